@@ -1,0 +1,1 @@
+//! The MLIR-compatible intermediate representation. Internal to tfmill: no stable API.
