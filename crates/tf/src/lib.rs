@@ -1,0 +1,3 @@
+//! Internal to tfmill: TensorFlow's dialects.
+
+pub mod signature;
