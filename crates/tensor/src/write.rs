@@ -1,0 +1,148 @@
+//! Evaluating tensors straight into their place in the output.
+
+use std::fs::File;
+use std::io;
+use std::sync::{Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+use crate::recipe::Recipe;
+use crate::tensor::SMALL;
+use crate::{DType, Span, Tensor, mapping};
+
+/// How many bytes of a transposed source are resident at a time.
+const BAND_BYTES: usize = 16 << 20;
+/// How many bytes that need no work are written at a time.
+const COPY_BYTES: usize = 4 << 20;
+
+/// Somewhere to write at any offset, from several threads.
+pub trait Sink: Sync {
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+}
+
+impl Sink for File {
+    #[cfg(unix)]
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        std::os::unix::fs::FileExt::write_all_at(self, bytes, offset)
+    }
+
+    #[cfg(windows)]
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let mut done = 0;
+        while done < bytes.len() {
+            match std::os::windows::fs::FileExt::seek_write(
+                self,
+                &bytes[done..],
+                offset + done as u64,
+            )? {
+                0 => return Err(io::ErrorKind::WriteZero.into()),
+                written => done += written,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Grows with zeros, as a file does.
+impl Sink for Mutex<Vec<u8>> {
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let mut out = self.lock().unwrap_or_else(PoisonError::into_inner);
+        let start = usize::try_from(offset).map_err(io::Error::other)?;
+        let len = out.len().max(start + bytes.len());
+        out.resize(len, 0);
+        out[start..start + bytes.len()].copy_from_slice(bytes);
+        Ok(())
+    }
+}
+
+/// Writes the [bytes](Tensor::bytes) of each tensor at its offset, on all cores, and releases the
+/// mapped pages that it has read.
+pub fn write_all(sink: &dyn Sink, tensors: &[(u64, Tensor)]) -> io::Result<()> {
+    tensors.par_iter().try_for_each(|(offset, tensor)| tensor.write_to(sink, *offset))
+}
+
+impl Tensor {
+    /// Computes the [bytes](Tensor::bytes) into `out`, on all cores.
+    ///
+    /// # Panics
+    /// If `out` does not have the length [`Tensor::byte_len`].
+    pub fn write_into(&self, out: &mut [u8]) {
+        assert_eq!(out.len(), self.byte_len());
+        match self.dtype() {
+            DType::String => out.copy_from_slice(&self.bytes()),
+            dtype => self.0.recipe.fill_all(dtype, out),
+        }
+    }
+
+    /// [`write_all`] for one tensor.
+    pub fn write_to(&self, sink: &dyn Sink, offset: u64) -> io::Result<()> {
+        let dtype = self.dtype();
+        if self.len() <= SMALL || dtype == DType::String {
+            return sink.write_at(offset, &self.bytes());
+        }
+        let recipe = self.0.recipe.unstaged(dtype);
+        if let Some(bytes) = recipe.as_bytes(dtype) {
+            return bytes.chunks(COPY_BYTES).enumerate().try_for_each(|(index, chunk)| {
+                sink.write_at(offset + (index * COPY_BYTES) as u64, chunk)?;
+                mapping::release(chunk);
+                Ok(())
+            });
+        }
+        for band in bands(&recipe, dtype, self.len()) {
+            band.write(dtype, sink, offset)?;
+            band.recipe.release(dtype);
+        }
+        Ok(())
+    }
+}
+
+/// Part of a tensor: `rows` runs of `width` elements, `pitch` apart from `start` on.
+struct Band {
+    recipe: Recipe,
+    start: usize,
+    rows: usize,
+    width: usize,
+    pitch: usize,
+}
+
+/// Cuts a large tensor so that each part reads a short stretch of its source. Every row of a
+/// transposition reads all of the source, so that is cut into columns.
+fn bands(recipe: &Recipe, dtype: DType, len: usize) -> Vec<Band> {
+    let band_len = BAND_BYTES / dtype.size();
+    let pitch = recipe.transposed_row().unwrap_or(len);
+    let rows = len / pitch;
+    // Narrower bands would spend their time in system calls.
+    let width = (band_len / rows).max(1024).next_multiple_of(1024);
+    let band = |start: usize| {
+        let width = width.min(pitch - start);
+        let spans = [Span::new(0, rows), Span::new(start, width)];
+        let recipe = recipe.rearranged(&[rows, pitch], &|axes| axes.slice(&spans))?;
+        Some(Band { recipe, start, rows, width, pitch })
+    };
+    let cut = (width < pitch).then(|| (0..pitch).step_by(width).map(band).collect()).flatten();
+    cut.unwrap_or_else(|| {
+        vec![Band { recipe: recipe.clone(), start: 0, rows: 1, width: len, pitch: len }]
+    })
+}
+
+impl Band {
+    fn write(&self, dtype: DType, sink: &dyn Sink, offset: u64) -> io::Result<()> {
+        let (len, tile, size) = (self.rows * self.width, self.recipe.tile_len(), dtype.size());
+        (0..len.div_ceil(tile)).into_par_iter().try_for_each_init(Vec::new, |buffer, index| {
+            let mut at = index * tile;
+            buffer.resize(tile.min(len - at) * size, 0);
+            self.recipe.fill(dtype, at, buffer);
+            let mut rest = &buffer[..];
+            while !rest.is_empty() {
+                let (row, column) = (at / self.width, at % self.width);
+                let (run, next) = rest.split_at(rest.len().min((self.width - column) * size));
+                sink.write_at(
+                    offset + ((self.start + row * self.pitch + column) * size) as u64,
+                    run,
+                )?;
+                (at, rest) = (at + run.len() / size, next);
+            }
+            Ok(())
+        })
+    }
+}
