@@ -1,0 +1,121 @@
+//! Placing a model in a file: the flatbuffer first, then each distinct buffer.
+
+use std::io;
+use std::sync::{Mutex, PoisonError};
+
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+use tfmill_tensor::Sink;
+
+use crate::encode::{Encoded, encode};
+use crate::{BUFFER_LOCATION, Buffer, Model, buffer_of};
+
+const ALIGNMENT: u64 = 16;
+/// The largest file that a flatbuffer's own offsets can span.
+const MAX_FLATBUFFER: u64 = i32::MAX as u64;
+/// XNNPACK may read this far past the end of a buffer.
+const FINAL_PADDING: u64 = 16;
+/// The bytes before a vector's elements, which hold its length.
+const LENGTH_PREFIX: u64 = 4;
+
+/// How a file refers to the contents of its buffers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Placement {
+    /// As flatbuffer vectors, which every runtime reads. A file past 2 GiB gets offsets anyway.
+    #[default]
+    Vectors,
+    /// By offset and size in the file.
+    Offsets,
+}
+
+/// A model in which everything has its place, though no weight has been computed.
+pub struct Layout {
+    flatbuffer: Vec<u8>,
+    buffers: Vec<(u64, Buffer)>,
+    placement: Placement,
+    size: u64,
+}
+
+impl Layout {
+    pub fn new(mut model: Model, placement: Placement) -> Self {
+        if placement == Placement::Offsets {
+            let note = Bytes::from_static(b"outside flatbuffers");
+            model.metadata.push((BUFFER_LOCATION.into(), note));
+        }
+        let (indices, buffers) = distinct_buffers(&model);
+        let sizes: Vec<_> = buffers.iter().map(|buffer| buffer.byte_len() as u64).collect();
+        let Encoded { bytes: mut flatbuffer, pointers } =
+            encode(&model, &indices, &sizes, placement);
+
+        let mut end = flatbuffer.len() as u64;
+        let mut placed = Vec::with_capacity(buffers.len());
+        for ((buffer, size), pointer) in buffers.into_iter().zip(sizes).zip(pointers) {
+            let start = end.saturating_add(LENGTH_PREFIX + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+            let field = &mut flatbuffer[pointer..];
+            match placement {
+                Placement::Vectors => {
+                    let distance = (start - LENGTH_PREFIX - pointer as u64) as u32;
+                    field[..4].copy_from_slice(&distance.to_le_bytes());
+                }
+                Placement::Offsets => field[..8].copy_from_slice(&start.to_le_bytes()),
+            }
+            placed.push((start, buffer));
+            end = start.saturating_add(size);
+        }
+        let size = end.saturating_add(FINAL_PADDING);
+        if placement == Placement::Vectors && size >= MAX_FLATBUFFER {
+            return Self::new(model, Placement::Offsets);
+        }
+        Self { flatbuffer, buffers: placed, placement, size }
+    }
+
+    /// The size of the file in bytes.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// Computes the buffers on all cores into `sink`, which must be empty.
+    pub fn write_to(&self, sink: &dyn Sink) -> io::Result<()> {
+        sink.write_at(self.size - FINAL_PADDING, &[0; FINAL_PADDING as usize])?;
+        sink.write_at(0, &self.flatbuffer)?;
+        if self.placement == Placement::Vectors {
+            for (start, buffer) in &self.buffers {
+                sink.write_at(start - LENGTH_PREFIX, &(buffer.byte_len() as u32).to_le_bytes())?;
+            }
+        }
+        tfmill_tensor::write_all(sink, &self.buffers)
+    }
+
+    pub fn to_bytes(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(usize::try_from(self.size).map_err(io::Error::other)?)?;
+        let sink = Mutex::new(bytes);
+        self.write_to(&sink)?;
+        Ok(sink.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// The buffer index of each tensor with data and of each metadata entry, and the buffers from 1 on.
+fn distinct_buffers(model: &Model) -> (Vec<u32>, Vec<Buffer>) {
+    let tensors = model.subgraphs.iter().flat_map(|graph| &graph.tensors);
+    let weights = tensors.filter_map(|tensor| tensor.data.clone());
+    let mut buffers: Vec<Buffer> = Vec::new();
+    let mut candidates: FxHashMap<u64, Vec<usize>> = FxHashMap::default();
+    let mut indices = Vec::new();
+    for data in weights {
+        let similar = candidates.entry(data.content_hash()).or_default();
+        let equal = similar.iter().copied().find(|&index| buffers[index].same_contents(&data));
+        let index = equal.unwrap_or_else(|| {
+            similar.push(buffers.len());
+            buffers.push(data);
+            buffers.len() - 1
+        });
+        indices.push(index as u32 + 1);
+    }
+    // Tools replace metadata in place, so it shares nothing.
+    for (_, bytes) in &model.metadata {
+        buffers.extend(buffer_of(bytes.clone()));
+        indices.push(buffers.len() as u32);
+    }
+    (indices, buffers)
+}
