@@ -73,7 +73,7 @@ impl Signature {
 }
 
 /// A named input or output, which may stand for a list of tensors.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Arg {
     pub name: &'static str,
     pub ty: ArgType,
