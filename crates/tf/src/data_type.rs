@@ -2,7 +2,15 @@
 
 use std::sync::LazyLock;
 
-use tfmill_ir::{Name, Signedness, Type, TypeKind};
+use tfmill_ir::{Dialect, Name, Signedness, Type, TypeKind};
+
+pub static DIALECT: Dialect = Dialect {
+    types: Some(|name| {
+        let mut names = TYPES.iter().flatten().filter_map(|ty| ty.dialect_name());
+        names.any(|known| known.strip_prefix("tf_type.") == Some(name))
+    }),
+    ..Dialect::new("tf_type")
+};
 
 /// What a reference type adds to the number of the type that it refers to.
 pub const REF_OFFSET: i32 = 100;
@@ -87,4 +95,14 @@ pub fn is_resource(ty: Type) -> bool {
 /// The type of the handle of a variable that holds a `content`.
 pub fn handle(content: Type) -> Type {
     Type::tensor(&[], Type::dialect("tf_type.resource", &[content]))
+}
+
+pub fn is_variant(ty: Type) -> bool {
+    ty.dialect_name() == Some("tf_type.variant")
+}
+
+/// Whether one run-time value could have both types, references aside.
+pub fn are_compatible(a: Type, b: Type) -> bool {
+    let (a, b) = (deref(a), deref(b));
+    a.refine(b).is_some() || (is_variant(a) && is_variant(b) && a.has_compatible_shape(b))
 }

@@ -1,0 +1,130 @@
+//! `tfmill convert`
+
+use crate::terminal::{Failure, tell};
+use std::path::PathBuf;
+use std::time::Instant;
+use tfmill::{ConvertOptions, Format, Port, Summary};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A SavedModel folder, a GraphDef (binary or text), or MLIR text
+    model: PathBuf,
+    /// The file to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// The format to write
+    #[arg(long, value_enum, default_value = "tflite")]
+    to: Target,
+    /// Convert only this signature; may be repeated
+    #[arg(long = "signature", value_name = "KEY")]
+    signatures: Vec<String>,
+    /// The tags of the MetaGraph to convert
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    tags: Vec<String>,
+    /// Where to cut a GraphDef, or the order of a signature's inputs
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    inputs: Vec<String>,
+    /// The outputs to keep, in order
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    outputs: Vec<String>,
+    /// Pin an input's sizes, with -1 to leave one open; may be repeated
+    #[arg(long = "input-shape", value_name = "NAME=1,224,224,3", value_parser = parse_input_shape)]
+    input_shapes: Vec<(String, Vec<i64>)>,
+    /// Keep ops that have no builtin as Select TF ops, which need the Flex delegate
+    #[arg(long)]
+    select_tf_ops: bool,
+    /// Keep ops that TensorFlow does not define as custom ops
+    #[arg(long)]
+    allow_custom_ops: bool,
+    /// Print the module to stderr after this pass, or after `all`; may be repeated
+    #[arg(long, value_name = "PASS")]
+    print_ir_after: Vec<String>,
+    /// Print the time that each pass took
+    #[arg(long)]
+    timing: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Target {
+    Tflite,
+    Mlir,
+}
+
+fn parse_input_shape(text: &str) -> Result<(String, Vec<i64>), String> {
+    let (name, sizes) =
+        text.rsplit_once('=').ok_or("expected NAME=SIZES, such as image=1,224,224,3")?;
+    let size = |size: &str| {
+        let parsed = size.trim().parse().ok().filter(|&size| size >= -1);
+        parsed.ok_or(format!("'{size}' is neither a size nor -1"))
+    };
+    Ok((name.into(), sizes.split_terminator(',').map(size).collect::<Result<_, _>>()?))
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let start = Instant::now();
+    let mut options = ConvertOptions::default();
+    options.format = match args.to {
+        Target::Tflite => Format::Tflite,
+        Target::Mlir => Format::Mlir,
+    };
+    options.signatures = args.signatures;
+    options.tags = args.tags;
+    options.inputs = args.inputs;
+    options.outputs = args.outputs;
+    options.input_shapes = args.input_shapes;
+    options.select_tf_ops = args.select_tf_ops;
+    options.allow_custom_ops = args.allow_custom_ops;
+    options.print_ir_after = args.print_ir_after;
+
+    let summary = tfmill::convert(&args.model, &args.output, &options)?;
+    summary.warnings.iter().for_each(tell);
+    let (file, size, seconds) =
+        (args.output.display(), size(summary.bytes), start.elapsed().as_secs_f64());
+    let plural = if summary.operators == 1 { "" } else { "s" };
+    tell(format_args!("{file}: {size}, {} operator{plural}, {seconds:.3} s", summary.operators));
+    details(&summary).into_iter().for_each(|line| tell(format_args!("  {line}")));
+    if args.timing {
+        crate::opt::print_timings(&summary.timings);
+    }
+    Ok(())
+}
+
+fn size(bytes: u64) -> String {
+    let unit =
+        [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")].into_iter().find(|unit| bytes as f64 >= unit.0);
+    unit.map_or(format!("{bytes} bytes"), |(scale, name)| {
+        format!("{:.1} {name}", bytes as f64 / scale)
+    })
+}
+
+fn details(summary: &Summary) -> Vec<String> {
+    let mut lines = summary.notes.clone();
+    let mut list = |label: String, items: Vec<String>, fewest: usize| {
+        lines.extend((items.len() >= fewest).then(|| format!("{label}: {}", items.join(", "))));
+    };
+    for signature in &summary.signatures {
+        let of = if summary.signatures.len() > 1 {
+            format!(" of {}", signature.key)
+        } else {
+            String::new()
+        };
+        let names = |ports: &[Port]| ports.iter().map(|port| port.name.clone()).collect();
+        list(format!("inputs{of}"), names(&signature.inputs), 2);
+        list(format!("outputs{of}"), names(&signature.outputs), 2);
+        list(
+            format!("open sizes{of}"),
+            signature.inputs.iter().filter_map(open_sizes).collect(),
+            1,
+        );
+    }
+    list("Select TF ops, which need the Flex delegate".into(), summary.select_tf_ops.clone(), 1);
+    list("custom ops, which the runtime must provide".into(), summary.custom_ops.clone(), 1);
+    lines
+}
+
+fn open_sizes(input: &Port) -> Option<String> {
+    match &input.shape {
+        None => Some(format!("{} of any rank", input.name)),
+        Some(shape) => shape.contains(&-1).then(|| format!("{} {shape:?}", input.name)),
+    }
+}

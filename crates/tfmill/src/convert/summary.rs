@@ -1,0 +1,83 @@
+//! What a conversion made.
+
+use crate::Diagnostic;
+use std::time::Duration;
+use tfmill_ir::{Attrs, Ir, Op, Type};
+
+/// What [`crate::convert`] made.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The size of the file.
+    pub bytes: u64,
+    /// The number of operators in it.
+    pub operators: usize,
+    /// Its entry points.
+    pub signatures: Vec<Signature>,
+    /// The TensorFlow ops that it runs through the Flex delegate.
+    pub select_tf_ops: Vec<String>,
+    /// The custom ops that the runtime must be given.
+    pub custom_ops: Vec<String>,
+    /// The choices that were made for the user, in words.
+    pub notes: Vec<String>,
+    /// What may surprise.
+    pub warnings: Vec<Diagnostic>,
+    /// Each pass that ran, and how long it took.
+    pub timings: Vec<(&'static str, Duration)>,
+}
+
+/// An entry point of a model.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Signature {
+    /// Its key, such as `serving_default`.
+    pub key: String,
+    /// Its inputs, in order.
+    pub inputs: Vec<Port>,
+    /// Its outputs, in order.
+    pub outputs: Vec<Port>,
+}
+
+/// An input or output.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Port {
+    /// Its name in the signature.
+    pub name: String,
+    /// Its sizes, with -1 for an open one; `None` if even the rank is open.
+    pub shape: Option<Vec<i64>>,
+}
+
+impl Signature {
+    pub(super) fn all(ir: &Ir) -> Vec<Signature> {
+        ir.functions(ir.module())
+            .into_iter()
+            .filter_map(|function| Signature::of(ir, function))
+            .collect()
+    }
+
+    fn of(ir: &Ir, function: Op) -> Option<Signature> {
+        let entry: Attrs = ir.get(function, "tf.entry_function")?;
+        tfmill_ir::require!(!ir.attrs(function).contains("tf_saved_model.initializer_type"));
+        let exported: Option<Vec<String>> = ir.get(function, "tf_saved_model.exported_names");
+        let key =
+            exported.and_then(|mut names| names.pop()).or_else(|| ir.get(function, "sym_name"))?;
+        let ports = |side, types: &[Type], attrs: fn(&Ir, Op, usize) -> &Attrs| {
+            let tensors =
+                entry.get(side).and_then(|names| names.as_str()).unwrap_or_default().split(',');
+            let port = |(index, (ty, tensor)): (usize, (&Type, &str))| {
+                let path = attrs(ir, function, index).get("tf_saved_model.index_path");
+                let name =
+                    path.and_then(|path| path.as_array()?.first()?.as_str()).unwrap_or(tensor);
+                Port { name: name.into(), shape: ty.shape().map(Into::into) }
+            };
+            types.iter().zip(tensors).enumerate().map(port).collect()
+        };
+        let (inputs, outputs) = ir.signature(function);
+        Some(Signature {
+            key,
+            inputs: ports("inputs", inputs, Ir::arg_attrs),
+            outputs: ports("outputs", outputs, Ir::result_attrs),
+        })
+    }
+}

@@ -1,0 +1,40 @@
+//! TensorFlow's graph compiler without TensorFlow.
+//!
+//! [`convert`] turns a model into a `.tflite` file:
+//!
+//! ```no_run
+//! let summary = tfmill::convert("saved_model", "model.tflite", &tfmill::ConvertOptions::default())?;
+//! println!("{} operators", summary.operators);
+//! # Ok::<(), tfmill::Error>(())
+//! ```
+//!
+//! A [`Module`] is MLIR that passes can run on:
+//!
+//! ```
+//! use tfmill::{Module, ParseOptions, Pipeline, PrintOptions, RunOptions};
+//!
+//! let text = r#"func.func @f(%x: tensor<f32>) -> tensor<f32> {
+//!   %unused = "tf.Neg"(%x) : (tensor<f32>) -> tensor<f32>
+//!   return %x : tensor<f32>
+//! }"#;
+//! let mut module = Module::parse(text, &ParseOptions::default())?;
+//! module.run(&Pipeline::parse("canonicalize")?, &RunOptions::default())?;
+//! assert!(!module.print(&PrintOptions::default()).contains("tf.Neg"));
+//! # Ok::<(), tfmill::Error>(())
+//! ```
+#![warn(missing_docs)]
+
+mod convert;
+mod error;
+mod module;
+mod output;
+mod pipeline;
+mod registry;
+mod walk;
+
+pub use convert::{ConvertOptions, Format, Port, Signature, Summary, convert};
+pub use error::{Diagnostic, Error, Position, Severity};
+pub use module::{Module, ParseOptions, PrintOptions};
+pub use output::write_file;
+pub use pipeline::{PassInfo, PassOptionInfo, Pipeline, Report, RunOptions, passes};
+pub use walk::{Op, Order, Visit};

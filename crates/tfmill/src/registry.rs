@@ -1,0 +1,22 @@
+//! Every dialect and every pass.
+
+use tfmill_ir::Dialect;
+use tfmill_rewrite::Pass;
+
+pub(crate) static DIALECTS: &[&Dialect] = &[
+    &tfmill_std_ops::QUANT,
+    &tfmill_std_ops::arith::DIALECT,
+    &tfmill_std_ops::cf::DIALECT,
+    &tfmill_std_ops::func::DIALECT,
+    &tfmill_std_ops::tensor::DIALECT,
+    &tfmill_tf::DIALECT,
+    &tfmill_tf::data_type::DIALECT,
+];
+
+/// Sorted by name.
+pub(crate) fn passes() -> Vec<&'static Pass> {
+    let mut passes = tfmill_rewrite::PASSES.to_vec();
+    passes.extend(tfmill_tf_passes::PASSES.concat());
+    passes.sort_by_key(|pass| pass.name);
+    passes
+}
