@@ -1,0 +1,38 @@
+//! Shorthands for the ops that rules build most.
+
+use tfmill_ir::{Builder, Tensor, Type, Value, require};
+
+use crate::{Reshape, Transpose};
+
+/// A constant vector of 32-bit integers, as kernels want sizes and axes, if they all fit.
+pub fn ints(builder: &mut Builder, values: &[i64]) -> Option<Value> {
+    let narrowed = values.iter().map(|&value| i32::try_from(value).ok()).collect::<Option<_>>()?;
+    Some(builder.constant_in("tfl", Tensor::vector::<i32>(narrowed)))
+}
+
+/// Whether a constant can ask for this shape. One open size follows from the number of elements.
+pub fn is_spellable(shape: &[i64]) -> bool {
+    let open = shape.iter().filter(|&&size| size < 0).count();
+    open == 0 || (open == 1 && !shape.contains(&0))
+}
+
+/// Reshapes to a constant shape, if [`is_spellable`].
+pub fn reshape(builder: &mut Builder, input: Value, sizes: &[i64]) -> Option<Value> {
+    require!(is_spellable(sizes) && !crate::is_per_axis(builder.ty(input)));
+    let (shape, ty) = (ints(builder, sizes)?, Type::tensor(sizes, builder.element(input)));
+    Some(builder.emit_as(ty, Reshape { input, shape }))
+}
+
+pub fn transpose(builder: &mut Builder, input: Value, order: &[usize]) -> Option<Value> {
+    let element = match builder.ty(input).quant().cloned() {
+        Some(mut quant) => {
+            if let tfmill_ir::QuantParams::PerAxis { axis, .. } = &mut quant.params {
+                *axis = order.iter().position(|source| source == axis)?;
+            }
+            Type::new(tfmill_ir::TypeKind::Quant(quant))
+        }
+        None => builder.element(input),
+    };
+    let perm = ints(builder, &order.iter().map(|&axis| axis as i64).collect::<Vec<_>>())?;
+    Some(builder.emit_to(element, Transpose { input, perm }))
+}

@@ -1,0 +1,50 @@
+//! Internal to tfmill: the `tfl` dialect, whose ops are LiteRT's builtin operators.
+//!
+//! Each op is declared once, under `ops`: its view, shape function and evaluation, then its
+//! [`Spec`], which says how a file stores it and what its kernel takes.
+
+mod attrs;
+pub mod build;
+mod canonicalize;
+mod constraint;
+pub mod element;
+mod eval;
+mod fold;
+mod infer;
+mod ops;
+pub mod options;
+mod spec;
+mod syntax;
+mod verify;
+mod version;
+
+use tfmill_ir::{Attr, Dialect, OpState, Type};
+
+pub use attrs::*;
+pub use constraint::{Constraint, check_runtime};
+pub use infer::{conv_windows, strided_slice_of};
+pub use ops::*;
+pub use spec::{Family, Spec, builtins, family};
+pub use version::{Release, is_per_axis, required_version};
+
+pub static DIALECT: Dialect = Dialect {
+    ops: ops::ALL,
+    constant,
+    cast: |_, value, ty| Some(OpState::of("tfl.cast", &[value]).result(ty)),
+    types: Some(|name| name == "control"),
+    ..Dialect::new("tfl")
+};
+
+/// The type of the tokens that order `tfl.control_node` ops.
+pub fn control_type() -> Type {
+    Type::dialect("tfl.control", &[])
+}
+
+fn constant(value: Attr, ty: Type) -> Option<OpState> {
+    let name = match value {
+        Attr::Unit => "tfl.no_value",
+        _ if value.ty()? == ty && ty.dialect_name().is_none() => "arith.constant",
+        _ => "tfl.pseudo_const",
+    };
+    Some(OpState::new(name).attr("value", value).result(ty))
+}

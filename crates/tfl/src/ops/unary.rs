@@ -1,0 +1,212 @@
+//! Functions of one element.
+
+use super::prelude::*;
+use Family::Elementwise;
+
+const CASTABLE: Elements =
+    F16 | BF16 | F32 | F64 | BOOL | I2 | I4 | U4 | I8 | U8 | QU8 | I16 | U16 | U32 | INDEX | C64;
+const COMPLEX: Elements = C64 | C128;
+
+tfl_ops! {
+    "tfl.abs" Abs(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Abs)]
+    [builtin: (101, "1.13"), family: Elementwise, requires: &[SameShape],
+     takes: &[F32 | I16 | I32 | QI8 | QI16],
+     versions: &[on(5, "2.12", I32), on(4, "2.6", I16), on(3, "2.5", QI16), on(2, "2.4", Q8)]];
+
+    "tfl.neg" Neg(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Neg)]
+    [builtin: (59, "1.9"), options: 42, family: Elementwise, requires: &[SameShape],
+     takes: &[F32 | INDEX], limits: &[Like(0)]];
+
+    "tfl.sign" Sign(x) -> (output) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Sign)]
+    [builtin: (158, "2.11"), family: Elementwise, requires: &[SameShape, Like(0)],
+     takes: &[F32 | F64 | I32], versions: &[on(2, "2.12", I32)]];
+
+    "tfl.ceil" Ceil(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Ceil)]
+    [builtin: (104, "1.14"), family: Elementwise, requires: &[SameShape], takes: &[F32]];
+
+    "tfl.floor" Floor(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Floor)]
+    [builtin: (8, "1.9"), family: Elementwise, requires: &[SameShape], takes: &[F32]];
+
+    /// Halves go to the even neighbour.
+    "tfl.round" Round(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Round)]
+    [builtin: (116, "1.14"), family: Elementwise, requires: &[SameShape], takes: &[F32]];
+
+    "tfl.sin" Sin(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Sin)]
+    [builtin: (66, "1.9"), family: Elementwise, requires: &[SameShape], takes: &[F32]];
+
+    "tfl.cos" Cos(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Cos)]
+    [builtin: (108, "1.14"), family: Elementwise, requires: &[SameShape], takes: &[F32]];
+
+    "tfl.exp" Exp(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Exp)]
+    [builtin: (47, "1.7"), options: 33, family: Elementwise, requires: &[Like(0)],
+     takes: &[F32 | QI8 | QI16], versions: &[on(2, "2.12", QI8 | QI16)]];
+
+    "tfl.log" Log(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Log)]
+    [builtin: (73, "1.14"), family: Elementwise, requires: &[Like(0)],
+     takes: &[F32 | QI8], versions: &[on(2, "2.15", QI8 | QI16)]];
+
+    "tfl.sqrt" Sqrt(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Sqrt)]
+    [builtin: (75, "1.10"), family: Elementwise, requires: &[SameShape, Like(0)],
+     takes: &[F32 | QI8 | QI16], versions: &[on(2, "2.21", QI8 | QI16)]];
+
+    "tfl.rsqrt" Rsqrt(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Rsqrt)]
+    [builtin: (76, "1.10"), family: Elementwise, requires: &[SameShape, Like(0)],
+     takes: &[F32 | QI8 | QI16], versions: &[int16_is_3("2.15"), on(2, "2.5", INT8)]];
+
+    "tfl.square" Square(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Square)]
+    [builtin: (92, "1.12"), options: 66, family: Elementwise, requires: &[SameShape], takes: &[F32]];
+
+    "tfl.logical_not" LogicalNot(lhs) -> (output) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Not)]
+    [builtin: (87, "1.11"), family: Elementwise, requires: &[SameShape, Like(0)], takes: &[BOOL]];
+
+    "tfl.zeros_like" ZerosLike(input) -> (output) {}
+    [traits: PURE, infer: infer::same, eval: eval::zeros_like]
+    [builtin: (93, "1.12"), options: 67, family: Elementwise, requires: &[SameShape, Like(0)],
+     takes: &[F32 | INDEX]];
+
+    "tfl.relu" Relu(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::clamp(q, 0.0, f64::INFINITY)]
+    [builtin: (19, "1.5"), family: Elementwise, requires: &[SameShape, Like(0)],
+     takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.5"), on(2, "2.1", Q8)]];
+
+    "tfl.relu6" Relu6(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::clamp(q, 0.0, 6.0)]
+    [builtin: (21, "1.5"), family: Elementwise, requires: &[SameShape, Like(0)],
+     takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.5"), INT8_IS_2]];
+
+    "tfl.relu_0_to_1" Relu0To1(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::clamp(q, 0.0, 1.0)]
+    [builtin: (152, "2.10"), family: Elementwise, requires: &[SameShape, Like(0)],
+     takes: &[F32 | Q8]];
+
+    "tfl.relu_n1_to_1" ReluN1To1(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::clamp(q, -1.0, 1.0)]
+    [builtin: (20, "1.5"), family: Elementwise, requires: &[SameShape, Like(0)],
+     takes: &[F32 | Q8]];
+
+    "tfl.leaky_relu" LeakyRelu(input) -> (output) { alpha: f32 => 0 }
+    [traits: PURE, infer: infer::same, eval: eval::leaky_relu]
+    [builtin: (98, "1.13.1"), options: 75, family: Elementwise, requires: &[SameShape, Like(0)],
+     takes: &[F32 | QUANTIZED], versions: &[on(2, "2.3", INT16)]];
+
+    "tfl.elu" Elu(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Elu)]
+    [builtin: (111, "1.14"), family: Elementwise, requires: &[SameShape, Like(0)],
+     takes: &[F32 | INT8]];
+
+    "tfl.gelu" Gelu(input) -> (output) { approximate: bool = false => 0 }
+    [traits: PURE, infer: infer::same]
+    [builtin: (150, "2.9"), options: 116, family: Elementwise, requires: &[SameShape, Like(0)],
+     takes: &[F32 | Q8], versions: &[on(2, "2.9", Q8)]];
+
+    /// `x * relu6(x + 3) / 6`
+    "tfl.hard_swish" HardSwish(input) -> (output) {}
+    [traits: PURE, infer: infer::same]
+    [builtin: (117, "1.15"), family: Elementwise, requires: &[SameShape, Like(0)],
+     takes: &[F32 | Q8]];
+
+    "tfl.logistic" Logistic(x) -> (y) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Sigmoid)]
+    [builtin: (14, "1.14"), family: Elementwise, requires: &[SameShape, Like(0)],
+     takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.3"), INT8_IS_2]];
+
+    "tfl.tanh" Tanh(input) -> (output) {}
+    [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Tanh)]
+    [builtin: (28, "1.14"), family: Elementwise, requires: &[SameShape, Like(0)],
+     takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.3"), INT8_IS_2]];
+
+    "tfl.real" Real(input) -> (output) {}
+    [traits: PURE, infer: infer::part_of_complex, eval: |q| eval::unary(q, Unary::Real)]
+    [builtin: (134, "2.5"), family: Elementwise, requires: &[SameShape],
+     takes: &[COMPLEX], gives: &[F32 | F64]];
+
+    "tfl.imag" Imag(input) -> (output) {}
+    [traits: PURE, infer: infer::part_of_complex, eval: |q| eval::unary(q, Unary::Imag)]
+    [builtin: (133, "2.5"), family: Elementwise, requires: &[SameShape],
+     takes: &[COMPLEX], gives: &[F32 | F64]];
+
+    "tfl.complex_abs" ComplexAbs(input) -> (output) {}
+    [traits: PURE, infer: infer::part_of_complex, eval: |q| eval::unary(q, Unary::Abs)]
+    [builtin: (135, "2.5"), family: Elementwise, requires: &[SameShape],
+     takes: &[COMPLEX], gives: &[F32 | F64]];
+
+    "tfl.bucketize" Bucketize(input) -> (output) { boundaries: Vec<f32> => 0 }
+    [traits: PURE, infer: |q| infer::one(q, q.shape(0), Type::I32)]
+    [builtin: (147, "2.8"), options: 115, family: Elementwise, requires: &[SameShape],
+     takes: &[F32 | F64 | INDEX], gives: &[I32]];
+
+    "tfl.cast" Cast(input) -> (output) {}
+    [traits: PURE, infer: infer::same, eval: eval::cast, fold: fold::same_type]
+    [builtin: (53, "1.5"), family: Elementwise, requires: &[SameShape],
+     takes: &[CASTABLE], gives: &[CASTABLE],
+     versions: &[
+        when(8, "2.21", EitherSide(I2 | U4)),
+        when(7, "2.17", EitherSide(BF16)),
+        on(6, "2.15", I4),
+        when(5, "2.12", EitherSide(F16 | F64)),
+        when(4, "2.9", EitherSide(U16)),
+        when(3, "2.8", EitherSide(I8)),
+        when(2, "2.7", EitherSide(U32)),
+     ]];
+
+    "tfl.bitcast" Bitcast(input) -> (output) {}
+    [traits: PURE, infer: infer::bitcast, eval: eval::bitcast, fold: fold::same_type]
+    [builtin: (159, "2.13"), requires: &[Inferred]];
+
+    /// Quantizes floats, or changes the scale of quantized values.
+    "tfl.quantize" Quantize(input) -> (output) { qtype: Type }
+    [traits: PURE, infer: |q| infer::one(q, q.shape(0), q.get::<Type>("qtype")?.element())]
+    [builtin: (114, "1.14"), requires: &[SameShape],
+     takes: &[F32 | QI4 | QU4 | QUANTIZED], gives: &[QI4 | QU4 | QUANTIZED],
+     versions: &[
+        when(5, "2.21", EitherSide(UINT4)),
+        when(4, "2.21", EitherSide(INT4)),
+        when(3, "2.7", Holds(|ir, op| ir.result_type(op).is_some_and(is_per_axis))),
+        when(2, "1.15", Output(0, INT16)),
+     ]];
+
+    "tfl.dequantize" Dequantize(input) -> (output) {}
+    [traits: PURE, infer: |q| infer::one(q, q.shape(0), Type::F32)]
+    [builtin: (6, "1.13.1"), takes: &[QI2 | QI4 | QU4 | QUANTIZED | F16], gives: &[F32],
+     versions: &[
+        on(8, "2.22", UINT4),
+        on(7, "2.21", INT2),
+        on(6, "2.18", INT4),
+        on(3, "1.15", INT16 | F16),
+        when(5, "2.7", All(&[Operand(0, INT8), PerAxis(0)])),
+        INT8_IS_2,
+     ]];
+
+    /// Rounds floats to the values that quantization would leave.
+    "tfl.fake_quant" FakeQuant(input) -> (output) {
+        min: f32 => 0, max: f32 => 1, num_bits: i32 => 2, narrow_range: bool => 3,
+    }
+    [traits: PURE, infer: infer::same]
+    [builtin: (80, "1.5"), options: 58, requires: &[Positive("num_bits")], takes: &[F32],
+     versions: &[when(2, "1.10", Set("narrow_range"))]];
+
+    "tfl.densify" Densify(input) -> (output) {}
+    [traits: PURE, infer: infer::same]
+    [builtin: (124, "2.2"), requires: &[Like(0)], takes: &[F32 | F16 | INT8]];
+
+    /// Compares a quantized tensor with its float original. A file holds it as a custom operator.
+    "tfl.NumericVerify" NumericVerify(input, reference) -> (output) {
+        tolerance: f32 = 0.1, log_if_failed: bool = false,
+    }
+    [infer: |q| infer::one(q, q.shape(0), Type::F32)]
+    [takes: &[QUANTIZED | F16, F32], gives: &[F32]];
+}

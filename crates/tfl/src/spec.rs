@@ -1,0 +1,137 @@
+//! What LiteRT knows of an op, and the macro that declares it beside the op's view.
+
+use tfmill_ir::{Ir, Op, OpDef};
+
+use crate::constraint::Constraint;
+use crate::element::Elements;
+use crate::options::Slot;
+use crate::version::Version;
+
+/// The interface of every op in the dialect.
+#[derive(Clone, Copy)]
+pub struct Spec {
+    /// The builtin operator's number, and the first runtime that had it. `None` for the ops that
+    /// a file holds in another way.
+    pub builtin: Option<(i32, &'static str)>,
+    /// The member of the schema's first union of option tables; 0 for none.
+    pub options: u8,
+    pub slots: &'static [Slot],
+    /// An option that repeats a result's element type: the slot, then the result.
+    pub type_option: Option<(u16, usize)>,
+    /// The first entry that applies is the operator's version; without one it is 1.
+    pub versions: &'static [Version],
+    pub family: Family,
+    /// What must hold for the op to mean anything. The verifier checks it.
+    pub requires: &'static [Constraint],
+    /// The elements that the kernel takes, for each declared operand. Any, where the list ends.
+    pub takes: &'static [Elements],
+    /// The same for the results.
+    pub gives: &'static [Elements],
+    /// What else the kernel needs.
+    pub limits: &'static [Constraint],
+    /// The operands that the kernel overwrites, to carry state from one invocation to the next.
+    pub state: &'static [usize],
+}
+
+/// Groups of ops that rules treat alike.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    Other,
+    /// Computes each element of its result from the same element of its broadcast operands.
+    Elementwise,
+    /// Combines the elements of operand 0 along the axes in operand 1, and has `keep_dims`.
+    Reduction,
+    /// Gives the elements of operand 0 in the same order, under another shape.
+    Reshape,
+}
+
+macro_rules! setters {
+    ($($field:ident: $ty:ty $(=> $wrap:ident)?),*) => {$(
+        pub(crate) const fn $field(mut self, $field: $ty) -> Self {
+            self.$field = $($wrap)?($field);
+            self
+        }
+    )*};
+}
+
+impl Spec {
+    pub(crate) const fn new(slots: &'static [Slot]) -> Self {
+        Self {
+            builtin: None,
+            options: 0,
+            slots,
+            type_option: None,
+            versions: &[],
+            family: Family::Other,
+            requires: &[],
+            takes: &[],
+            gives: &[],
+            limits: &[],
+            state: &[],
+        }
+    }
+
+    setters!(builtin: (i32, &'static str) => Some, type_option: (u16, usize) => Some);
+    setters!(options: u8, versions: &'static [Version], family: Family, state: &'static [usize]);
+    setters!(requires: &'static [Constraint], limits: &'static [Constraint]);
+    setters!(takes: &'static [Elements], gives: &'static [Elements]);
+
+    pub fn of(ir: &Ir, op: Op) -> Option<&'static Spec> {
+        ir.def(op).interface()
+    }
+}
+
+pub fn family(ir: &Ir, op: Op) -> Family {
+    Spec::of(ir, op).map_or(Family::Other, |spec| spec.family)
+}
+
+/// The ops that a builtin operator stands for. Only LSTM has more than one.
+pub fn builtins(code: i32) -> impl Iterator<Item = (&'static OpDef, &'static Spec)> {
+    let defs = crate::DIALECT.ops.iter().flat_map(|list| *list);
+    let specs = defs.filter_map(|def| Some((*def, def.interface::<Spec>()?)));
+    specs.filter(move |(_, spec)| spec.builtin.is_some_and(|(own, _)| own == code))
+}
+
+/// [`tfmill_ir::op`] for this dialect. `=> n` after an attribute names its slot in the options
+/// table. The first list sets fields of the `OpDef`, the second those of the [`Spec`], and an
+/// optional third holds further interfaces.
+macro_rules! tfl_ops {
+    (@default) => { None };
+    (@default $ty:ty, $default:expr) => { Some(<$ty>::into($default)) };
+    (@slots [$($done:tt)*]) => { &[$($done)*] };
+    (@slots [$($done:tt)*] [$attr:ident, $ty:ty, [$($default:expr)?], ] $($rest:tt)*) => {
+        tfl_ops!(@slots [$($done)*] $($rest)*)
+    };
+    (@slots [$($done:tt)*] [$attr:ident, $ty:ty, [$($default:expr)?], $slot:literal] $($rest:tt)*) => {
+        tfl_ops!(@slots [$($done)* $crate::options::Slot {
+            index: $slot,
+            attr: stringify!($attr),
+            encoding: <$ty as $crate::options::Stored>::ENCODING,
+            default: || tfl_ops!(@default $($ty, $default)?),
+        },] $($rest)*)
+    };
+    ($(
+        $(#[$doc:meta])*
+        $name:literal $view:ident $operands:tt -> $results:tt
+        { $($attr:ident: $ty:ty $(= $default:expr)? $(=> $slot:literal)?),* $(,)? }
+        [$($hook:ident: $value:expr),* $(,)?]
+        [$($field:ident: $setting:expr),* $(,)?]
+        $([$($interface:expr),*])?;
+    )*) => {
+        tfmill_ir::op! {
+            OPS in $crate::DIALECT;
+            $(
+                $(#[$doc])*
+                $name $view $operands -> $results { $($attr: $ty $(= $default)?),* }
+                $($hook: $value,)*
+                verify: $crate::constraint::verify,
+                interfaces: &[
+                    &$crate::Spec::new(tfl_ops!(@slots [] $([$attr, $ty, [$($default)?], $($slot)?])*))
+                        $(.$field($setting))*,
+                    $($(&$interface),*)?
+                ];
+            )*
+        }
+    };
+}
+pub(crate) use tfl_ops;
