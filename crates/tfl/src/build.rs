@@ -1,8 +1,8 @@
 //! Shorthands for the ops that rules build most.
 
-use tfmill_ir::{Builder, Tensor, Type, Value, require};
+use tfmill_ir::{Builder, Ir, Op, OpState, Position, Tensor, Type, Value, require};
 
-use crate::{Reshape, Transpose};
+use crate::{Reshape, Transpose, control_type};
 
 /// A constant vector of 32-bit integers, as kernels want sizes and axes, if they all fit.
 pub fn ints(builder: &mut Builder, values: &[i64]) -> Option<Value> {
@@ -35,4 +35,18 @@ pub fn transpose(builder: &mut Builder, input: Value, order: &[usize]) -> Option
     };
     let perm = ints(builder, &order.iter().map(|&axis| axis as i64).collect::<Vec<_>>())?;
     Some(builder.emit_to(element, Transpose { input, perm }))
+}
+
+/// Moves `op` into a new `tfl.control_node` that waits for nothing, and returns that.
+pub fn control_node(ir: &mut Ir, op: Op) -> Op {
+    let (region, block) = ir.new_body(&[]);
+    let state = OpState::new("tfl.control_node").results(&ir.result_types(op)).result(control_type());
+    let node = Builder::before(ir, op).build(state.region(region));
+    let results = ir.results(op).to_vec();
+    for (&inner, outer) in results.iter().zip(ir.results(node).to_vec()) {
+        ir.replace_uses(inner, outer);
+    }
+    ir.place(op, Position::End(block));
+    Builder::after(ir, op).build(OpState::of("tfl.yield", &results).results(&[]));
+    node
 }
