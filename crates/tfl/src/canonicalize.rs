@@ -40,9 +40,9 @@ fn pack_of_one(rw: &mut Rewriter, pack: Pack) -> Option<Value> {
 fn broadcast_as_reshape(rw: &mut Rewriter, broadcast: BroadcastTo) -> Option<Value> {
     let (BroadcastTo { input, shape }, result) = (broadcast, rw.root_type());
     require!(rw.ty(input).num_elements()? == result.num_elements()?);
-    match rw.element(shape) {
-        Type::I32 => Some(rw.emit_as(result, Reshape { input, shape })),
-        _ => build::reshape(rw, input, result.shape()?),
+    match rw.element(shape) == Type::I32 {
+        true => Some(rw.emit_as(result, Reshape { input, shape })),
+        false => build::reshape(rw, input, result.shape()?),
     }
 }
 
