@@ -40,7 +40,8 @@ pub fn transpose(builder: &mut Builder, input: Value, order: &[usize]) -> Option
 /// Moves `op` into a new `tfl.control_node` that waits for nothing, and returns that.
 pub fn control_node(ir: &mut Ir, op: Op) -> Op {
     let (region, block) = ir.new_body(&[]);
-    let state = OpState::new("tfl.control_node").results(&ir.result_types(op)).result(control_type());
+    let state =
+        OpState::new("tfl.control_node").results(&ir.result_types(op)).result(control_type());
     let node = Builder::before(ir, op).build(state.region(region));
     let results = ir.results(op).to_vec();
     for (&inner, outer) in results.iter().zip(ir.results(node).to_vec()) {

@@ -84,7 +84,8 @@ fn drop_invariant_loop_values(rw: &mut Rewriter, op: Op) -> Option<()> {
     let (condition, body) = (rw.region_body(op, 0)?, rw.region_body(op, 1)?);
     let (initial, end) = (rw.operands(op).to_vec(), rw.last(body)?);
     require!(rw.operands(end).len() == initial.len());
-    let copies = |rw: &Rewriter, at: usize| [rw.args(condition)[at], rw.args(body)[at], rw.results(op)[at]];
+    let copies =
+        |rw: &Rewriter, at: usize| [rw.args(condition)[at], rw.args(body)[at], rw.results(op)[at]];
     let is_invariant = |at: usize| {
         let handed_on = [rw.args(body)[at], initial[at]].contains(&rw.operands(end)[at]);
         handed_on && copies(rw, at).iter().all(|&copy| rw.ty(copy) == rw.ty(initial[at]))

@@ -66,7 +66,10 @@ impl Constraint {
             }
             Self::SameShape => {
                 if let Some((input, output)) = operand(0).zip(ir.result_type(op)) {
-                    ensure!(input.has_compatible_shape(output), "cannot turn {input} into {output}");
+                    ensure!(
+                        input.has_compatible_shape(output),
+                        "cannot turn {input} into {output}"
+                    );
                 }
             }
             Self::Broadcasts => broadcasts(ir, op)?,
@@ -84,7 +87,10 @@ impl Constraint {
             Self::SameSize(first, second) => {
                 if let Some((a, b)) = size(first).zip(size(second)) {
                     let (left, right) = (name(first.0), name(second.0));
-                    ensure!(a == b, "has a size of {a} in '{left}', which must be {b} for '{right}'");
+                    ensure!(
+                        a == b,
+                        "has a size of {a} in '{left}', which must be {b} for '{right}'"
+                    );
                 }
             }
             Self::Positive(attr) => {
@@ -144,7 +150,8 @@ fn same_scale(ir: &Ir, op: Op) -> Result {
     let types = ir.operand_types(op).into_iter().chain(ir.result_types(op));
     // The kernel that joins unsigned bytes rescales them.
     let rescales = |ty: Type| ir.is(op, "tfl.concatenation") && is_in(ty, QU8);
-    let mut quantized = types.filter(|&ty| ty.quant().is_some() && !is_per_axis(ty) && !rescales(ty));
+    let mut quantized =
+        types.filter(|&ty| ty.quant().is_some() && !is_per_axis(ty) && !rescales(ty));
     let Some(first) = quantized.next() else { return Ok(()) };
     let params = |ty: Type| ty.quant().map(|quant| &quant.params);
     match quantized.find(|&other| params(other) != params(first)) {

@@ -116,7 +116,12 @@ fn windows(q: &Query, kernel: &[i64]) -> Option<Vec<Window>> {
     };
     let axes = AXES[AXES.len().checked_sub(kernel.len())?..].iter().zip(kernel);
     axes.map(|([stride, dilation], &size)| {
-        Some(Window { size, stride: q.get(stride)?, dilation: q.get(dilation).unwrap_or(1), padding })
+        Some(Window {
+            size,
+            stride: q.get(stride)?,
+            dilation: q.get(dilation).unwrap_or(1),
+            padding,
+        })
     })
     .collect()
 }
@@ -224,7 +229,10 @@ pub fn arg_extreme(q: &Query) -> Inferred {
 pub fn top_k(q: &Query) -> Inferred {
     let k = q.int(1).unwrap_or(DYNAMIC);
     let shape = q.shape(0).and_then(|input| Some([input.split_last()?.1, &[k]].concat()));
-    Some(vec![result(q, 0, shape.as_deref(), q.element(0)?), result(q, 1, shape.as_deref(), Type::I32)])
+    Some(vec![
+        result(q, 0, shape.as_deref(), q.element(0)?),
+        result(q, 1, shape.as_deref(), Type::I32),
+    ])
 }
 
 pub fn unique(q: &Query) -> Inferred {
@@ -416,7 +424,8 @@ pub fn gather_nd(q: &Query) -> Inferred {
 }
 
 pub fn embedding_lookup(q: &Query) -> Inferred {
-    let shape = q.shape(1).zip(q.shape(0)).and_then(|(rows, ids)| shape::gather(rows, ids, 0, 0).ok());
+    let shape =
+        q.shape(1).zip(q.shape(0)).and_then(|(rows, ids)| shape::gather(rows, ids, 0, 0).ok());
     let element = q.element(1)?;
     one(q, shape.as_deref(), if element.quant().is_some() { Type::F32 } else { element })
 }

@@ -25,7 +25,10 @@ pub enum Encoding {
     Floats,
     /// A type attribute, stored as the number of a tensor type.
     ElementType,
-    Enum { encode: fn(&Attr) -> Option<i8>, decode: fn(i8) -> Option<Attr> },
+    Enum {
+        encode: fn(&Attr) -> Option<i8>,
+        decode: fn(i8) -> Option<Attr>,
+    },
 }
 
 /// The Rust type of an attribute that has a slot.

@@ -28,7 +28,8 @@ pub fn encode(subgraphs: &[Edges]) -> Vec<u8> {
 
 pub fn decode(bytes: &[u8]) -> Option<Vec<Edges>> {
     let varint = |group: &[u8]| {
-        let value = group.iter().rev().fold(0, |all: usize, byte| all << 7 | usize::from(byte & 0x7f));
+        let value =
+            group.iter().rev().fold(0, |all: usize, byte| all << 7 | usize::from(byte & 0x7f));
         (group.len() <= 5).then_some(value)
     };
     let mut numbers = bytes.split_inclusive(|byte| byte & 0x80 == 0).map(varint);

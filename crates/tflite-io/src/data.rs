@@ -34,7 +34,8 @@ pub fn encode(value: &Tensor, ty: Type) -> Result<Option<Buffer>> {
 /// A count, the offset of each string and of the end, and then the bytes.
 fn encode_strings(value: &Tensor) -> Result<Buffer> {
     let too_long = || "has strings too long for a .tflite file".into();
-    let word = |number: usize| i32::try_from(number).map(i32::to_le_bytes).ok().ok_or_else(too_long);
+    let word =
+        |number: usize| i32::try_from(number).map(i32::to_le_bytes).ok().ok_or_else(too_long);
     let mut end = value.len().saturating_add(2).saturating_mul(4);
     let header: Result<_> = word(value.len()).and_then(|count| Ok([count, word(end)?].concat()));
     let mut bytes = header?;
@@ -54,7 +55,8 @@ pub fn decode(bytes: Bytes, ty: Type) -> Result<Tensor> {
     if ty.quant().is_some() && dtype.is_unsigned() {
         dtype = [DType::I8, DType::I16, DType::I32, DType::I64][dtype.size().ilog2() as usize];
     }
-    let count = ty.num_elements().and_then(|count| usize::try_from(count).ok()).unwrap_or(usize::MAX);
+    let count =
+        ty.num_elements().and_then(|count| usize::try_from(count).ok()).unwrap_or(usize::MAX);
     let tensor = match packed_bits(ty) {
         _ if dtype == DType::String => {
             let strings = decode_strings(&bytes).ok_or("has damaged strings")?;

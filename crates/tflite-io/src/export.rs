@@ -75,7 +75,9 @@ pub fn export(ir: &Ir) -> Result<Model> {
 
 fn signature_keys(ir: &Ir, function: Op) -> Vec<String> {
     let keys: Vec<String> = ir.get(function, "tf_saved_model.exported_names").unwrap_or_default();
-    keys.into_iter().filter(|key| !key.starts_with("__tf_saved_model_session_initializer")).collect()
+    keys.into_iter()
+        .filter(|key| !key.starts_with("__tf_saved_model_session_initializer"))
+        .collect()
 }
 
 fn precedence(ir: &Ir, function: Op) -> usize {
@@ -133,7 +135,12 @@ fn unify_versions(subgraphs: &mut [file::Subgraph]) {
     }
 }
 
-fn signatures_of(ir: &Ir, function: Op, index: usize, graph: &file::Subgraph) -> Vec<file::Signature> {
+fn signatures_of(
+    ir: &Ir,
+    function: Op,
+    index: usize,
+    graph: &file::Subgraph,
+) -> Vec<file::Signature> {
     let named = |tensors: &[i32], attrs: for<'a> fn(&'a Ir, Op, usize) -> &'a Attrs| {
         let entry = |(position, &tensor): (usize, &i32)| {
             let path = attrs(ir, function, position).get("tf_saved_model.index_path");
@@ -151,7 +158,11 @@ fn signatures_of(ir: &Ir, function: Op, index: usize, graph: &file::Subgraph) ->
     signature_keys(ir, function).into_iter().map(signature).collect()
 }
 
-fn metadata(ir: &Ir, runtime: Release, edges: &[control_edges::Edges]) -> Result<Vec<(String, Bytes)>> {
+fn metadata(
+    ir: &Ir,
+    runtime: Release,
+    edges: &[control_edges::Edges],
+) -> Result<Vec<(String, Bytes)>> {
     let mut version = runtime.map(|part| part.to_string()).join(".").into_bytes();
     version.resize(VERSION_FIELD, 0);
     let mut entries = vec![(MIN_RUNTIME_VERSION.to_string(), version.into())];

@@ -109,7 +109,12 @@ fn name_boundary(ir: &mut Ir, function: Op, graph: &file::Subgraph) {
     ir.set_attr(function, "tf.entry_function", entry);
 }
 
-fn attach_signature(ir: &mut Ir, function: Op, graph: &file::Subgraph, signature: &file::Signature) -> Result {
+fn attach_signature(
+    ir: &mut Ir,
+    function: Op,
+    graph: &file::Subgraph,
+    signature: &file::Signature,
+) -> Result {
     type SetAttrs = fn(&mut Ir, Op, usize, Attrs);
     let sides: [(_, _, SetAttrs); 2] = [
         (&graph.inputs, &signature.inputs, Ir::set_arg_attrs),
@@ -125,7 +130,8 @@ fn attach_signature(ir: &mut Ir, function: Op, graph: &file::Subgraph, signature
             set_attrs(ir, function, position, Attrs::new().with("tf_saved_model.index_path", path));
         }
     }
-    let mut keys: Vec<String> = ir.get(function, "tf_saved_model.exported_names").unwrap_or_default();
+    let mut keys: Vec<String> =
+        ir.get(function, "tf_saved_model.exported_names").unwrap_or_default();
     keys.push(signature.key.clone());
     ir.set_attr(function, "tf_saved_model.exported_names", keys);
     ir.set_public(function, true);
@@ -139,7 +145,8 @@ fn describe_module(ir: &mut Ir, model: Model, first: Op) {
         ir.set_attr(module, "tfl.description", model.description);
     }
     // The exporter works these out anew.
-    let is_derived = |name: &str| [MIN_RUNTIME_VERSION, control_edges::METADATA_NAME].contains(&name);
+    let is_derived =
+        |name: &str| [MIN_RUNTIME_VERSION, control_edges::METADATA_NAME].contains(&name);
     let kept = model.metadata.into_iter().filter(|(name, _)| !is_derived(name));
     let metadata: Attrs = kept.map(|(name, bytes)| (intern(&name), Attr::Str(bytes))).collect();
     if !metadata.is_empty() {

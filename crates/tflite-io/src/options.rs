@@ -35,7 +35,9 @@ fn attribute(encoding: Encoding, field: &Field) -> Option<Attr> {
         (_, Field::I64(value)) => (*value).into(),
         (_, Field::F32(value)) => (*value).into(),
         (_, Field::String(value)) => value.as_str().into(),
-        (_, Field::I32s(values)) => values.iter().copied().map(i64::from).collect::<Vec<_>>().into(),
+        (_, Field::I32s(values)) => {
+            values.iter().copied().map(i64::from).collect::<Vec<_>>().into()
+        }
         (_, Field::F32s(values)) => values.clone().into(),
     })
 }
@@ -58,7 +60,9 @@ fn absent(slot: &Slot) -> Field {
 pub fn encode(ir: &Ir, op: Op, spec: &Spec) -> Result<Option<Options>> {
     let mut fields = Vec::new();
     for slot in spec.slots {
-        let Some(attr) = ir.attrs(op).get(slot.attr).cloned().or_else(slot.default) else { continue };
+        let Some(attr) = ir.attrs(op).get(slot.attr).cloned().or_else(slot.default) else {
+            continue;
+        };
         let unfit = || format!("has {attr} as '{}', which a .tflite file cannot hold", slot.attr);
         fields.push((slot.index, field(slot.encoding, &attr).ok_or_else(unfit)?));
     }

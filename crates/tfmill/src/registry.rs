@@ -11,6 +11,7 @@ pub(crate) static DIALECTS: &[&Dialect] = &[
     &tfmill_std_ops::tensor::DIALECT,
     &tfmill_tf::DIALECT,
     &tfmill_tf::data_type::DIALECT,
+    &tfmill_tfl::DIALECT,
 ];
 
 /// Sorted by name.

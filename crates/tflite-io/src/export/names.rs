@@ -33,7 +33,9 @@ pub fn at_boundary(ir: &Ir, function: Op, side: &str, count: usize) -> Vec<Strin
 
 /// The name of the node that a value comes from, or else of the op that computes it.
 pub fn of_value(ir: &Ir, value: Value) -> String {
-    let Origin::Result(op, _) = ir.origin(value) else { return format!("arg{}", ir.position(value)) };
+    let Origin::Result(op, _) = ir.origin(value) else {
+        return format!("arg{}", ir.position(value));
+    };
     let node = ir.loc(op).node_name().filter(|name| !name.is_empty()).unwrap_or(ir.name(op));
     match ir.position(value) {
         0 => node.to_string(),

@@ -74,7 +74,9 @@ impl Exporter<'_> {
         Ok(Operator {
             code: OperatorCode { builtin: *builtin, custom: custom.unwrap_or_default(), version },
             inputs,
-            intermediates: intermediates.map(|ty| graph.tensors.intermediate(ty)).collect::<Result<_>>()?,
+            intermediates: intermediates
+                .map(|ty| graph.tensors.intermediate(ty))
+                .collect::<Result<_>>()?,
             outputs: self.outputs(graph, op)?,
             options: options::encode(ir, op, spec)?,
             custom_options: ir.get::<ConstBytes>(op, "custom_option").unwrap_or_default().0,
@@ -134,7 +136,8 @@ impl Exporter<'_> {
             [Some(a), Some(b)] if ir.operands(a) == ir.operands(b) => ir.operands(a).to_vec(),
             _ => captures(ir, op),
         };
-        let branches = [self.region(op, 0, "then", &captures)?, self.region(op, 1, "else", &captures)?];
+        let branches =
+            [self.region(op, 0, "then", &captures)?, self.region(op, 1, "else", &captures)?];
         self.control_flow(graph, op, code::IF, &branches, &captures)
     }
 
@@ -193,7 +196,8 @@ fn record_range(ir: &Ir, graph: &mut Graph, op: Op) -> Result {
     if let Some(tensor) = graph.tensors.get_mut(index) {
         let quantization = tensor.quantization.get_or_insert_default();
         let bounds = range.to_vec::<f32>();
-        (quantization.min, quantization.max) = bounds.as_chunks().0.iter().map(|&[a, b]| (a, b)).unzip();
+        (quantization.min, quantization.max) =
+            bounds.as_chunks().0.iter().map(|&[a, b]| (a, b)).unzip();
         quantization.dimension = ir.get(op, "axis").unwrap_or(quantization.dimension);
     }
     Ok(())

@@ -83,7 +83,8 @@ impl<'a> Tensors<'a> {
         let index = match self.constant_op(value) {
             None => self.index(value)?,
             Some(op) => {
-                let is_zero = self.ir.const_splat(value) == Some(0.0) || self.ir.ty(value).quant().is_some();
+                let is_zero =
+                    self.ir.const_splat(value) == Some(0.0) || self.ir.ty(value).quant().is_some();
                 ensure!(is_zero, "has a state that does not start at zero, as the runtime's do");
                 let tensor = file::Tensor { data: None, ..constant(self.ir, op, value)? };
                 self.push(tensor, Some(value))
@@ -100,7 +101,9 @@ impl<'a> Tensors<'a> {
     pub fn finish(mut self, owner: Op, inputs: &[i32], outputs: &[i32]) -> Vec<file::Tensor> {
         let (ir, mut names) = (self.ir, Names::default());
         for (side, tensors) in [("inputs", inputs), ("outputs", outputs)] {
-            for (&index, name) in tensors.iter().zip(names::at_boundary(ir, owner, side, tensors.len())) {
+            for (&index, name) in
+                tensors.iter().zip(names::at_boundary(ir, owner, side, tensors.len()))
+            {
                 if let Some(tensor) = self.get_mut(index).filter(|tensor| tensor.name.is_empty()) {
                     tensor.name = names.claim(&name);
                 }

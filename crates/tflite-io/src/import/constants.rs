@@ -28,8 +28,10 @@ pub fn constant(tensor: &file::Tensor, reading: Reading) -> Result<OpState> {
         ty = without_lowest_value(ty, &stored).unwrap_or(ty);
     }
     let Some(sparsity) = tensor.sparsity.clone() else { return Ok(dense(ty, stored)) };
-    let name = if ty.quant().is_some() { "tfl.pseudo_sparse_qconst" } else { "tfl.pseudo_sparse_const" };
-    let state = dense(ty, zeros(ty, stored.dtype())?).attr("s_param", data::decode_sparsity(sparsity));
+    let name =
+        if ty.quant().is_some() { "tfl.pseudo_sparse_qconst" } else { "tfl.pseudo_sparse_const" };
+    let state =
+        dense(ty, zeros(ty, stored.dtype())?).attr("s_param", data::decode_sparsity(sparsity));
     Ok(OpState { name, ..state.attr("compressed_data", stored) })
 }
 
@@ -43,7 +45,8 @@ fn dense(ty: Type, value: Tensor) -> OpState {
 
 fn zeros(ty: Type, dtype: tfmill_ir::DType) -> Result<Tensor> {
     let shape = ty.static_shape().ok_or("has no fixed shape")?;
-    Tensor::splat(dtype, &shape, Scalar::Int(0)).map_err(|error| format!("is damaged: {error}").into())
+    Tensor::splat(dtype, &shape, Scalar::Int(0))
+        .map_err(|error| format!("is damaged: {error}").into())
 }
 
 /// The state of a recurrent layer, or a constant without elements.

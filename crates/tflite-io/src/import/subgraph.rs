@@ -3,8 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfmill_flatbuffer::{self as file, Field, OMITTED, Operator};
 use tfmill_ir::{
-    Arity, Attr, Builder, Ir, Loc, Op, OpState, Region, Result, Tensor, Type, Value, bail,
-    ensure,
+    Arity, Attr, Builder, Ir, Loc, Op, OpState, Region, Result, Tensor, Type, Value, bail, ensure,
 };
 use tfmill_tfl::{ConstBytes, LSTM_INTERMEDIATES, LstmKernel, build, builtins};
 
@@ -134,13 +133,19 @@ impl Importer<'_> {
         let ports = self.builder.lookup_def(state.name).operands;
         let left_out = ports.iter().skip(operator.inputs.len());
         let omitted = left_out.filter(|port| port.arity == Arity::Optional).map(|_| OMITTED);
-        state.operands = self.operands(&operator.inputs.iter().copied().chain(omitted).collect::<Vec<_>>())?;
+        state.operands =
+            self.operands(&operator.inputs.iter().copied().chain(omitted).collect::<Vec<_>>())?;
         let first_output = operator.outputs.first().map(|&index| tensor(self.graph, index));
-        self.builder.loc = first_output.transpose()?.map_or(Loc::Unknown, |it| Loc::named(it.name.as_str()));
+        self.builder.loc =
+            first_output.transpose()?.map_or(Loc::Unknown, |it| Loc::named(it.name.as_str()));
 
         // Early files have the new shape in the options, and the output tensor repeats it.
-        if let (code::RESHAPE, [_], [result]) = (operator.code.builtin, &state.operands[..], &results[..]) {
-            state.operands.extend(build::ints(&mut self.builder, result.shape().unwrap_or_default()));
+        if let (code::RESHAPE, [_], [result]) =
+            (operator.code.builtin, &state.operands[..], &results[..])
+        {
+            state
+                .operands
+                .extend(build::ints(&mut self.builder, result.shape().unwrap_or_default()));
         }
         let op = self.builder.build(state);
         for (&index, result) in operator.outputs.iter().zip(self.builder.results(op).to_vec()) {
@@ -176,7 +181,9 @@ impl Importer<'_> {
         let attrs = options::decode(spec, operator.options.as_ref());
         let mut state = OpState::new(def.name);
         state.attrs = attrs.map_err(|fault| format!("a '{}' op {}", def.name, fault.message))?;
-        for (name, ty) in LSTM_INTERMEDIATES.into_iter().zip(types(self.graph, &operator.intermediates)?) {
+        for (name, ty) in
+            LSTM_INTERMEDIATES.into_iter().zip(types(self.graph, &operator.intermediates)?)
+        {
             state.attrs.set(name, ty);
         }
         if state.attrs.get("kernel_type").and_then(Attr::get) == Some(LstmKernel::Basic) {
@@ -216,7 +223,8 @@ fn order(ir: &mut Ir, ops: &[Option<Op>], edges: &[(usize, usize)]) -> Result {
     for (earlier, later) in edges {
         ensure!(earlier < later && later < ops.len(), "a control edge contradicts the operators");
         let (Some(earlier), Some(later)) = (ops[earlier], ops[later]) else { continue };
-        let [earlier, later] = [earlier, later].map(|op| *nodes.entry(op).or_insert_with(|| build::control_node(ir, op)));
+        let [earlier, later] = [earlier, later]
+            .map(|op| *nodes.entry(op).or_insert_with(|| build::control_node(ir, op)));
         if let Some(&token) = ir.results(earlier).last() {
             ir.add_operand(later, token);
         }

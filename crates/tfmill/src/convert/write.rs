@@ -1,8 +1,10 @@
 //! Writing the converted model.
 
 use super::{ConvertOptions, Format, Summary};
+use crate::output::replace_file;
 use crate::{Error, Module, PrintOptions, write_file};
 use std::path::Path;
+use tfmill_tflite_io::{Layout, Placement};
 
 pub(super) fn model(
     module: &Module,
@@ -11,7 +13,7 @@ pub(super) fn model(
     summary: &mut Summary,
 ) -> Result<(), Error> {
     match options.format {
-        Format::Tflite => Err(Error::new("cannot write .tflite")),
+        Format::Tflite => tflite(module, path, summary),
         Format::Mlir => {
             let text = module.print(&PrintOptions { locations: true, ..PrintOptions::default() });
             let ops = module.ir.descendants(module.ir.module());
@@ -21,4 +23,12 @@ pub(super) fn model(
             write_file(path, text.as_bytes())
         }
     }
+}
+
+fn tflite(module: &Module, path: &Path, summary: &mut Summary) -> Result<(), Error> {
+    let model = tfmill_tflite_io::export(&module.ir).map_err(|fault| Error::of(vec![fault]))?;
+    summary.operators = model.subgraphs.iter().map(|graph| graph.operators.len()).sum();
+    let layout = Layout::new(model, Placement::Vectors);
+    summary.bytes = layout.size();
+    replace_file(path, |file| layout.write_to(file))
 }
