@@ -4,6 +4,9 @@ use tfmill_tensor::{Tensor, element_count, ensure};
 
 use crate::{Result, shape};
 
+/// This plain loop takes seconds over more multiplications.
+const MOST_PRODUCTS: usize = 1 << 30;
+
 /// Multiplies real matrices whose leading axes broadcast.
 pub fn matmul(a: &Tensor, b: &Tensor, transpose_a: bool, transpose_b: bool) -> Result<Tensor> {
     let dtype = a.dtype();
@@ -18,6 +21,10 @@ pub fn matmul(a: &Tensor, b: &Tensor, transpose_a: bool, transpose_b: bool) -> R
     // Both operands get the summed axis last.
     let (a, b) = (batched(a, batch, transpose_a)?, batched(b, batch, !transpose_b)?);
     let depth = a.shape()[a.rank() - 1];
+    ensure!(
+        element_count(&shape)?.saturating_mul(depth) <= MOST_PRODUCTS,
+        "the matrices are too large"
+    );
     let starts =
         |at: usize| (at / columns * depth, (at / columns / rows * columns + at % columns) * depth);
     let places = (0..element_count(&shape)?).map(starts);

@@ -2,7 +2,7 @@
 //! the tables of hooks in this crate.
 
 use crate::signature::{self, Arg, Literal, Signature, Trait};
-use crate::{data_type, effects, regions};
+use crate::{canonicalize, data_type, effects, eval, fold, infer, regions};
 use rustc_hash::FxHashMap;
 use std::any::Any;
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -58,12 +58,18 @@ fn define(name: Name, signature: &'static Signature) -> OpDef {
             def.results = ports(&signature.outputs);
         }
     }
-    def = regions::complete(signature.name, def);
+    def = regions::complete(signature.name, def)
+        .infer(infer::infer)
+        .eval(eval::eval)
+        .fold(fold::fold);
 
     let mut interfaces: Vec<&'static (dyn Any + Sync)> =
         vec![leak(Registered { signature, defaults: defaults(signature) })];
     if def.callee.is_some() {
         interfaces.push(&regions::INLINING);
+    }
+    if let Some(rules) = canonicalize::rules_of(name) {
+        interfaces.push(leak(rules));
     }
     if signature.name == "Const" {
         interfaces.push(&ResultNames(|_, _, _| Some("cst".into())));

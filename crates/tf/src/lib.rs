@@ -1,9 +1,19 @@
 //! Internal to tfmill: TensorFlow's dialects.
 
+pub mod canonicalize;
 pub mod data_type;
 mod dialect;
 mod effects;
+pub mod einsum;
+mod eval;
+pub mod expr;
+mod fold;
+pub mod image;
+pub mod infer;
+mod node;
+pub mod partial;
 mod regions;
 pub mod signature;
+pub mod xla;
 
 pub use dialect::{DIALECT, signature_of};
