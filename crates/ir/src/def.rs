@@ -38,6 +38,8 @@ impl Traits {
     pub const NO_CONSTANT_FOLD: Traits = Traits(1 << 14);
     /// No dialect defines it, so nothing may be assumed of it.
     pub const UNKNOWN: Traits = Traits(1 << 15);
+    /// Its dialect accepts it without defining it, so it might be a terminator.
+    pub const MAY_TERMINATE: Traits = Traits(1 << 24);
 
     #[must_use]
     pub const fn and(self, other: Traits) -> Traits {

@@ -123,7 +123,7 @@ fn check_terminators(ir: &Ir, op: Op) -> Result {
         let Some(last) = ir.last(block) else {
             bail!("has an empty block, which needs a terminator")
         };
-        if !ir.has(last, Traits::TERMINATOR.and(Traits::UNKNOWN)) {
+        if !ir.has(last, Traits::TERMINATOR.and(Traits::UNKNOWN).and(Traits::MAY_TERMINATE)) {
             return Err(ir.error(last, "ends a block but is not a terminator"));
         }
     }

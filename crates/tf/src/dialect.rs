@@ -40,7 +40,8 @@ fn lookup(name: &str) -> Option<&'static OpDef> {
     static DEFS: LazyLock<Mutex<FxHashMap<Name, &OpDef>>> = LazyLock::new(Mutex::default);
     let name = intern(name);
     let signature = signature::lookup(name.strip_prefix("tf.")?);
-    let custom = OpDef::new(name, &DIALECT);
+    let custom =
+        OpDef::new(name, &DIALECT).traits(Traits::MAY_TERMINATE.and(Traits::NO_TERMINATOR));
     let mut defs = DEFS.lock().unwrap_or_else(PoisonError::into_inner);
     Some(
         defs.entry(name)

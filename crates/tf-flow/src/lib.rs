@@ -1,0 +1,12 @@
+//! Internal to tfmill: passes over TensorFlow's control flow and state, and the analyses that they
+//! rest on.
+
+pub mod analysis;
+pub mod calls;
+pub mod control;
+mod support;
+
+use tfmill_rewrite::Pass;
+
+/// Every pass of this crate, by topic.
+pub static PASSES: &[&[&Pass]] = &[analysis::PASSES, control::PASSES];
