@@ -1,0 +1,17 @@
+//! Internal to tfmill: imports GraphDefs and SavedModels, and exports GraphDefs.
+
+mod frozen;
+mod import;
+mod library;
+mod mangled;
+mod model;
+mod names;
+mod saved_model;
+mod selection;
+mod tf_graph;
+
+pub use model::{Imported, Source};
+pub use names::natural_order;
+pub use selection::Selection;
+pub use tf_graph::{Feed, GraphOptions, import_graph};
+pub use tfmill_formats::{Error, Result};

@@ -1,0 +1,84 @@
+//! Finds the model behind a path, and imports it.
+
+use std::path::{Path, PathBuf};
+
+use tfmill_formats::bundle::Checksums;
+use tfmill_formats::proto::{Document, GraphDef, SavedModel};
+use tfmill_formats::{Bytes, Format, bail, detect, error};
+use tfmill_ir::Ir;
+
+use crate::names::list;
+use crate::{Result, Selection, frozen, saved_model};
+
+const GRAPH_FILES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
+
+/// A model's main file, mapped.
+pub struct Source {
+    pub path: PathBuf,
+    pub format: Format,
+    pub content: Bytes,
+}
+
+/// What an import leaves besides the module.
+#[derive(Default)]
+pub struct Imported {
+    /// Choices that were made for the user, who should hear of them.
+    pub notes: Vec<String>,
+    /// No output may be written until these have been verified.
+    pub checksums: Checksums,
+}
+
+impl Source {
+    /// `path` is a file, a SavedModel's folder, or a folder of numbered versions of one.
+    pub fn open(path: &Path) -> Result<Source> {
+        let path = if path.is_dir() { graph_file(path)? } else { path.to_owned() };
+        let content = tfmill_tensor::map_file(&path)
+            .map_err(|cause| error!("cannot read {}: {cause}", path.display()))?;
+        let format = detect(&content).map_err(|error| error.within(path.display()))?;
+        Ok(Source { path, format, content })
+    }
+
+    /// The folder that a SavedModel's variables and assets are under.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
+    /// Imports a GraphDef or a SavedModel into an empty module, as `tf_executor` graphs.
+    pub fn import(&self, ir: &mut Ir, selection: &Selection) -> Result<Imported> {
+        selection.check_for_repeats()?;
+        let content = self.content.clone();
+        let imported = match self.format {
+            Format::GraphDef(encoding) => GraphDef::read(content, encoding)
+                .and_then(|graph| frozen::import(ir, &graph, selection))
+                .map(|notes| Imported { notes, ..Imported::default() }),
+            Format::SavedModel(encoding) => SavedModel::read(content, encoding)
+                .and_then(|model| saved_model::import(ir, &model, self.folder(), selection)),
+            _ => Err(error!("it is neither a GraphDef nor a SavedModel")),
+        };
+        tfmill_tensor::release(&self.content);
+        imported.map_err(|error| error.within(self.path.display()))
+    }
+}
+
+fn graph_file(folder: &Path) -> Result<PathBuf> {
+    let within = |folder: &Path| GRAPH_FILES.iter().map(|name| folder.join(name)).find(|file| file.exists());
+    if let Some(file) = within(folder) {
+        return Ok(file);
+    }
+    let entries = folder.read_dir().map_err(|cause| error!("cannot read {}: {cause}", folder.display()))?;
+    let mut models: Vec<(String, PathBuf)> = entries
+        .flatten()
+        .filter_map(|entry| Some((entry.file_name().into_string().ok()?, within(&entry.path())?)))
+        .collect();
+    models.sort();
+    // Of numbered versions, TensorFlow Serving takes the highest.
+    let versions = models.iter().filter_map(|(name, file)| Some((name.parse::<u64>().ok()?, file)));
+    match (versions.max(), &models[..]) {
+        (Some((_, file)), _) | (None, [(_, file)]) => Ok(file.clone()),
+        (None, []) => bail!("{} is not a SavedModel: it has no saved_model.pb", folder.display()),
+        (None, _) => {
+            let names = list(models.iter().map(|(name, _)| &**name));
+            bail!("{} holds several SavedModels: give one of {names}", folder.display())
+        }
+    }
+}

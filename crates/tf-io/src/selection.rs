@@ -1,0 +1,53 @@
+//! The part of a model that the user asks for.
+
+use tfmill_formats::bail;
+use tfmill_ir::{Attrs, Type};
+
+use crate::Result;
+
+/// Every empty list means "as the model has it".
+#[derive(Clone, Copy, Default)]
+pub struct Selection<'a> {
+    pub signatures: &'a [String],
+    pub tags: &'a [String],
+    pub inputs: &'a [String],
+    pub outputs: &'a [String],
+    /// A size of -1 stays as it is in the model.
+    pub input_shapes: &'a [(String, Vec<i64>)],
+}
+
+impl Selection<'_> {
+    /// The type of the input `name`, with the sizes that are asked for under a name that `matches`.
+    pub(crate) fn pin(&self, name: &str, declared: Type, matches: impl Fn(&str) -> bool) -> Result<Type> {
+        let mut asked = self.input_shapes.iter().filter(|(given, _)| matches(given));
+        let Some((_, sizes)) = asked.next() else { return Ok(declared) };
+        if asked.next().is_some() {
+            bail!("--input-shape is given twice for '{name}'");
+        }
+        match declared.refine(declared.with_shape(sizes)) {
+            Some(pinned) => Ok(pinned),
+            None => bail!(
+                "--input-shape gives '{name}' the shape {sizes:?}, but the model takes {:?}",
+                declared.shape().unwrap_or_default()
+            ),
+        }
+    }
+
+    pub(crate) fn check_for_repeats(&self) -> Result<()> {
+        let lists = [("--signature", self.signatures), ("--inputs", self.inputs), ("--outputs", self.outputs)];
+        for (flag, names) in lists {
+            if let Some((_, name)) = names.iter().enumerate().find(|(at, name)| names[..*at].contains(name)) {
+                bail!("{flag} names '{name}' twice");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The value of `tf.entry_function`.
+pub(crate) fn entry_function(inputs: &[impl AsRef<str>], outputs: &[impl AsRef<str>]) -> Attrs {
+    fn joined(names: &[impl AsRef<str>]) -> String {
+        names.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(",")
+    }
+    Attrs::new().with("control_outputs", "").with("inputs", joined(inputs)).with("outputs", joined(outputs))
+}
