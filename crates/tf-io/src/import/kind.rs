@@ -93,6 +93,9 @@ impl Importer<'_> {
         };
         let in_mlir = name.strip_prefix("tf.").and_then(signature::lookup);
         let derived = in_mlir.map_or(&[][..], |found| &found.derived);
+        // One that is fed is never imported.
+        let is_copy = self.style == Style::Lean && op == "PlaceholderWithDefault";
+        let name = if is_copy { "tf.Identity".into() } else { name };
         for attr in signature.attrs.iter().filter(|attr| !derived.contains(&attr.name)) {
             if let Some(default) = attr.default.as_ref().map(default_attr).transpose()?.flatten() {
                 defaults.set(attr.name, default);

@@ -1,0 +1,18 @@
+//! Passes that turn a model's variables into constants wherever nothing writes them.
+
+mod freeze;
+pub(crate) mod handles;
+mod references;
+
+use tfmill_rewrite::Pass;
+
+pub use freeze::{FREEZE_VARIABLES, PRUNE_INITIALIZERS};
+pub use references::REFERENCES_TO_RESOURCES;
+
+pub static PASSES: &[&Pass] = &[
+    &FREEZE_VARIABLES,
+    &freeze::FREEZE_VARIABLES_AS_ZEROS,
+    &PRUNE_INITIALIZERS,
+    &REFERENCES_TO_RESOURCES,
+    &references::READONLY_REFERENCES_TO_RESOURCES,
+];
