@@ -24,26 +24,39 @@ pub(crate) fn import(ir: &mut Ir, proto: &GraphDef, selection: &Selection) -> Re
     let mut outputs = selection.outputs.to_vec();
     if outputs.is_empty() {
         outputs = unconsumed(&mut importer, &graph)?;
-        notes.push(format!("no --outputs: took the unconsumed {}", list(outputs.iter().map(|name| &**name))));
+        notes.push(format!(
+            "no --outputs: took the unconsumed {}",
+            list(outputs.iter().map(|name| &**name))
+        ));
     }
     let mut body = Body { prunes: true, ..Body::default() };
     for name in &outputs {
         let Ok((end, _)) = tensor(&mut importer, &graph, name) else {
             let ends = unconsumed(&mut importer, &graph).unwrap_or_default();
-            bail!("--outputs: {}; it ends in {}", no_tensor(&graph, name), list(ends.iter().map(|name| &**name)));
+            bail!(
+                "--outputs: {}; it ends in {}",
+                no_tensor(&graph, name),
+                list(ends.iter().map(|name| &**name))
+            );
         };
         body.fetches.push(end);
     }
     let mut inputs = selection.inputs.to_vec();
     if inputs.is_empty() {
         inputs = placeholders_above(&graph, &body.fetches);
-        notes.push(format!("no --inputs: took the placeholders {}", list(inputs.iter().map(|name| &**name))));
+        notes.push(format!(
+            "no --inputs: took the placeholders {}",
+            list(inputs.iter().map(|name| &**name))
+        ));
     }
 
     let same = |a: &str, b: &str| split_tensor(a) == split_tensor(b);
     let is_input = |name: &str| inputs.iter().any(|input| same(input, name));
     if let Some((name, _)) = selection.input_shapes.iter().find(|(name, _)| !is_input(name)) {
-        bail!("--input-shape: '{name}' is not an input; the inputs are {}", list(inputs.iter().map(|name| &**name)));
+        bail!(
+            "--input-shape: '{name}' is not an input; the inputs are {}",
+            list(inputs.iter().map(|name| &**name))
+        );
     }
     let symbol = importer.fresh_symbol("main");
     let main = importer.add_function(symbol, true);
@@ -105,7 +118,8 @@ fn unconsumed(importer: &mut Importer, graph: &Graph) -> Result<Vec<String>> {
         if node.inputs.is_empty() || sources(graph, node).all(is_switch) || node.op == "Exit" {
             continue;
         }
-        let name = |index| if index == 0 { node.name.clone() } else { format!("{}:{index}", node.name) };
+        let name =
+            |index| if index == 0 { node.name.clone() } else { format!("{}:{index}", node.name) };
         let count = importer.output_types(node).map_or(1, |types| types.len());
         names.extend((0..if node.op == "Merge" { 1 } else { count }).map(name));
     }
@@ -124,6 +138,7 @@ fn placeholders_above(graph: &Graph, ends: &[Endpoint]) -> Vec<String> {
             pending.extend(sources(graph, &graph.nodes[node]));
         }
     }
-    let nodes = graph.nodes.iter().zip(needed).filter(|(node, needed)| *needed && is_placeholder(node));
+    let nodes =
+        graph.nodes.iter().zip(needed).filter(|(node, needed)| *needed && is_placeholder(node));
     nodes.map(|(node, _)| node.name.clone()).collect()
 }

@@ -171,7 +171,9 @@ impl<'a> Importer<'a> {
         }
         let stuck = callers.iter().position(|&count| count > 0);
         match std::iter::successors(stuck, |&index| caller_of[index]).nth(callers.len()) {
-            Some(index) => bail!("function '{}' is recursive: it calls itself", self.callees[index].name),
+            Some(index) => {
+                bail!("function '{}' is recursive: it calls itself", self.callees[index].name)
+            }
             None => Ok(()),
         }
     }

@@ -61,11 +61,13 @@ impl Source {
 }
 
 fn graph_file(folder: &Path) -> Result<PathBuf> {
-    let within = |folder: &Path| GRAPH_FILES.iter().map(|name| folder.join(name)).find(|file| file.exists());
+    let within =
+        |folder: &Path| GRAPH_FILES.iter().map(|name| folder.join(name)).find(|file| file.exists());
     if let Some(file) = within(folder) {
         return Ok(file);
     }
-    let entries = folder.read_dir().map_err(|cause| error!("cannot read {}: {cause}", folder.display()))?;
+    let entries =
+        folder.read_dir().map_err(|cause| error!("cannot read {}: {cause}", folder.display()))?;
     let mut models: Vec<(String, PathBuf)> = entries
         .flatten()
         .filter_map(|entry| Some((entry.file_name().into_string().ok()?, within(&entry.path())?)))

@@ -40,7 +40,12 @@ struct Asset {
     symbol: Option<Name>,
 }
 
-pub(crate) fn import(ir: &mut Ir, model: &SavedModel, folder: &Path, selection: &Selection) -> Result<Imported> {
+pub(crate) fn import(
+    ir: &mut Ir,
+    model: &SavedModel,
+    folder: &Path,
+    selection: &Selection,
+) -> Result<Imported> {
     let meta = meta_graph(model, selection.tags)?;
     let mut proto = GraphDef::decode(meta.graph.clone())?;
     if !meta.object_graph.is_empty() {
@@ -65,7 +70,10 @@ pub(crate) fn import(ir: &mut Ir, model: &SavedModel, folder: &Path, selection: 
     let checksums = loader.import_restore_op(meta)?;
     if !loader.initializers.is_empty() {
         let state = OpState::new("tf_saved_model.session_initializer");
-        let op = loader.importer.ir.create(state.attr("initializers", loader.initializers), Loc::Unknown);
+        let op = loader
+            .importer
+            .ir
+            .create(state.attr("initializers", loader.initializers), Loc::Unknown);
         loader.importer.append(op);
     }
     if selection.signatures.is_empty() {
@@ -79,7 +87,8 @@ fn meta_graph<'a>(model: &'a SavedModel, tags: &[String]) -> Result<&'a MetaGrap
     let serve = ["serve".to_string()];
     let wanted = if tags.is_empty() { &serve } else { tags };
     let includes = |all: &[String], some: &[String]| some.iter().all(|tag| all.contains(tag));
-    let matches = |meta: &&MetaGraph| includes(&meta.info.tags, wanted) && includes(wanted, &meta.info.tags);
+    let matches =
+        |meta: &&MetaGraph| includes(&meta.info.tags, wanted) && includes(wanted, &meta.info.tags);
     match (model.meta_graphs.iter().find(matches), &model.meta_graphs[..]) {
         (Some(meta), _) => Ok(meta),
         (None, [only]) if tags.is_empty() => Ok(only),
@@ -169,7 +178,9 @@ impl Loader<'_> {
             let symbol = Attr::Symbol(self.declare_asset(index - first_asset)?);
             self.importer.ir.set_arg_attrs(function, index, Attrs::new().with(BOUND_INPUT, symbol));
         }
-        self.importer.ir.retain_function_args(function, |index| index < first_asset || is_used[index]);
+        self.importer
+            .ir
+            .retain_function_args(function, |index| index < first_asset || is_used[index]);
         Ok(())
     }
 
@@ -187,7 +198,8 @@ impl Loader<'_> {
             bail!("the asset {} is missing", self.folder.join(&relative).display());
         }
         let name = self.importer.fresh_symbol(&format!("__tf_saved_model_asset{index}"));
-        let state = OpState::new("tf_saved_model.asset").attr("sym_name", name).attr("filename", relative);
+        let state =
+            OpState::new("tf_saved_model.asset").attr("sym_name", name).attr("filename", relative);
         let op = self.importer.ir.create(state, Loc::Unknown);
         self.importer.append(op);
         Ok(symbol.insert(name))

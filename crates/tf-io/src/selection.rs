@@ -6,7 +6,7 @@ use tfmill_ir::{Attrs, Type};
 use crate::Result;
 
 /// Every empty list means "as the model has it".
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Selection<'a> {
     pub signatures: &'a [String],
     pub tags: &'a [String],
@@ -18,7 +18,12 @@ pub struct Selection<'a> {
 
 impl Selection<'_> {
     /// The type of the input `name`, with the sizes that are asked for under a name that `matches`.
-    pub(crate) fn pin(&self, name: &str, declared: Type, matches: impl Fn(&str) -> bool) -> Result<Type> {
+    pub(crate) fn pin(
+        &self,
+        name: &str,
+        declared: Type,
+        matches: impl Fn(&str) -> bool,
+    ) -> Result<Type> {
         let mut asked = self.input_shapes.iter().filter(|(given, _)| matches(given));
         let Some((_, sizes)) = asked.next() else { return Ok(declared) };
         if asked.next().is_some() {
@@ -34,9 +39,15 @@ impl Selection<'_> {
     }
 
     pub(crate) fn check_for_repeats(&self) -> Result<()> {
-        let lists = [("--signature", self.signatures), ("--inputs", self.inputs), ("--outputs", self.outputs)];
+        let lists = [
+            ("--signature", self.signatures),
+            ("--inputs", self.inputs),
+            ("--outputs", self.outputs),
+        ];
         for (flag, names) in lists {
-            if let Some((_, name)) = names.iter().enumerate().find(|(at, name)| names[..*at].contains(name)) {
+            if let Some((_, name)) =
+                names.iter().enumerate().find(|(at, name)| names[..*at].contains(name))
+            {
                 bail!("{flag} names '{name}' twice");
             }
         }
@@ -49,5 +60,8 @@ pub(crate) fn entry_function(inputs: &[impl AsRef<str>], outputs: &[impl AsRef<s
     fn joined(names: &[impl AsRef<str>]) -> String {
         names.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(",")
     }
-    Attrs::new().with("control_outputs", "").with("inputs", joined(inputs)).with("outputs", joined(outputs))
+    Attrs::new()
+        .with("control_outputs", "")
+        .with("inputs", joined(inputs))
+        .with("outputs", joined(outputs))
 }

@@ -45,7 +45,11 @@ type Ports<'a> = Vec<(&'a str, Attrs)>;
 /// Adds `@main`, and the functions that it mentions, to an empty module.
 pub fn import_graph(ir: &mut Ir, mut proto: GraphDef, options: &GraphOptions) -> Result<()> {
     if options.legacy_fed_inputs {
-        proto.nodes.iter_mut().filter(|node| node.op == "LegacyFedInput").for_each(make_placeholder);
+        proto
+            .nodes
+            .iter_mut()
+            .filter(|node| node.op == "LegacyFedInput")
+            .for_each(make_placeholder);
     }
     let mut importer = Importer::new(ir, &proto, Style::Verbatim);
     importer.trusts_noted_shapes = options.trust_output_shapes;
@@ -75,7 +79,10 @@ pub fn import_graph(ir: &mut Ir, mut proto: GraphDef, options: &GraphOptions) ->
     if options.graph_as_function || inputs.len() + outputs.len() + body.targets.len() > 0 {
         let names = |ports: &Ports| ports.iter().map(|port| port.0).collect::<Vec<_>>().join(",");
         let entry = Attrs::new().with("inputs", names(&inputs)).with("outputs", names(&outputs));
-        attrs.set("tf.entry_function", entry.with("control_outputs", options.control_outputs.join(",")));
+        attrs.set(
+            "tf.entry_function",
+            entry.with("control_outputs", options.control_outputs.join(",")),
+        );
     }
     ir.edit_attrs(main, |own| own.extend(attrs));
     for (index, (_, attrs)) in inputs.into_iter().enumerate() {
@@ -139,7 +146,8 @@ fn bind_arg_nodes<'g>(
     }
     for index in indexed_nodes(graph, "Retval")? {
         let node = &graph.nodes[index];
-        let input = node.inputs.first().ok_or_else(|| error!("node '{}' has no input", node.name))?;
+        let input =
+            node.inputs.first().ok_or_else(|| error!("node '{}' has no input", node.name))?;
         body.fetches.push(importer.endpoint(graph, input)?);
         body.skipped.push(index);
         outputs.push((&node.name, Importer::port_attrs(node)?));
@@ -154,10 +162,13 @@ fn indexed_nodes(graph: &Graph, kind: &str) -> Result<Vec<usize>> {
         Some(Value::Int(index)) => *index,
         _ => -1,
     };
-    let mut nodes: Vec<_> = (0..graph.nodes.len()).filter(|&at| is_kind(&graph.nodes[at].op)).collect();
+    let mut nodes: Vec<_> =
+        (0..graph.nodes.len()).filter(|&at| is_kind(&graph.nodes[at].op)).collect();
     nodes.sort_by_key(index);
     match nodes.iter().zip(0..).find(|(node, position)| index(node) != *position) {
-        Some((_, position)) => bail!("the graph has not exactly one _{kind} node of index {position}"),
+        Some((_, position)) => {
+            bail!("the graph has not exactly one _{kind} node of index {position}")
+        }
         None => Ok(nodes),
     }
 }

@@ -124,7 +124,8 @@ pub fn inputs(ir: &Ir, node: Op) -> Vec<Value> {
 pub fn wrap(ir: &mut Ir, op: Op, controls: &[Value]) -> Op {
     let (region, block) = ir.new_body(&[]);
     ir.place(op, Position::End(block));
-    let terminator = ir.create(OpState::of("tf_executor.yield", ir.results(op)), ir.loc(op).clone());
+    let terminator =
+        ir.create(OpState::of("tf_executor.yield", ir.results(op)), ir.loc(op).clone());
     ir.place(terminator, Position::End(block));
     let island = OpState::of("tf_executor.island", controls).region(region);
     ir.create(island.results(&ir.result_types(op)).result(control()), ir.loc(op).clone())
@@ -146,6 +147,7 @@ pub fn only_graph(ir: &Ir, function: Op) -> Option<Op> {
 
 /// The sink that feeds a `NextIteration.Source`.
 pub fn sink_of(ir: &Ir, source: Op) -> Option<Op> {
-    let token = ir.results(source).get(1).filter(|_| ir.is(source, "tf_executor.NextIteration.Source"));
+    let token =
+        ir.results(source).get(1).filter(|_| ir.is(source, "tf_executor.NextIteration.Source"));
     ir.single_user(*token?)
 }

@@ -6,6 +6,7 @@ mod dialect;
 mod effects;
 pub mod einsum;
 mod eval;
+pub mod executor;
 pub mod expr;
 mod fold;
 pub mod image;
@@ -13,6 +14,7 @@ pub mod infer;
 mod node;
 pub mod partial;
 mod regions;
+pub mod saved_model;
 pub mod signature;
 pub mod xla;
 

@@ -65,6 +65,11 @@ pub fn session_initializer(ir: &Ir, module: Op) -> Option<Op> {
 
 /// The functions that initialize a module, in the order in which they run.
 pub fn initializers(ir: &Ir, module: Op) -> Vec<Op> {
-    let listed = session_initializer(ir, module).and_then(|op| ir.attr(op, "initializers")?.as_array());
-    listed.unwrap_or_default().iter().filter_map(|name| ir.lookup(module, name.as_symbol()?)).collect()
+    let listed =
+        session_initializer(ir, module).and_then(|op| ir.attr(op, "initializers")?.as_array());
+    listed
+        .unwrap_or_default()
+        .iter()
+        .filter_map(|name| ir.lookup(module, name.as_symbol()?))
+        .collect()
 }

@@ -18,18 +18,19 @@ pub fn convert(
     output: impl AsRef<Path>,
     options: &ConvertOptions,
 ) -> Result<Summary, Error> {
-    let pipeline = pipelines::for_options(options);
+    let source = tfmill_tf_io::Source::open(model.as_ref()).map_err(Error::new)?;
+    let pipeline = pipelines::for_options(options, source.folder());
     check_pass_names(&pipeline, &options.print_ir_after)?;
     let mut summary = Summary::default();
-    let mut module = read::model(model.as_ref(), options, &mut summary)?;
+    let (mut module, checksums) = read::model(&source, options, &mut summary)?;
     let run = RunOptions {
         verify_each: cfg!(debug_assertions),
         print_after: options.print_ir_after.clone(),
         print: PrintOptions { elide_constants_above: Some(64), ..PrintOptions::default() },
     };
-    let report = module.run(&Pipeline(pipeline), &run)?;
+    let report = read::verifying(&checksums, || module.run(&Pipeline(pipeline), &run))?;
     summary.warnings.extend(report.diagnostics);
-    summary.timings = report.timings;
+    summary.timings.extend(report.timings);
     summary.signatures = Signature::all(&module.ir);
     write::model(&module, output.as_ref(), options, &mut summary)?;
     Ok(summary)

@@ -11,6 +11,8 @@ pub(crate) static DIALECTS: &[&Dialect] = &[
     &tfmill_std_ops::tensor::DIALECT,
     &tfmill_tf::DIALECT,
     &tfmill_tf::data_type::DIALECT,
+    &tfmill_tf::executor::DIALECT,
+    &tfmill_tf::saved_model::DIALECT,
     &tfmill_tfl::DIALECT,
 ];
 

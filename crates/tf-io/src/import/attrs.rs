@@ -23,7 +23,11 @@ pub(super) fn tensor_attr(proto: &TensorProto, style: Style) -> Result<Attr> {
         Style::Verbatim => tensor_proto::plain_dtype(proto.dtype).is_some(),
         Style::Lean => tensor_proto::storage_dtype(proto.dtype).is_ok(),
     };
-    Ok(if is_dense { Attr::Dense(ty, tensor_proto::decode(proto)?) } else { mangled::tensor_attr(proto, ty) })
+    Ok(if is_dense {
+        Attr::Dense(ty, tensor_proto::decode(proto)?)
+    } else {
+        mangled::tensor_attr(proto, ty)
+    })
 }
 
 /// Says how a reference to a function is to be spelled.
@@ -41,7 +45,9 @@ pub(super) fn convert(value: Option<&Value>, style: Style, function: Functions) 
         Value::Tensor(proto) => tensor_attr(proto, style)?,
         Value::Func(reference) => function(reference)?,
         Value::List(list) => convert_list(list, style, function)?.into(),
-        Value::Placeholder(name) => bail!("it stands for '{name}': templated functions are not supported"),
+        Value::Placeholder(name) => {
+            bail!("it stands for '{name}': templated functions are not supported")
+        }
     })
 }
 
@@ -70,7 +76,8 @@ pub(super) fn prefixed<'a>(
     };
     let entry = |attr: &NamedAttr| {
         let value = convert(attr.value.value.as_ref(), style, named);
-        let value = value.map_err(|error| error.within(format_args!("attribute '{}'", attr.key)))?;
+        let value =
+            value.map_err(|error| error.within(format_args!("attribute '{}'", attr.key)))?;
         Ok((intern(&format!("{prefix}{}", attr.key)), value))
     };
     attrs.into_iter().map(entry).collect()
@@ -82,7 +89,16 @@ pub(super) fn fits(def: &AttrDef, value: Option<&Value>) -> bool {
         None => return def.is_list,
         Some(Value::List(list)) => {
             let ListValue { strings, ints, floats, bools, types, shapes, tensors, funcs } = &**list;
-            let lengths = [strings.len(), ints.len(), floats.len(), bools.len(), types.len(), shapes.len(), tensors.len(), funcs.len()];
+            let lengths = [
+                strings.len(),
+                ints.len(),
+                floats.len(),
+                bools.len(),
+                types.len(),
+                shapes.len(),
+                tensors.len(),
+                funcs.len(),
+            ];
             let mut present = AttrKind::ALL.iter().zip(lengths).filter(|(_, length)| *length > 0);
             return def.is_list && present.all(|(kind, _)| *kind == def.kind);
         }

@@ -57,15 +57,19 @@ impl Importer<'_> {
         let block = shared.map_or(graph_block, |(_, block)| block);
         let nothing = vec![None; graph.nodes.len()];
         let (producers, built) = (nothing.clone(), nothing);
-        let mut emitter = Emitter { importer: self, graph, body, block, shares_island, producers, built };
+        let mut emitter =
+            Emitter { importer: self, graph, body, block, shares_island, producers, built };
         for &node in plan.order.iter().filter(|&&node| graph.is_back_edge(node)) {
             emitter.source(node).map_err(|error| error.within(place(&graph.nodes[node])))?;
         }
         for (&node, kind) in plan.order.iter().zip(&kinds) {
             let Some(inputs) = &plan.inputs[node] else { continue };
-            emitter.node(node, kind, inputs).map_err(|error| error.within(place(&graph.nodes[node])))?;
+            emitter
+                .node(node, kind, inputs)
+                .map_err(|error| error.within(place(&graph.nodes[node])))?;
         }
-        let mut fetched = body.fetches.iter().map(|&end| emitter.value(end)).collect::<Result<Vec<_>>>()?;
+        let mut fetched =
+            body.fetches.iter().map(|&end| emitter.value(end)).collect::<Result<Vec<_>>>()?;
         let types = emitter.importer.ir.types(&fetched);
         fetched.extend(emitter.controls(&body.targets));
         let built = emitter.built;
@@ -110,7 +114,8 @@ impl Emitter<'_, '_, '_> {
         let node = &self.graph.nodes[index];
         let operands = inputs.data.iter().map(|&end| self.value(end)).collect::<Result<_>>()?;
         let mut state = self.importer.op_state(self.graph, kind, node, operands)?;
-        let (loc, controls) = (self.importer.location(self.graph, node), self.controls(&inputs.controls));
+        let (loc, controls) =
+            (self.importer.location(self.graph, node), self.controls(&inputs.controls));
         let ir = &mut *self.importer.ir;
         if let Some(source) = self.producers[index] {
             ir.edit_attrs(source, |attrs| *attrs = state.attrs.clone());
@@ -136,7 +141,8 @@ impl Emitter<'_, '_, '_> {
 
     /// Within one island, the order of the ops does the work of control edges.
     fn controls(&self, nodes: &[usize]) -> Vec<Value> {
-        let control = |&node: &usize| self.importer.ir.results(self.producers[node]?).last().copied();
+        let control =
+            |&node: &usize| self.importer.ir.results(self.producers[node]?).last().copied();
         nodes.iter().filter(|_| !self.shares_island).filter_map(control).collect()
     }
 
@@ -144,7 +150,8 @@ impl Emitter<'_, '_, '_> {
         if let Some(&argument) = self.body.feeds.get(&end) {
             return Ok(argument);
         }
-        let Some((node, Some(producer))) = self.graph.nodes.get(end.node).zip(self.producers.get(end.node).copied())
+        let Some((node, Some(producer))) =
+            self.graph.nodes.get(end.node).zip(self.producers.get(end.node).copied())
         else {
             return Err(error!("an argument has no output {}", end.output));
         };
@@ -152,8 +159,11 @@ impl Emitter<'_, '_, '_> {
         let found = ir.results(producer).get(end.output).copied();
         match found.filter(|&value| ir.ty(value).is_tensor()) {
             Some(value) => Ok(value),
-            None if self.importer.kind(&node.op)?.outputs.is_none() && end.output < MAX_GUESSED_OUTPUTS => {
-                self.add_outputs(end, producer).ok_or_else(|| error!("node '{}' has no outputs", node.name))
+            None if self.importer.kind(&node.op)?.outputs.is_none()
+                && end.output < MAX_GUESSED_OUTPUTS =>
+            {
+                self.add_outputs(end, producer)
+                    .ok_or_else(|| error!("node '{}' has no outputs", node.name))
             }
             None => Err(error!("node '{}' has no output {}", node.name, end.output)),
         }

@@ -1,6 +1,8 @@
 //! From a library function to a `func.func`.
 
-use tfmill_formats::proto::{ArgDef, FunctionDef, NamedAttr, NodeDef, TensorShape, Value, find_attr};
+use tfmill_formats::proto::{
+    ArgDef, FunctionDef, NamedAttr, NodeDef, TensorShape, Value, find_attr,
+};
 use tfmill_formats::{bail, error};
 use tfmill_ir::{Attr, Attrs, Name, Op, Type};
 use tfmill_tf::data_type::{self, REF_OFFSET};
@@ -29,7 +31,8 @@ impl Importer<'_> {
         }
         for output in &signature.outputs {
             let returned = definition.returns.iter().rfind(|pair| pair.key == output.name);
-            let returned = returned.ok_or_else(|| error!("it does not return '{}'", output.name))?;
+            let returned =
+                returned.ok_or_else(|| error!("it does not return '{}'", output.name))?;
             body.fetches.push(self.endpoint(&graph, &returned.value)?);
         }
         for pair in &definition.control_returns {
@@ -66,10 +69,17 @@ impl Importer<'_> {
         Ok(())
     }
 
-    fn add_arg_attrs(&mut self, function: Op, definition: &FunctionDef, noted: &[&[NamedAttr]]) -> Result<()> {
+    fn add_arg_attrs(
+        &mut self,
+        function: Op,
+        definition: &FunctionDef,
+        noted: &[&[NamedAttr]],
+    ) -> Result<()> {
         for (index, noted) in noted.iter().enumerate() {
             let mut attrs = port_attrs(noted, "")?;
-            if let Some(entry) = definition.resource_ids.iter().find(|id| id.index as usize == index) {
+            if let Some(entry) =
+                definition.resource_ids.iter().find(|id| id.index as usize == index)
+            {
                 attrs.set("tf._resource_arg_unique_id", i64::from(entry.id));
             }
             if !attrs.is_empty() {
@@ -101,7 +111,8 @@ impl Importer<'_> {
 
 fn port_attrs(noted: &[NamedAttr], device: &str) -> Result<Attrs> {
     let in_type = ["_output_shapes", "_handle_dtypes", "_handle_shapes"];
-    let kept = noted.iter().filter(|attr| attr.key.starts_with('_') && !in_type.contains(&&*attr.key));
+    let kept =
+        noted.iter().filter(|attr| attr.key.starts_with('_') && !in_type.contains(&&*attr.key));
     let attrs = prefixed("tf.", kept, Style::Verbatim)?;
     Ok(if device.is_empty() { attrs } else { attrs.with("tf.device", device) })
 }
@@ -112,7 +123,10 @@ fn shapes<'a>(attrs: &'a [NamedAttr], name: &str) -> &'a [TensorShape] {
 
 fn argument_type(arg: &ArgDef, shape: Option<&TensorShape>) -> Result<Type> {
     if !(arg.type_attr.is_empty() && arg.type_list_attr.is_empty() && arg.number_attr.is_empty()) {
-        bail!("the type of '{}' depends on attributes: templated functions are not supported", arg.name);
+        bail!(
+            "the type of '{}' depends on attributes: templated functions are not supported",
+            arg.name
+        );
     }
     let element = element_type(arg.dtype.saturating_add(if arg.is_ref { REF_OFFSET } else { 0 }))?;
     let element = holding(element, arg.handle_data.iter().map(|held| (held.dtype, &held.shape)))?;

@@ -67,7 +67,9 @@ impl<'g> Graph<'g> {
 
     /// Whether `node` closes a loop: the only kind of node that is read before it is computed.
     pub(super) fn is_back_edge(&self, node: usize) -> bool {
-        self.nodes.get(node).is_some_and(|node| matches!(&*node.op, "NextIteration" | "RefNextIteration"))
+        self.nodes
+            .get(node)
+            .is_some_and(|node| matches!(&*node.op, "NextIteration" | "RefNextIteration"))
     }
 }
 
@@ -114,7 +116,9 @@ impl Importer<'_> {
 
     pub(super) fn plan(&mut self, graph: &Graph, body: &Body) -> Result<Plan> {
         let count = graph.nodes.len();
-        let computed = |end: &Endpoint| (!body.feeds.contains_key(end) && end.node < count).then_some(end.node);
+        let computed = |end: &Endpoint| {
+            (!body.feeds.contains_key(end) && end.node < count).then_some(end.node)
+        };
         let mut pending: Vec<usize> = body.fetches.iter().filter_map(computed).collect();
         pending.extend(&body.targets);
         if !body.prunes {
@@ -132,8 +136,11 @@ impl Importer<'_> {
                 continue;
             }
             let node = &graph.nodes[index];
-            let found = self.inputs(graph, body, node).map_err(|error| error.within(place(node)))?;
-            for source in found.data.iter().filter_map(computed).chain(found.controls.iter().copied()) {
+            let found =
+                self.inputs(graph, body, node).map_err(|error| error.within(place(node)))?;
+            for source in
+                found.data.iter().filter_map(computed).chain(found.controls.iter().copied())
+            {
                 pending.push(source);
                 if !graph.is_back_edge(source) {
                     readers[source].push(index);
@@ -144,7 +151,9 @@ impl Importer<'_> {
         }
 
         let mut ready = Ready::new(graph.nodes, self.style);
-        (0..count).filter(|&node| inputs[node].is_some() && waits[node] == 0).for_each(|node| ready.push(node));
+        (0..count)
+            .filter(|&node| inputs[node].is_some() && waits[node] == 0)
+            .for_each(|node| ready.push(node));
         let mut order = Vec::new();
         while let Some(node) = ready.pop() {
             order.push(node);
@@ -156,7 +165,9 @@ impl Importer<'_> {
             }
         }
         match node_on_cycle(&waits, &readers) {
-            Some(node) => bail!("{} depends on itself: the graph has a cycle", place(&graph.nodes[node])),
+            Some(node) => {
+                bail!("{} depends on itself: the graph has a cycle", place(&graph.nodes[node]))
+            }
             None => Ok(Plan { order, inputs }),
         }
     }
@@ -204,7 +215,8 @@ impl<'g> Ready<'g> {
 
     fn pop(&mut self) -> Option<usize> {
         if self.by_device.get(self.current)?.1.is_empty() {
-            self.current = (0..self.by_device.len()).max_by_key(|&at| self.by_device[at].1.peek())?;
+            self.current =
+                (0..self.by_device.len()).max_by_key(|&at| self.by_device[at].1.peek())?;
         }
         self.by_device[self.current].1.pop().map(|Reverse((_, index))| index)
     }

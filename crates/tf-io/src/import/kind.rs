@@ -7,7 +7,7 @@ use tfmill_formats::{Message, bail, error};
 use tfmill_ir::{Attr, Attrs, Name, intern};
 use tfmill_tf::signature::{self, Arg, ArgType, DataType, Literal, Signature, Trait};
 
-use super::attrs::{element_type, tensor_attr};
+use super::attrs::tensor_attr;
 use super::{Importer, Style};
 use crate::Result;
 
@@ -60,14 +60,24 @@ impl Importer<'_> {
     }
 
     fn describe(&mut self, op: &str) -> Result<Kind> {
-        let undescribed = |name, role, outputs| Kind { name, role, signature: None, outputs, derived: &[], defaults: Attrs::new() };
+        let undescribed = |name, role, outputs| Kind {
+            name,
+            role,
+            signature: None,
+            outputs,
+            derived: &[],
+            defaults: Attrs::new(),
+        };
         if op.is_empty() {
             bail!("it has no op type");
         }
         if self.library.contains(op) {
             let outputs = args(&self.library.decode(op)?.signature.outputs)?;
             let defaults = Attrs::new().with("_disable_call_shape_inference", false);
-            return Ok(Kind { defaults, ..undescribed("tf.LegacyCall", Role::Call, Some(outputs)) });
+            return Ok(Kind {
+                defaults,
+                ..undescribed("tf.LegacyCall", Role::Call, Some(outputs))
+            });
         }
         if self.style == Style::Lean && OLD_TABLE_OPS.contains(&op) {
             return self.describe(&format!("{op}V2"));
@@ -81,9 +91,10 @@ impl Importer<'_> {
         let mut defaults = Attrs::new();
         let (unref, stateful) = (op.trim_start_matches("Ref"), op.trim_start_matches("Stateless"));
         let (name, role) = match (unref, stateful) {
-            ("Enter" | "Exit" | "Merge" | "Switch" | "_SwitchN" | "LoopCond" | "ControlTrigger", _) => {
-                (format!("tf_executor.{unref}"), Role::ControlFlow)
-            }
+            (
+                "Enter" | "Exit" | "Merge" | "Switch" | "_SwitchN" | "LoopCond" | "ControlTrigger",
+                _,
+            ) => (format!("tf_executor.{unref}"), Role::ControlFlow),
             ("NextIteration", _) => ("tf_executor.NextIteration.Sink".into(), Role::ControlFlow),
             (_, "If" | "While" | "Case") => {
                 defaults.set("is_stateless", stateful != op);
@@ -97,12 +108,19 @@ impl Importer<'_> {
         let is_copy = self.style == Style::Lean && op == "PlaceholderWithDefault";
         let name = if is_copy { "tf.Identity".into() } else { name };
         for attr in signature.attrs.iter().filter(|attr| !derived.contains(&attr.name)) {
-            if let Some(default) = attr.default.as_ref().map(default_attr).transpose()?.flatten() {
+            if let Some(default) = attr.default.as_ref().and_then(default_attr) {
                 defaults.set(attr.name, default);
             }
         }
         let outputs = Some(signature.outputs.clone());
-        Ok(Kind { name: intern(&name), role, signature: Some(signature), outputs, derived, defaults })
+        Ok(Kind {
+            name: intern(&name),
+            role,
+            signature: Some(signature),
+            outputs,
+            derived,
+            defaults,
+        })
     }
 
     fn custom_outputs(&mut self, op: &str) -> Result<Option<Vec<Arg>>> {
@@ -122,27 +140,25 @@ fn args(defs: &[ArgDef]) -> Result<Vec<Arg>> {
             .or(attr(&def.type_list_attr).map(ArgType::ListAttr))
             .or(fixed.copied().map(ArgType::Fixed))
             .ok_or_else(|| error!("the output '{}' has an unknown type", def.name))?;
-        Ok(Arg { name: intern(&def.name), ty, number_attr: attr(&def.number_attr), is_ref: def.is_ref })
+        Ok(Arg {
+            name: intern(&def.name),
+            ty,
+            number_attr: attr(&def.number_attr),
+            is_ref: def.is_ref,
+        })
     };
     defs.iter().map(arg).collect()
 }
 
 /// `None` for a function or a type that is unset.
-fn default_attr(literal: &Literal) -> Result<Option<Attr>> {
-    Ok(Some(match literal {
-        Literal::String(text) => Attr::Str(text.clone().into()),
-        Literal::Int(value) => (*value).into(),
-        Literal::Float(value) => (*value).into(),
-        Literal::Bool(value) => (*value).into(),
-        Literal::Func(_) | Literal::Type(DataType::Invalid) => return Ok(None),
-        Literal::Type(ty) => element_type(*ty as i32)?.into(),
-        Literal::Shape(shape) => Attr::shape(shape.as_deref()),
-        Literal::Tensor(encoded) => tensor_attr(&TensorProto::decode(&encoded[..])?, Style::Lean)?,
-        Literal::List(items) => {
-            let items = items.iter().filter_map(|item| default_attr(item).transpose());
-            items.collect::<Result<Vec<_>>>()?.into()
+fn default_attr(literal: &Literal) -> Option<Attr> {
+    match literal {
+        Literal::Func(_) => None,
+        Literal::Tensor(encoded) => {
+            tensor_attr(&TensorProto::decode(&encoded[..]).ok()?, Style::Lean).ok()
         }
-    }))
+        _ => literal.to_attr(),
+    }
 }
 
 impl Kind {
@@ -184,7 +200,13 @@ impl Kind {
         let Some(attr) = arg.number_attr else { return Ok(1) };
         let count = match node.attr(attr) {
             Some(Value::Int(count)) => *count,
-            _ => if let Literal::Int(count) = self.default(attr)? { *count } else { 0 },
+            _ => {
+                if let Literal::Int(count) = self.default(attr)? {
+                    *count
+                } else {
+                    0
+                }
+            }
         };
         let count = usize::try_from(count).ok().filter(|&count| count <= MAX_LIST_LENGTH);
         count.ok_or_else(|| error!("its attribute '{attr}' is out of range"))

@@ -26,7 +26,13 @@ const BOOKKEEPING: [&str; 7] = [
 const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
 impl Importer<'_> {
-    pub(super) fn op_state(&mut self, graph: &Graph, kind: &Kind, node: &NodeDef, operands: Vec<Value>) -> Result<OpState> {
+    pub(super) fn op_state(
+        &mut self,
+        graph: &Graph,
+        kind: &Kind,
+        node: &NodeDef,
+        operands: Vec<Value>,
+    ) -> Result<OpState> {
         let mut state = OpState::new(kind.name);
         state.results = Some(self.result_types(kind, node)?);
         state.attrs = kind.defaults.clone();
@@ -71,7 +77,8 @@ impl Importer<'_> {
             Some(AttrValue::Func(reference)) => self.add_function_attr(name, reference, attrs)?,
             _ => {
                 let style = self.style;
-                let symbol = &mut |reference: &FuncRef| self.mention(&reference.name).map(Attr::Symbol);
+                let symbol =
+                    &mut |reference: &FuncRef| self.mention(&reference.name).map(Attr::Symbol);
                 attrs.set(name, attrs::convert(value, style, symbol)?);
             }
         }
@@ -79,7 +86,12 @@ impl Importer<'_> {
     }
 
     /// The attributes that a function is instantiated with stand beside it, as `name.attribute`.
-    fn add_function_attr(&mut self, name: Name, reference: &FuncRef, attrs: &mut Attrs) -> Result<()> {
+    fn add_function_attr(
+        &mut self,
+        name: Name,
+        reference: &FuncRef,
+        attrs: &mut Attrs,
+    ) -> Result<()> {
         if !reference.name.is_empty() {
             attrs.set(name, Attr::Symbol(self.mention(&reference.name)?));
             attrs.extend(attrs::prefixed(&format!("{name}."), &reference.attrs, self.style)?);
@@ -88,7 +100,13 @@ impl Importer<'_> {
     }
 
     /// Refuses a node that TensorFlow would refuse, so that no pass has to wonder.
-    fn check(&self, kind: &Kind, signature: &Signature, node: &NodeDef, operands: &[Value]) -> Result<()> {
+    fn check(
+        &self,
+        kind: &Kind,
+        signature: &Signature,
+        node: &NodeDef,
+        operands: &[Value],
+    ) -> Result<()> {
         let mut wanted = Vec::with_capacity(operands.len());
         for arg in &signature.inputs {
             kind.each_type(node, arg, &mut |number| wanted.push(number))?;
@@ -130,7 +148,12 @@ impl Importer<'_> {
 }
 
 /// What MLIR stores, and a node leaves to be worked out.
-fn add_implied_attrs(kind: &Kind, signature: &Signature, node: &NodeDef, attrs: &mut Attrs) -> Result<()> {
+fn add_implied_attrs(
+    kind: &Kind,
+    signature: &Signature,
+    node: &NodeDef,
+    attrs: &mut Attrs,
+) -> Result<()> {
     let segments = |args: &[Arg]| -> Result<Attr> {
         let lengths = args.iter().map(|arg| Ok(kind.length(node, arg)? as i32));
         Ok(Attr::dense_i32_array(lengths.collect::<Result<Vec<_>>>()?))

@@ -34,7 +34,9 @@ impl Importer<'_> {
         let shapes = self.shapes(kind, node, numbers.len()).unwrap_or_default();
         let result = |(index, &number): (usize, &i32)| {
             let element = element_type(number)?;
-            Ok(shapes.get(index).map_or_else(|| Type::unranked(element), |shape| shaped(shape, element)))
+            Ok(shapes
+                .get(index)
+                .map_or_else(|| Type::unranked(element), |shape| shaped(shape, element)))
         };
         numbers.iter().enumerate().map(result).collect()
     }
@@ -68,7 +70,12 @@ impl Importer<'_> {
         }))
     }
 
-    fn shapes<'n>(&self, kind: &Kind, node: &'n NodeDef, count: usize) -> Option<&'n [TensorShape]> {
+    fn shapes<'n>(
+        &self,
+        kind: &Kind,
+        node: &'n NodeDef,
+        count: usize,
+    ) -> Option<&'n [TensorShape]> {
         let listed = |attr| match node.attr(attr)? {
             Value::Shape(shape) if count == 1 => Some(std::slice::from_ref(shape)),
             Value::List(list) if list.shapes.len() == count => Some(&list.shapes[..]),

@@ -24,7 +24,10 @@ fn are_equivalent(ir: &Ir, first: Op, second: Op) -> bool {
     let mut pending = vec![(first, second)];
     let mut seen = FxHashSet::default();
     while let Some((first, second)) = pending.pop() {
-        if first != second && seen.insert((first, second)) && !same_body(ir, first, second, &mut pending) {
+        if first != second
+            && seen.insert((first, second))
+            && !same_body(ir, first, second, &mut pending)
+        {
             return false;
         }
     }
@@ -41,13 +44,18 @@ fn same_body(ir: &Ir, first: Op, second: Op, callees: &mut Vec<(Op, Op)>) -> boo
     mapping.insert_all(ir.function_args(first), ir.function_args(second));
     ops.into_iter().zip(counterparts).all(|(a, b)| {
         mapping.insert_all(ir.results(a), ir.results(b));
-        let functions = |op| ir.symbol_uses(op).into_iter().filter_map(move |(_, name)| ir.lookup(op, name));
+        let functions =
+            |op| ir.symbol_uses(op).into_iter().filter_map(move |(_, name)| ir.lookup(op, name));
         if ir.regions(a).is_empty() {
             callees.extend(functions(a).zip(functions(b)));
         }
         ir.name(a) == ir.name(b)
             && ir.result_types(a) == ir.result_types(b)
-            && ir.operands(a).iter().map(|&value| mapping.get(value)).eq(ir.operands(b).iter().copied())
+            && ir
+                .operands(a)
+                .iter()
+                .map(|&value| mapping.get(value))
+                .eq(ir.operands(b).iter().copied())
             && same_attrs(ir.attrs(a), ir.attrs(b))
     })
 }

@@ -19,7 +19,10 @@ enum Known {
     /// The resource that this node of the main graph makes.
     Resource(usize),
     /// A checkpoint entry, or a part of one.
-    Entry { key: String, part: String },
+    Entry {
+        key: String,
+        part: String,
+    },
     Nothing,
 }
 
@@ -51,7 +54,8 @@ impl Loader<'_> {
         let mut builder = Builder::at_end(ir, entry);
         for store in stores {
             let name = &self.graph.nodes[store.resource].name;
-            let resource = builder.insert_copy(self.sources[&store.resource], &mut Mapping::default());
+            let resource =
+                builder.insert_copy(self.sources[&store.resource], &mut Mapping::default());
             builder.loc = builder.ir.loc(resource).clone();
             let mut state = OpState::of(store.op, builder.results(resource));
             for value in &store.values {
@@ -63,7 +67,8 @@ impl Loader<'_> {
                     .map_err(|error| error.within(format_args!("cannot restore '{name}'")))?;
                 state.operands.push(builder.constant_in("tf", value));
             }
-            let results = if store.op == "tf.Assign" { builder.result_types(resource) } else { vec![] };
+            let results =
+                if store.op == "tf.Assign" { builder.result_types(resource) } else { vec![] };
             builder.build(state.results(&results));
         }
         builder.build(OpState::new("func.return"));
@@ -74,7 +79,11 @@ impl Loader<'_> {
 /// What a variable holds, given the type of its handle or reference.
 fn held_type(handle: Type) -> Option<Type> {
     let is_ref = tfmill_tf::data_type::is_ref(handle);
-    if is_ref { Some(tfmill_tf::data_type::deref(handle)) } else { handle.params().first().copied() }
+    if is_ref {
+        Some(tfmill_tf::data_type::deref(handle))
+    } else {
+        handle.params().first().copied()
+    }
 }
 
 fn constant(tensor: Tensor, held: Option<Type>) -> Result<Attr> {
@@ -102,12 +111,18 @@ impl<'s, 'i> Scope<'s, 'i> {
     }
 
     /// Collects the stores among the `pending` nodes and those that they depend on.
-    fn find_stores(&mut self, mut pending: Vec<usize>, depth: usize, stores: &mut Vec<Store>) -> Result<()> {
+    fn find_stores(
+        &mut self,
+        mut pending: Vec<usize>,
+        depth: usize,
+        stores: &mut Vec<Store>,
+    ) -> Result<()> {
         let graph = self.graph;
         let mut needed = vec![false; graph.nodes.len()];
         while let Some(node) = pending.pop() {
             if !std::mem::replace(&mut needed[node], true) {
-                let names = graph.nodes[node].inputs.iter().map(|input| input.trim_start_matches('^'));
+                let names =
+                    graph.nodes[node].inputs.iter().map(|input| input.trim_start_matches('^'));
                 pending.extend(names.filter_map(|name| graph.find(name.split(':').next()?)));
             }
         }
@@ -153,7 +168,11 @@ impl<'s, 'i> Scope<'s, 'i> {
         let mut end = self.importer.endpoint(self.graph, name)?;
         // Bounded, since a damaged graph may have a cycle.
         for _ in self.graph.nodes {
-            let copy = self.graph.nodes.get(end.node).filter(|node| matches!(&*node.op, "Identity" | "IdentityN"));
+            let copy = self
+                .graph
+                .nodes
+                .get(end.node)
+                .filter(|node| matches!(&*node.op, "Identity" | "IdentityN"));
             let Some(input) = copy.and_then(|node| node.inputs.get(end.output)) else { break };
             end = self.importer.endpoint(self.graph, input)?;
         }
@@ -163,11 +182,17 @@ impl<'s, 'i> Scope<'s, 'i> {
     fn trace(&mut self, name: &str) -> Result<Known> {
         let end = self.origin(name)?;
         let Some(node) = self.graph.nodes.get(end.node) else {
-            return Ok(self.args.get(end.node - self.graph.nodes.len()).cloned().unwrap_or(Known::Nothing));
+            return Ok(self
+                .args
+                .get(end.node - self.graph.nodes.len())
+                .cloned()
+                .unwrap_or(Known::Nothing));
         };
         if node.op == "RestoreV2" {
             let (key, part) = (self.text(node, 0, end.output), self.text(node, 1, end.output));
-            return Ok(key.zip(part).map_or(Known::Nothing, |(key, part)| Known::Entry { key, part }));
+            return Ok(key
+                .zip(part)
+                .map_or(Known::Nothing, |(key, part)| Known::Entry { key, part }));
         }
         let is_resource = self.graph.function.is_none() && node.op != "Const";
         Ok(if is_resource { Known::Resource(end.node) } else { Known::Nothing })
@@ -177,10 +202,16 @@ impl<'s, 'i> Scope<'s, 'i> {
     fn text(&mut self, restore: &NodeDef, list: usize, index: usize) -> Option<String> {
         let node = self.origin(restore.inputs.get(list + 1)?).ok()?.node;
         if self.cached[list].as_ref().is_none_or(|(cached, _)| *cached != node) {
-            let Value::Tensor(proto) = self.graph.nodes.get(node)?.attr("value")? else { return None };
+            let Value::Tensor(proto) = self.graph.nodes.get(node)?.attr("value")? else {
+                return None;
+            };
             self.cached[list] = Some((node, tensor_proto::decode(proto).ok()?));
         }
         let (_, texts) = self.cached[list].as_ref().filter(|(_, texts)| index < texts.len())?;
-        if let Scalar::String(text) = texts.get(index) { String::from_utf8(text.into()).ok() } else { None }
+        if let Scalar::String(text) = texts.get(index) {
+            String::from_utf8(text.into()).ok()
+        } else {
+            None
+        }
     }
 }

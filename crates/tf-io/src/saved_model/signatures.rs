@@ -15,12 +15,23 @@ use crate::{Result, Selection};
 pub(super) const DEFAULT_KEY: &str = "serving_default";
 
 impl Loader<'_> {
-    pub(super) fn import_signatures(&mut self, meta: &MetaGraph, selection: &Selection) -> Result<Vec<Op>> {
+    pub(super) fn import_signatures(
+        &mut self,
+        meta: &MetaGraph,
+        selection: &Selection,
+    ) -> Result<Vec<Op>> {
         let signatures = select(meta, selection.signatures)?;
-        let inputs: Vec<_> = signatures.iter().flat_map(|signature| &signature.value.inputs).collect();
-        let outputs: Vec<_> = signatures.iter().flat_map(|signature| &signature.value.outputs).collect();
+        let inputs: Vec<_> =
+            signatures.iter().flat_map(|signature| &signature.value.inputs).collect();
+        let outputs: Vec<_> =
+            signatures.iter().flat_map(|signature| &signature.value.outputs).collect();
         require_known("--inputs", selection.inputs.iter(), "inputs", &inputs)?;
-        require_known("--input-shape", selection.input_shapes.iter().map(|entry| &entry.0), "inputs", &inputs)?;
+        require_known(
+            "--input-shape",
+            selection.input_shapes.iter().map(|entry| &entry.0),
+            "inputs",
+            &inputs,
+        )?;
         require_known("--outputs", selection.outputs.iter(), "outputs", &outputs)?;
         let import = |signature: &&NamedSignature| {
             self.import_signature(signature, selection)
@@ -29,10 +40,15 @@ impl Loader<'_> {
         signatures.iter().map(import).collect()
     }
 
-    fn import_signature(&mut self, signature: &NamedSignature, selection: &Selection) -> Result<Op> {
+    fn import_signature(
+        &mut self,
+        signature: &NamedSignature,
+        selection: &Selection,
+    ) -> Result<Op> {
         let inputs = ordered(&signature.value.inputs, selection.inputs);
         let mut outputs = ordered(&signature.value.outputs, selection.outputs);
-        let is_wanted = |port: &&NamedTensorInfo| selection.outputs.iter().any(|name| is_called(port, name));
+        let is_wanted =
+            |port: &&NamedTensorInfo| selection.outputs.iter().any(|name| is_called(port, name));
         if outputs.iter().any(is_wanted) {
             outputs.retain(is_wanted);
         }
@@ -42,7 +58,8 @@ impl Loader<'_> {
         let mut body = Body::default();
         for port in &inputs {
             let end = self.endpoint(port)?;
-            let ty = selection.pin(&port.key, self.input_type(port, end)?, |name| is_called(port, name))?;
+            let ty = selection
+                .pin(&port.key, self.input_type(port, end)?, |name| is_called(port, name))?;
             if body.feeds.insert(end, self.importer.add_argument(function, ty)?).is_some() {
                 bail!("the input '{}' is the same tensor as another", port.key);
             }
@@ -51,15 +68,22 @@ impl Loader<'_> {
         self.import_exported(function, body)?;
 
         let ir = &mut *self.importer.ir;
-        let index_path = |port: &NamedTensorInfo| Attrs::new().with(INDEX_PATH, vec![port.key.as_str()]);
+        let index_path =
+            |port: &NamedTensorInfo| Attrs::new().with(INDEX_PATH, vec![port.key.as_str()]);
         for (index, port) in inputs.iter().enumerate() {
             ir.set_arg_attrs(function, index, index_path(port));
         }
         for (index, port) in outputs.iter().enumerate() {
             ir.set_result_attrs(function, index, index_path(port));
         }
-        let tensors = |ports: &[&NamedTensorInfo]| ports.iter().map(|port| port.value.name.clone()).collect::<Vec<_>>();
-        ir.set_attr(function, "tf.entry_function", entry_function(&tensors(&inputs), &tensors(&outputs)));
+        let tensors = |ports: &[&NamedTensorInfo]| {
+            ports.iter().map(|port| port.value.name.clone()).collect::<Vec<_>>()
+        };
+        ir.set_attr(
+            function,
+            "tf.entry_function",
+            entry_function(&tensors(&inputs), &tensors(&outputs)),
+        );
         ir.set_attr(function, EXPORTED_NAMES, vec![signature.key.as_str()]);
         Ok(function)
     }
@@ -73,8 +97,10 @@ impl Loader<'_> {
 
     /// All that the signature and the graph say of an input.
     fn input_type(&mut self, port: &NamedTensorInfo, end: Endpoint) -> Result<Type> {
-        let in_graph = self.importer.output_types(&self.graph.nodes[end.node])?.get(end.output).copied();
-        let in_graph = in_graph.ok_or_else(|| error!("the graph has no tensor '{}'", port.value.name))?;
+        let in_graph =
+            self.importer.output_types(&self.graph.nodes[end.node])?.get(end.output).copied();
+        let in_graph =
+            in_graph.ok_or_else(|| error!("the graph has no tensor '{}'", port.value.name))?;
         let in_graph = data_type::deref(in_graph);
         let shape = port.value.shape.as_ref().and_then(|shape| shape.sizes());
         let element = element_type(port.value.dtype).unwrap_or(in_graph.element());
@@ -86,7 +112,9 @@ impl Loader<'_> {
 fn select<'a>(meta: &'a MetaGraph, keys: &[String]) -> Result<Vec<&'a NamedSignature>> {
     let is_real = |signature: &&NamedSignature| !signature.key.starts_with("__saved_model_");
     let mut all: Vec<_> = meta.signatures.iter().filter(is_real).collect();
-    all.sort_by(|a, b| (a.key != DEFAULT_KEY).cmp(&(b.key != DEFAULT_KEY)).then(natural_order(&a.key, &b.key)));
+    all.sort_by(|a, b| {
+        (a.key != DEFAULT_KEY).cmp(&(b.key != DEFAULT_KEY)).then(natural_order(&a.key, &b.key))
+    });
     if all.is_empty() {
         bail!("it has no signatures: save it with `signatures=`, or with Keras's `model.export`");
     }

@@ -40,7 +40,8 @@ pub(super) static GRAPH_OPTIMIZATION: Pass = Pass::on_module(
 .options(&[PassOption::new("graph-passes", "", "FunctionalizeControlFlowForXlaPass")]);
 
 fn functionalize_module(ir: &mut Ir, module: Op) -> Result {
-    let graphs: Vec<Op> = ir.functions(module).into_iter().flat_map(|function| graphs(ir, function)).collect();
+    let graphs: Vec<Op> =
+        ir.functions(module).into_iter().flat_map(|function| graphs(ir, function)).collect();
     for graph in graphs {
         if nodes(ir, graph).into_iter().any(|node| !is_island(ir, node)) {
             functionalize(ir, graph)?;
@@ -61,15 +62,21 @@ fn functionalize(ir: &mut Ir, graph: Op) -> Result {
     let frames = Frames::find(ir, graph)?;
     let mut state = State::default();
     for level in sort_into_levels(ir, graph, &frames)? {
-        let (merges, exits): (Vec<Op>, Vec<Op>) = level.closers.iter().partition(|&&op| ir.is(op, "tf_executor.Merge"));
+        let (merges, exits): (Vec<Op>, Vec<Op>) =
+            level.closers.iter().partition(|&&op| ir.is(op, "tf_executor.Merge"));
         conditional::replace_merges(ir, &merges, &mut state)?;
         frames.replace_exits(ir, &exits, &mut state)?;
         level.others.iter().try_for_each(|&node| state.guards.visit(ir, node))?;
     }
-    let is_plain = |ir: &Ir, node| is_island(ir, node) && !state.outlined.contains(&node) && !state.guards.covers(ir, node);
+    let is_plain = |ir: &Ir, node| {
+        is_island(ir, node) && !state.outlined.contains(&node) && !state.guards.covers(ir, node)
+    };
     prune(ir, graph, &is_plain);
     match nodes(ir, graph).into_iter().rfind(|&node| !is_island(ir, node)) {
-        Some(node) => Err(ir.error(node, "is not part of a whole conditional or loop; is the graph cut inside one?")),
+        Some(node) => Err(ir.error(
+            node,
+            "is not part of a whole conditional or loop; is the graph cut inside one?",
+        )),
         None => Ok(()),
     }
 }
@@ -85,7 +92,8 @@ struct Level {
 fn is_closer(ir: &Ir, node: Op) -> bool {
     let is_back_edge = |&value| ir.defined_by(value, "tf_executor.NextIteration.Source").is_some();
     ir.is(node, "tf_executor.Exit")
-        || ir.is(node, "tf_executor.Merge") && !split_controls(ir, ir.operands(node)).0.iter().any(is_back_edge)
+        || ir.is(node, "tf_executor.Merge")
+            && !split_controls(ir, ir.operands(node)).0.iter().any(is_back_edge)
 }
 
 /// Also reorders the graph by level, so that a loop's exits follow all of the loop.

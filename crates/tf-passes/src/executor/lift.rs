@@ -49,7 +49,8 @@ fn wrap_body(ir: &mut Ir, function: Op) -> Option<()> {
     // With no results to wait for, the graph waits for the island itself.
     let fetched = builder.results(island)[..types.len().max(1)].to_vec();
     builder.inside(graph_body).build(OpState::of("tf_executor.fetch", &fetched));
-    let graph = builder.build(OpState::new("tf_executor.graph").region(graph_region).results(&types));
+    let graph =
+        builder.build(OpState::new("tf_executor.graph").region(graph_region).results(&types));
     let results = ir.results(graph).to_vec();
     ir.set_operands(terminator, &results);
     Some(())

@@ -12,18 +12,26 @@ pub static GRAPH_PRUNING: Pass = Pass::on_functions(
     "Removes the nodes of a graph that its fetches do not need",
     |ir, function, run| {
         // A graph that was imported without outputs does not say what it is for.
-        if ir.symbol_name(function) == Some("main") && !ir.attrs(function).contains("tf.entry_function") {
+        if ir.symbol_name(function) == Some("main")
+            && !ir.attrs(function).contains("tf.entry_function")
+        {
             return Ok(());
         }
         let preserved = run.options.list("ops-to-preserve");
         let must_stay = |ir: &Ir, node| {
-            ir.children(node).map(|op| ir.name(op)).any(|name| preserved.contains(&name) || MUST_EXECUTE.contains(&name))
+            ir.children(node)
+                .map(|op| ir.name(op))
+                .any(|name| preserved.contains(&name) || MUST_EXECUTE.contains(&name))
         };
         graphs(ir, function).into_iter().for_each(|graph| prune(ir, graph, &must_stay));
         Ok(())
     },
 )
-.options(&[PassOption::new("ops-to-preserve", "", "Names of ops to keep even if nothing needs them")]);
+.options(&[PassOption::new(
+    "ops-to-preserve",
+    "",
+    "Names of ops to keep even if nothing needs them",
+)]);
 
 /// Ops that talk to another device, which waits for them.
 const MUST_EXECUTE: [&str; 16] = [

@@ -10,7 +10,9 @@ use super::{constant_behind, graphs};
 pub static SWITCH_FOLD: Pass = Pass::on_functions(
     "tf-switch-fold",
     "Removes the branches that switches with a constant predicate never take",
-    |ir, function, _| graphs(ir, function).into_iter().try_for_each(|graph| fold_switches(ir, graph)),
+    |ir, function, _| {
+        graphs(ir, function).into_iter().try_for_each(|graph| fold_switches(ir, graph))
+    },
 );
 
 fn fold_switches(ir: &mut Ir, graph: Op) -> Result {
@@ -44,15 +46,22 @@ fn fold_switch(ir: &mut Ir, node: Op) -> Option<Value> {
 
 /// Drops the dead operands of a node that can do without them.
 fn survives(ir: &mut Ir, node: Op, dead: &FxHashSet<Value>) -> Result<bool> {
-    let live: Vec<Value> = ir.operands(node).iter().copied().filter(|value| !dead.contains(value)).collect();
-    let is_back_edge = |&value: &Value| ir.defined_by(value, "tf_executor.NextIteration.Source").is_some();
+    let live: Vec<Value> =
+        ir.operands(node).iter().copied().filter(|value| !dead.contains(value)).collect();
+    let is_back_edge =
+        |&value: &Value| ir.defined_by(value, "tf_executor.NextIteration.Source").is_some();
     let survives = match ir.name(node) {
         "tf_executor.Merge" => !split_controls(ir, &live).0.iter().all(is_back_edge),
         "tf_executor.ControlTrigger" => true,
         "tf_executor.fetch" => {
-            let lost = ir.operands(node).iter().filter(|&&value| dead.contains(&value) && !is_control(ir, value));
+            let lost = ir
+                .operands(node)
+                .iter()
+                .filter(|&&value| dead.contains(&value) && !is_control(ir, value));
             if let Some(source) = lost.filter_map(|&value| ir.defining_op(value)).next() {
-                return Err(ir.error(source, "gives an output, but lies in a branch that is never taken"));
+                return Err(
+                    ir.error(source, "gives an output, but lies in a branch that is never taken")
+                );
             }
             true
         }

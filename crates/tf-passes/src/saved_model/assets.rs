@@ -6,7 +6,8 @@ use tfmill_ir::{Builder, DType, Ir, Op, Result, Scalar, Tensor, Value};
 use tfmill_rewrite::{Pass, PassOption};
 use tfmill_tf::saved_model::bound_input;
 
-const FOLDER: &[PassOption] = &[PassOption::new("saved-model-dir", "", "The folder that the paths start from")];
+const FOLDER: &[PassOption] =
+    &[PassOption::new("saved-model-dir", "", "The folder that the paths start from")];
 
 pub static ASSET_SINKING: Pass = Pass::on_module(
     "tf-saved-model-asset-sinking",
@@ -24,7 +25,8 @@ pub(super) static FREEZE_ASSETS: Pass = Pass::on_module(
     "tf-saved-model-freeze-assets",
     "Replaces the assets that only fill tables by constants that hold their paths",
     |ir, module, run| {
-        let fills_tables = |ir: &Ir, path| ir.users(path).all(|op| ir.is(op, "tf.InitializeTableFromTextFileV2"));
+        let fills_tables =
+            |ir: &Ir, path| ir.users(path).all(|op| ir.is(op, "tf.InitializeTableFromTextFileV2"));
         sink(ir, module, run.options.text("saved-model-dir"), &[1], fills_tables)
     },
 )
@@ -35,16 +37,26 @@ fn is_asset(ir: &Ir, op: Op) -> bool {
 }
 
 /// Replaces the bound inputs that `accepts` by constants of the given shape.
-fn sink(ir: &mut Ir, module: Op, folder: &str, shape: &[usize], accepts: fn(&Ir, Value) -> bool) -> Result {
+fn sink(
+    ir: &mut Ir,
+    module: Op,
+    folder: &str,
+    shape: &[usize],
+    accepts: fn(&Ir, Value) -> bool,
+) -> Result {
     for function in ir.functions(module) {
         let Some(body) = ir.body(function) else { continue };
         let mut keep = Vec::new();
         for (index, arg) in ir.args(body).to_vec().into_iter().enumerate() {
-            let asset = bound_input(ir, function, index).filter(|&op| is_asset(ir, op) && accepts(ir, arg));
+            let asset =
+                bound_input(ir, function, index).filter(|&op| is_asset(ir, op) && accepts(ir, arg));
             keep.push(asset.is_none());
-            let Some(filename) = asset.and_then(|asset| ir.str_attr(asset, "filename")) else { continue };
+            let Some(filename) = asset.and_then(|asset| ir.str_attr(asset, "filename")) else {
+                continue;
+            };
             let path = Path::new(folder).join(filename).into_os_string().into_encoded_bytes();
-            let path = Tensor::splat(DType::String, shape, Scalar::String(path.into())).map_err(|error| error.to_string())?;
+            let path = Tensor::splat(DType::String, shape, Scalar::String(path.into()))
+                .map_err(|error| error.to_string())?;
             let constant = Builder::at_start(ir, body).constant_in("tf", path);
             ir.replace_uses(arg, constant);
         }

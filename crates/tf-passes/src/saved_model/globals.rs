@@ -21,7 +21,11 @@ pub static FREEZE_GLOBAL_TENSORS: Pass = Pass::on_module(
     "Replaces immutable global tensors by constants",
     |ir, module, run| freeze(ir, module, run.options.flag("allow-mutable-tensors")?),
 )
-.options(&[PassOption::new("allow-mutable-tensors", "false", "Leave what cannot be frozen instead of failing")]);
+.options(&[PassOption::new(
+    "allow-mutable-tensors",
+    "false",
+    "Leave what cannot be frozen instead of failing",
+)]);
 
 pub(super) static DEDUPLICATE_BOUND_INPUTS: Pass = Pass::on_functions(
     "tf-saved-model-dedup-bound-input-binding-pass",
@@ -30,7 +34,8 @@ pub(super) static DEDUPLICATE_BOUND_INPUTS: Pass = Pass::on_functions(
         let args = ir.function_args(function).to_vec();
         let (mut firsts, mut keep) = (FxHashMap::default(), Vec::new());
         for (index, &arg) in args.iter().enumerate() {
-            let first = bound_input(ir, function, index).map_or(arg, |bound| *firsts.entry(bound).or_insert(arg));
+            let first = bound_input(ir, function, index)
+                .map_or(arg, |bound| *firsts.entry(bound).or_insert(arg));
             keep.push(first == arg);
             ir.replace_uses(arg, first);
         }
@@ -44,15 +49,21 @@ pub(super) fn global_tensors(ir: &Ir, module: Op) -> Vec<Op> {
 }
 
 fn optimize(ir: &mut Ir, module: Op) {
+    if global_tensors(ir, module).is_empty() {
+        return;
+    }
     let mut bound = FxHashSet::default();
     for function in ir.functions(module) {
         let args = ir.function_args(function).iter().enumerate();
-        let keep: Vec<bool> = args.map(|(index, &arg)| ir.is_used(arg) || bound_input(ir, function, index).is_none()).collect();
+        let keep: Vec<bool> = args
+            .map(|(index, &arg)| ir.is_used(arg) || bound_input(ir, function, index).is_none())
+            .collect();
         ir.retain_function_args(function, |index| keep[index]);
         bound.extend((0..keep.len()).filter_map(|index| bound_input(ir, function, index)));
     }
     let classes = handles::classes(ir, module).into_iter();
-    let written: FxHashSet<Op> = classes.filter(|class| !class.writers.is_empty()).flat_map(|class| class.sources).collect();
+    let written: FxHashSet<Op> =
+        classes.filter(|class| !class.writers.is_empty()).flat_map(|class| class.sources).collect();
     for global in global_tensors(ir, module) {
         let is_static = ir.get(global, "type").is_some_and(tfmill_ir::Type::is_static);
         if is_exported(ir, global) {
@@ -66,10 +77,20 @@ fn optimize(ir: &mut Ir, module: Op) {
 }
 
 fn freeze(ir: &mut Ir, module: Op, may_leave_some: bool) -> Result {
+    if global_tensors(ir, module).is_empty() {
+        return Ok(());
+    }
     let mut frozen = Vec::new();
     for class in handles::classes(ir, module) {
-        let Some(global) = class.source().filter(|&op| ir.is(op, "tf_saved_model.global_tensor")) else { continue };
-        let Some(value) = ir.attr(global, "value").cloned().filter(|_| !ir.flag(global, "is_mutable")) else { continue };
+        let Some(global) = class.source().filter(|&op| ir.is(op, "tf_saved_model.global_tensor"))
+        else {
+            continue;
+        };
+        let Some(value) =
+            ir.attr(global, "value").cloned().filter(|_| !ir.flag(global, "is_mutable"))
+        else {
+            continue;
+        };
         if let Some(&writer) = class.writers.first() {
             return Err(ir.error(writer, "may write a global tensor that is immutable"));
         }
@@ -79,7 +100,9 @@ fn freeze(ir: &mut Ir, module: Op, may_leave_some: bool) -> Result {
     }
     handles::remove(ir, &frozen)?;
     match global_tensors(ir, module).first() {
-        Some(&left) if !may_leave_some => Err(ir.error(left, "cannot be frozen: it is mutable, unused or mixed with another")),
+        Some(&left) if !may_leave_some => {
+            Err(ir.error(left, "cannot be frozen: it is mutable, unused or mixed with another"))
+        }
         _ => Ok(()),
     }
 }

@@ -47,7 +47,9 @@ fn freeze_variables(ir: &mut Ir, module: Op, fallback: fn(&Ir, &Class) -> Option
     let initializers = initializers(ir, module);
     let mut frozen = Vec::new();
     for class in &classes {
-        let Some(variable) = class.source().filter(|&op| ir.is(op, "tf.VarHandleOp")) else { continue };
+        let Some(variable) = class.source().filter(|&op| ir.is(op, "tf.VarHandleOp")) else {
+            continue;
+        };
         let value = match class.writers[..] {
             [] if class.readers.is_empty() => Attr::Unit,
             [] => fallback(ir, class).ok_or_else(|| never_written(ir, variable))?,
@@ -75,7 +77,9 @@ fn never_written(ir: &Ir, variable: Op) -> Diagnostic {
 
 /// The constant that `writer` assigns, if it does so whenever the module is initialized.
 fn initial_value(ir: &Ir, writer: Op, initializers: &[Op]) -> Option<Attr> {
-    tfmill_ir::require!(ir.is(writer, "tf.AssignVariableOp") && initializers.contains(&ir.parent(writer)?));
+    tfmill_ir::require!(
+        ir.is(writer, "tf.AssignVariableOp") && initializers.contains(&ir.parent(writer)?)
+    );
     let copied = |&value: &_| ir.operand(ir.defined_by(value, "tf.Identity")?, 0);
     let value = std::iter::successors(ir.operand(writer, 1), copied).last()?;
     ir.constant_attr(value).cloned()
@@ -83,20 +87,28 @@ fn initial_value(ir: &Ir, writer: Op, initializers: &[Op]) -> Option<Attr> {
 
 /// Gives each caller its own copy of a function that is handed different resources.
 fn specialize(ir: &mut Ir, module: Op, classes: &[Class]) -> bool {
-    let mixed = classes.iter().filter(|class| class.sources.len() > 1).flat_map(|class| &class.values);
-    let owner = |&value| if let Origin::Argument(block, _) = ir.origin(value) { ir.block_owner(block) } else { None };
+    let mixed =
+        classes.iter().filter(|class| class.sources.len() > 1).flat_map(|class| &class.values);
+    let owner = |&value| {
+        if let Origin::Argument(block, _) = ir.origin(value) { ir.block_owner(block) } else { None }
+    };
     let shared: FxHashSet<Op> = mixed.filter_map(owner).collect();
     if shared.is_empty() {
         return false;
     }
     let (mut taken, mut changed) = (FxHashSet::default(), false);
     for (user, name) in ir.symbol_uses(module) {
-        let Some(function) = ir.lookup(user, name).filter(|function| shared.contains(function)) else { continue };
+        let Some(function) = ir.lookup(user, name).filter(|function| shared.contains(function))
+        else {
+            continue;
+        };
         if !taken.insert(function) && !ir.contains(function, user) {
             let copy = ir.clone_op(function, &mut Mapping::default());
             ir.set_public(copy, false);
             let own = ir.add_symbol(module, copy);
-            ir.edit_attrs(user, |attrs| *attrs = attrs.map_symbols(&|old| if old == name { own } else { old }));
+            ir.edit_attrs(user, |attrs| {
+                *attrs = attrs.map_symbols(&|old| if old == name { own } else { old })
+            });
             changed = true;
         }
     }
@@ -108,10 +120,18 @@ fn prune_initializers(ir: &mut Ir, module: Op) -> Result {
     let mut functions = initializers(ir, module);
     let mut unused = Vec::new();
     for class in handles::classes(ir, module) {
-        let only_initializes = |&op: &Op| ir.is_unused(op) && ir.parent(op).is_some_and(|parent| functions.contains(&parent));
-        let fills_only_this = |&op: &Op| ir.operand_types(op).iter().filter(|&&ty| tfmill_tf::data_type::is_resource(ty)).count() == 1;
+        let only_initializes = |&op: &Op| {
+            ir.is_unused(op) && ir.parent(op).is_some_and(|parent| functions.contains(&parent))
+        };
+        let fills_only_this = |&op: &Op| {
+            ir.operand_types(op).iter().filter(|&&ty| tfmill_tf::data_type::is_resource(ty)).count()
+                == 1
+        };
         let is_named = class.source().is_some_and(|op| ir.attrs(op).contains("shared_name"));
-        if is_named && class.readers.is_empty() && class.writers.iter().all(|op| only_initializes(op) && fills_only_this(op)) {
+        if is_named
+            && class.readers.is_empty()
+            && class.writers.iter().all(|op| only_initializes(op) && fills_only_this(op))
+        {
             class.writers.iter().for_each(|&op| ir.erase(op));
             unused.extend(class.values);
         }
@@ -128,6 +148,10 @@ fn prune_initializers(ir: &mut Ir, module: Op) -> Result {
     });
     let symbols = functions.iter().filter_map(|&function| ir.symbol_name(function));
     let symbols: Vec<Attr> = symbols.map(|name| Attr::Symbol(tfmill_ir::intern(name))).collect();
-    if symbols.is_empty() { ir.erase(list) } else { ir.set_attr(list, "initializers", symbols) }
+    if symbols.is_empty() {
+        ir.erase(list)
+    } else {
+        ir.set_attr(list, "initializers", symbols)
+    }
     Ok(())
 }

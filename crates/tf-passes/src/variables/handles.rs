@@ -58,8 +58,10 @@ pub(crate) fn classes(ir: &Ir, module: Op) -> Vec<Class> {
         return Vec::new();
     }
     ops.iter().for_each(|&op| _ = flow.connect(op));
-    let mentions = ir.symbol_uses(module).into_iter().filter(|(user, _)| !flow.forwarders.contains(user));
-    let exposed: FxHashSet<Op> = mentions.filter_map(|(user, name)| ir.lookup(user, name)).collect();
+    let mentions =
+        ir.symbol_uses(module).into_iter().filter(|(user, _)| !flow.forwarders.contains(user));
+    let exposed: FxHashSet<Op> =
+        mentions.filter_map(|(user, name)| ir.lookup(user, name)).collect();
     let is_exposed = |function: Op| ir.is_public(function) || exposed.contains(&function);
 
     // Ops that name the same resource make the same handle.
@@ -68,11 +70,15 @@ pub(crate) fn classes(ir: &Ir, module: Op) -> Vec<Class> {
     for &value in &handles {
         let source = match ir.origin(value) {
             Origin::Result(op, _) => (!flow.forwarders.contains(&op)).then_some(op),
-            Origin::Argument(block, index) => ir.block_owner(block).and_then(|owner| bound_input(ir, owner, index)),
+            Origin::Argument(block, index) => {
+                ir.block_owner(block).and_then(|owner| bound_input(ir, owner, index))
+            }
         };
         let Some(source) = source else { continue };
         let name = ir.str_attr(source, "shared_name").filter(|name| !name.is_empty());
-        let key = name.map_or(Err(source), |name| Ok((ir.name(source), ir.str_attr(source, "container").unwrap_or(""), name)));
+        let key = name.map_or(Err(source), |name| {
+            Ok((ir.name(source), ir.str_attr(source, "container").unwrap_or(""), name))
+        });
         let first = *named.entry(key).or_insert(value);
         flow.join(first, value);
         sources.entry(first).or_insert(source);
@@ -86,7 +92,8 @@ pub(crate) fn classes(ir: &Ir, module: Op) -> Vec<Class> {
         class.values.push(value);
         class.sources.extend(sources.get(&value));
         if let Origin::Argument(block, index) = ir.origin(value)
-            && let Some(owner) = ir.block_owner(block).filter(|owner| !flow.forwarders.contains(owner))
+            && let Some(owner) =
+                ir.block_owner(block).filter(|owner| !flow.forwarders.contains(owner))
         {
             class.is_open |= is_exposed(owner) && bound_input(ir, owner, index).is_none();
         }
@@ -104,7 +111,9 @@ pub(crate) fn classes(ir: &Ir, module: Op) -> Vec<Class> {
 
 impl Flow<'_> {
     fn root(&mut self, value: Value) -> Value {
-        let root = std::iter::successors(Some(value), |value| self.parents.get(value).copied()).last().unwrap_or(value);
+        let root = std::iter::successors(Some(value), |value| self.parents.get(value).copied())
+            .last()
+            .unwrap_or(value);
         let mut at = value;
         while at != root {
             at = self.parents.insert(at, root).unwrap_or(root);
@@ -133,7 +142,8 @@ impl Flow<'_> {
         let (operands, results) = (ir.operands(op), ir.results(op));
         let body = |function: Option<Op>| ir.body(function?);
         let named = |attr| body(ir.resolve(op, attr));
-        let own = || ir.regions(op).iter().map(|&region| ir.entry(region)).collect::<Option<Vec<_>>>();
+        let own =
+            || ir.regions(op).iter().map(|&region| ir.entry(region)).collect::<Option<Vec<_>>>();
         let (blocks, arguments) = match ir.name(op) {
             "tf.Identity" | "tf.IdentityN" | "tf.Cast" => {
                 self.join_all(operands, results);
@@ -148,7 +158,9 @@ impl Flow<'_> {
             "tf.While" => (vec![named("cond")?, named("body")?], operands),
             "tf.BatchFunction" => (vec![named("f")?], operands),
             "tf.WhileRegion" => (own()?, operands),
-            "tf.IfRegion" | "tf.CaseRegion" | "tf_executor.graph" | "tf_executor.island" => (own()?, &[][..]),
+            "tf.IfRegion" | "tf.CaseRegion" | "tf_executor.graph" | "tf_executor.island" => {
+                (own()?, &[][..])
+            }
             _ => (vec![body(ir.callee(op))?], operands),
         };
         let is_loop = matches!(ir.name(op), "tf.While" | "tf.WhileRegion");
@@ -200,13 +212,19 @@ pub(crate) fn freeze(ir: &mut Ir, class: &Class, value: &Attr, name: Option<&Loc
 /// Removes handles that are only passed on, from every op and signature that they pass through.
 pub(crate) fn remove(ir: &mut Ir, handles: &[Value]) -> Result {
     let gone: FxHashSet<Value> = handles.iter().copied().collect();
-    let kept = |values: &[Value]| values.iter().map(|value| !gone.contains(value)).collect::<Vec<_>>();
+    let kept =
+        |values: &[Value]| values.iter().map(|value| !gone.contains(value)).collect::<Vec<_>>();
     let mut seen = FxHashSet::default();
-    let users: Vec<Op> = handles.iter().flat_map(|&value| ir.users(value)).filter(|&op| seen.insert(op)).collect();
+    let users: Vec<Op> =
+        handles.iter().flat_map(|&value| ir.users(value)).filter(|&op| seen.insert(op)).collect();
     for user in users {
         let keep = kept(ir.operands(user));
-        if let Some(ranges) = ir.operand_ranges(user).filter(|_| ir.attrs(user).contains("operandSegmentSizes")) {
-            let sizes = ranges.into_iter().map(|range| keep[range].iter().filter(|&&keep| keep).count() as i32);
+        if let Some(ranges) =
+            ir.operand_ranges(user).filter(|_| ir.attrs(user).contains("operandSegmentSizes"))
+        {
+            let sizes = ranges
+                .into_iter()
+                .map(|range| keep[range].iter().filter(|&&keep| keep).count() as i32);
             ir.set_attr(user, "operandSegmentSizes", Attr::dense_i32_array(sizes));
         }
         match ir.parent(user).filter(|_| ir.is(user, "func.return")) {
@@ -241,10 +259,12 @@ pub(crate) fn remove(ir: &mut Ir, handles: &[Value]) -> Result {
 fn retain_args(ir: &mut Ir, function: Op, keep: &[bool]) -> Result {
     if let Some(shapes) = ir.get::<Vec<Attr>>(function, "tf._input_shapes") {
         if shapes.len() != keep.len() {
-            let message = format!("has {} arguments, but {} in 'tf._input_shapes'", keep.len(), shapes.len());
+            let message =
+                format!("has {} arguments, but {} in 'tf._input_shapes'", keep.len(), shapes.len());
             return Err(ir.error(function, message));
         }
-        let kept: Vec<Attr> = shapes.into_iter().zip(keep).filter(|pair| *pair.1).map(|pair| pair.0).collect();
+        let kept: Vec<Attr> =
+            shapes.into_iter().zip(keep).filter(|pair| *pair.1).map(|pair| pair.0).collect();
         ir.set_attr(function, "tf._input_shapes", kept);
     }
     ir.retain_function_args(function, |index| keep[index]);

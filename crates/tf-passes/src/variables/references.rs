@@ -26,7 +26,8 @@ pub(super) static READONLY_REFERENCES_TO_RESOURCES: Pass = Pass::on_functions(
             if ir.is_unused(variable) {
                 ir.erase(variable);
             } else {
-                let name = colocated_name(ir, variable).map_err(|error| error.or_at(ir, variable))?;
+                let name =
+                    colocated_name(ir, variable).map_err(|error| error.or_at(ir, variable))?;
                 convert(ir, variable, &name)?;
             }
         }
@@ -50,7 +51,9 @@ const WRITERS: [(Name, Name); 11] = [
 ];
 
 fn variables(ir: &Ir, function: Op) -> Vec<Op> {
-    let is_variable = |&op: &Op| matches!(ir.name(op), "tf.VariableV2" | "tf.Variable") && ir.results(op).len() == 1;
+    let is_variable = |&op: &Op| {
+        matches!(ir.name(op), "tf.VariableV2" | "tf.Variable") && ir.results(op).len() == 1
+    };
     ir.descendants(function).into_iter().filter(is_variable).collect()
 }
 
@@ -63,7 +66,8 @@ fn colocated_name(ir: &Ir, variable: Op) -> Result<String> {
     if let Some(name) = ir.str_attr(variable, "shared_name").filter(|name| !name.is_empty()) {
         return Ok(name.into());
     }
-    let classes = [variable].iter().chain(&readers).find_map(|&op| ir.get::<Vec<String>>(op, "_class"));
+    let classes =
+        [variable].iter().chain(&readers).find_map(|&op| ir.get::<Vec<String>>(op, "_class"));
     let classes = classes.ok_or("has no name in 'shared_name' or '_class'")?;
     match classes.iter().filter_map(|class| class.strip_prefix("loc:@")).collect::<Vec<_>>()[..] {
         [name] => Ok(name.into()),
@@ -76,7 +80,8 @@ fn convert(ir: &mut Ir, variable: Op, name: &str) -> Result {
     let content = deref(ir.ty(reference));
     ir.rename(variable, "tf.VarHandleOp");
     ir.edit_attrs(variable, |attrs| {
-        *attrs = attrs.filtered(|name| matches!(name, "container" | "device")).with("shared_name", name);
+        *attrs =
+            attrs.filtered(|name| matches!(name, "container" | "device")).with("shared_name", name);
     });
     ir.set_type(reference, handle(content));
     let mut pending = ir.uses(reference).to_vec();
@@ -92,7 +97,12 @@ fn convert(ir: &mut Ir, variable: Op, name: &str) -> Result {
 }
 
 /// Adapts one op to getting a handle. Returns the references that it passes on.
-fn rewrite_use(ir: &mut Ir, used: Use, content: Type, pending: &mut Vec<Use>) -> Result<Vec<Value>> {
+fn rewrite_use(
+    ir: &mut Ir,
+    used: Use,
+    content: Type,
+    pending: &mut Vec<Use>,
+) -> Result<Vec<Value>> {
     let (op, index) = (used.op, used.index());
     let variable = ir.operands(op)[index];
     let references = |values: &[Value]| {
@@ -100,8 +110,12 @@ fn rewrite_use(ir: &mut Ir, used: Use, content: Type, pending: &mut Vec<Use>) ->
         values.iter().copied().filter(passes_on).collect::<Vec<_>>()
     };
     let passed = match ir.name(op) {
-        "tf_executor.yield" => references(ir.parent(op).map_or(&[], |island| &ir.results(island)[index..=index])),
-        "tf_executor.NextIteration.Sink" => references(ir.defining_op(ir.operands(op)[0]).map_or(&[], |source| ir.results(source))),
+        "tf_executor.yield" => {
+            references(ir.parent(op).map_or(&[], |island| &ir.results(island)[index..=index]))
+        }
+        "tf_executor.NextIteration.Sink" => {
+            references(ir.defining_op(ir.operands(op)[0]).map_or(&[], |source| ir.results(source)))
+        }
         "tf_executor.Switch" if index > 0 => Vec::new(),
         _ if ir.dialect_name(op) == "tf_executor" => references(ir.results(op)),
         "tf.RefIdentity" => {
@@ -114,7 +128,10 @@ fn rewrite_use(ir: &mut Ir, used: Use, content: Type, pending: &mut Vec<Use>) ->
         }
         name if index == 0 && takes_reference(name) => {
             let Some(&(_, counterpart)) = WRITERS.iter().find(|pair| pair.0 == name) else {
-                return Err(ir.error(op, "updates a TensorFlow 1 variable, and has no counterpart for resources"));
+                return Err(ir.error(
+                    op,
+                    "updates a TensorFlow 1 variable, and has no counterpart for resources",
+                ));
             };
             for result in ir.results(op).to_vec() {
                 pending.extend(ir.uses(result));
@@ -140,7 +157,8 @@ fn takes_reference(name: &str) -> bool {
 
 /// Gives a use the variable's value as it is at that point.
 fn read_for(ir: &mut Ir, used: Use, content: Type) {
-    let read = OpState::of("tf.ReadVariableOp", &ir.operands(used.op)[used.index()..][..1]).result(content);
+    let read = OpState::of("tf.ReadVariableOp", &ir.operands(used.op)[used.index()..][..1])
+        .result(content);
     let mut read = Builder::before(ir, used.op).build(read);
     if ir.parent(used.op).is_some_and(|parent| ir.is(parent, "tf_executor.graph")) {
         let controls = executor::split_controls(ir, ir.operands(used.op)).1.to_vec();

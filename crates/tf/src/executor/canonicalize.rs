@@ -49,7 +49,8 @@ fn drop_empty_island(rw: &mut Rewriter, island: Op) -> Option<()> {
 fn erase_with_edges(ir: &mut Ir, node: Op) -> Option<()> {
     let control = control_of(ir, node)?;
     for user in ir.users(control).collect::<Vec<_>>() {
-        let others: Vec<Value> = ir.operands(user).iter().copied().filter(|&value| value != control).collect();
+        let others: Vec<Value> =
+            ir.operands(user).iter().copied().filter(|&value| value != control).collect();
         ir.set_operands(user, &others);
     }
     ir.erase(node);

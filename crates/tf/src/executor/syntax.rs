@@ -103,7 +103,12 @@ pub(super) static SWITCH: Syntax = plain!(SWITCHES);
 pub(super) static MERGE: Syntax = plain!(MERGES);
 
 /// `: type {attrs}`, or a function type where one type does not imply the rest.
-fn parse_types<'a>(parser: &mut Parser<'a>, state: &mut OpState, operands: &[ValueRef<'a>], implied: Implied) -> Result {
+fn parse_types<'a>(
+    parser: &mut Parser<'a>,
+    state: &mut OpState,
+    operands: &[ValueRef<'a>],
+    implied: Implied,
+) -> Result {
     let ty = parser.colon_type()?;
     let (mut inputs, results) = match ty.as_function() {
         Some((inputs, results)) => (inputs.to_vec(), results.to_vec()),
@@ -134,7 +139,8 @@ pub(super) static ENTER: Syntax = Syntax {
         let operands = parser.value_refs()?;
         parser.expect("frame")?;
         state.attrs.set("frame_name", Attr::Str(parser.string()?.into()));
-        let iterations = if parser.eat("parallel_iterations") { parser.integer()? } else { PARALLEL_ITERATIONS };
+        let iterations =
+            if parser.eat("parallel_iterations") { parser.integer()? } else { PARALLEL_ITERATIONS };
         state.attrs.set("parallel_iterations", iterations);
         state.attrs.set("is_constant", parser.eat("constant"));
         parse_types(parser, state, &operands, FORWARDS)
@@ -142,7 +148,11 @@ pub(super) static ENTER: Syntax = Syntax {
     print: |printer, op| {
         let ir = printer.ir;
         let enter = ir.view::<super::Enter>(op)?;
-        write!(printer.text(" ").values(ir.operands(op)), " frame {}", Quoted(enter.frame_name.as_bytes()));
+        write!(
+            printer.text(" ").values(ir.operands(op)),
+            " frame {}",
+            Quoted(enter.frame_name.as_bytes())
+        );
         if enter.parallel_iterations != PARALLEL_ITERATIONS {
             write!(printer, " parallel_iterations {}", enter.parallel_iterations);
         }
@@ -205,7 +215,11 @@ pub(super) static SINK: Syntax = Syntax {
     print: |printer, op| {
         let ir = printer.ir;
         let (&token, rest) = ir.operands(op).split_first()?;
-        write!(printer.text("[").value(token).text("] ").values(rest), " : {}", ir.ty(*rest.first()?));
+        write!(
+            printer.text("[").value(token).text("] ").values(rest),
+            " : {}",
+            ir.ty(*rest.first()?)
+        );
         printer.attr_dict(op, &[]);
         Some(())
     },

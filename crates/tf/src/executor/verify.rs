@@ -6,7 +6,10 @@ use super::{control_of, is_control, sink_of, split_controls, token};
 use crate::data_type::{deref, is_ref};
 
 pub(super) fn parent(ir: &Ir, op: Op, name: &str) -> Result {
-    ensure!(ir.parent(op).is_some_and(|parent| ir.is(parent, name)), "must be directly inside a {name}");
+    ensure!(
+        ir.parent(op).is_some_and(|parent| ir.is(parent, name)),
+        "must be directly inside a {name}"
+    );
     Ok(())
 }
 
@@ -14,7 +17,10 @@ pub(super) fn parent(ir: &Ir, op: Op, name: &str) -> Result {
 pub(super) fn node(ir: &Ir, op: Op) -> Result {
     parent(ir, op, "tf_executor.graph")?;
     let (_, controls) = split_controls(ir, ir.operands(op));
-    ensure!(controls.iter().all(|&value| is_control(ir, value)), "has data operands after a control");
+    ensure!(
+        controls.iter().all(|&value| is_control(ir, value)),
+        "has data operands after a control"
+    );
     ensure!(ir.results(op).is_empty() || control_of(ir, op).is_some(), "must give a control last");
     Ok(())
 }
@@ -39,7 +45,8 @@ fn terminator(ir: &Ir, op: Op, name: &str) -> Result<Op> {
 
 pub(super) fn graph(ir: &Ir, graph: Op) -> Result {
     terminator(ir, graph, "tf_executor.fetch")?;
-    let is_foreign = |&op: &Op| ir.dialect_name(op) != "tf_executor" || ir.is(op, "tf_executor.graph");
+    let is_foreign =
+        |&op: &Op| ir.dialect_name(op) != "tf_executor" || ir.is(op, "tf_executor.graph");
     match ir.children(graph).find(is_foreign) {
         Some(op) => Err(ir.error(op, "must be inside an island, not directly inside a graph")),
         None => Ok(()),
@@ -68,18 +75,24 @@ pub(super) fn yielded(ir: &Ir, island: Op) -> Result {
 fn passes_out(ir: &Ir, terminator: Op, values: &[Value], results: &[Value]) -> Result {
     if values.len() != results.len() {
         let (given, wanted) = (values.len(), results.len());
-        return Err(ir.error(terminator, format_args!("passes on {given} values for {wanted} results")));
+        return Err(
+            ir.error(terminator, format_args!("passes on {given} values for {wanted} results"))
+        );
     }
     let mut pairs = ir.types(values).into_iter().zip(ir.types(results));
     match pairs.find(|&(value, result)| deref(value).refine(deref(result)).is_none()) {
-        Some((value, result)) => Err(ir.error(terminator, format_args!("passes on {value} as {result}"))),
+        Some((value, result)) => {
+            Err(ir.error(terminator, format_args!("passes on {value} as {result}")))
+        }
         None => Ok(()),
     }
 }
 
 /// Checks that a tensor of type `from` could come out as one of type `to`.
 fn flows(from: Type, to: Type) -> Result {
-    let element = |ty: Type| (deref(ty).dialect_name(), deref(ty).dialect_name().is_none().then(|| deref(ty).element()));
+    let element = |ty: Type| {
+        (deref(ty).dialect_name(), deref(ty).dialect_name().is_none().then(|| deref(ty).element()))
+    };
     let broadcasts = match (from.shape(), to.shape()) {
         (Some(from), Some(to)) => {
             from.iter().rev().zip(to.iter().rev()).all(|(&a, &b)| a == b || a.min(b) <= 1)
@@ -98,7 +111,10 @@ fn flows_to_outputs(ir: &Ir, op: Op) -> Result {
 
 fn tensor_of(ir: &Ir, value: Value, element: Type, role: &str) -> Result {
     let ty = ir.ty(value);
-    ensure!(ty.is_tensor() && deref(ty).element() == element, "needs a tensor of {element} as its {role}, not {ty}");
+    ensure!(
+        ty.is_tensor() && deref(ty).element() == element,
+        "needs a tensor of {element} as its {role}, not {ty}"
+    );
     Ok(())
 }
 
@@ -112,7 +128,10 @@ pub(super) fn switch_n(ir: &Ir, op: Op) -> Result {
     node_with(ir, op, 2)?;
     tensor_of(ir, ir.operands(op)[1], Type::I32, "index")?;
     let outputs = ir.results(op).len() - 1;
-    ensure!(ir.get(op, "num_outs") == Some(outputs), "has {outputs} outputs, which 'num_outs' does not say");
+    ensure!(
+        ir.get(op, "num_outs") == Some(outputs),
+        "has {outputs} outputs, which 'num_outs' does not say"
+    );
     ensure!(ir.ty(ir.operands(op)[0]).is_tensor(), "switches only tensors");
     flows_to_outputs(ir, op)
 }

@@ -17,7 +17,10 @@ pub(super) fn global_tensor(ir: &Ir, op: Op) -> Result {
     if let Some(value) = ir.attr(op, "value").and_then(Attr::ty) {
         ensure!(ty.has_compatible_shape(value), "is declared as {ty}, but holds a {value}");
     }
-    ensure!(ir.flag(op, "is_mutable") || ty.is_static(), "is immutable, so its shape must be static");
+    ensure!(
+        ir.flag(op, "is_mutable") || ty.is_static(),
+        "is immutable, so its shape must be static"
+    );
     Ok(())
 }
 
@@ -30,12 +33,15 @@ pub(super) fn session_initializer(ir: &Ir, op: Op) -> Result {
             bail!("lists {name}, which is no function");
         };
         ensure!(ir.signature(function).1.is_empty(), "lists {name}, which has results");
-        ensure!(exported_names(ir, function).len() == 1, "lists {name}, which needs exactly one exported name");
+        ensure!(
+            exported_names(ir, function).len() == 1,
+            "lists {name}, which needs exactly one exported name"
+        );
     }
     Ok(())
 }
 
-fn own(attrs: &Attrs) -> impl Iterator<Item = (&str, &Attr)> {
+fn own(attrs: &Attrs) -> impl Iterator<Item = (&'static str, &Attr)> {
     attrs.iter().filter(|(name, _)| name.starts_with(PREFIX))
 }
 
@@ -102,8 +108,14 @@ fn exported(ir: &Ir, op: Op, names: &Attr) -> Result {
         } else if attrs.contains(INDEX_PATH) {
             ensure!(bound.is_empty(), "has an argument with an index path after a bound input");
         } else {
-            ensure!(attrs.contains(RESOURCE_NAME), "has an argument with no index path and no binding");
-            ensure!(!is_finished, "has '{RESOURCE_NAME}' in a module that is not under construction");
+            ensure!(
+                attrs.contains(RESOURCE_NAME),
+                "has an argument with no index path and no binding"
+            );
+            ensure!(
+                !is_finished,
+                "has '{RESOURCE_NAME}' in a module that is not under construction"
+            );
         }
     }
     let has_path = |index| ir.result_attrs(op, index).contains(INDEX_PATH);
@@ -118,18 +130,32 @@ fn module(ir: &Ir, module: Op) -> Result {
         if let Some(name) = exported_names(ir, op).into_iter().find(|&name| !names.insert(name)) {
             return Err(ir.error(op, format_args!("is exported as '{name}', like an earlier op")));
         }
-        if let Some(kind) = ir.str_attr(op, INITIALIZER_TYPE).filter(|&kind| !initializer_types.insert(kind)) {
+        if let Some(kind) =
+            ir.str_attr(op, INITIALIZER_TYPE).filter(|&kind| !initializer_types.insert(kind))
+        {
             return Err(ir.error(op, format_args!("is a second initializer of type '{kind}'")));
         }
         if ir.has(op, Traits::FUNCTION) {
             visibility(ir, op).map_err(|error| error.or_at(ir, op))?;
         }
     }
-    let may_hide_symbols = |op: Op| ir.has(op, Traits::UNKNOWN) && ir.regions(op).len() == 1 && ir.dialect(ir.dialect_name(op)).is_none();
-    ensure!(!ir.descendants(module).into_iter().any(may_hide_symbols), "holds an unknown op that may be a symbol table");
+    let may_hide_symbols = |op: Op| {
+        ir.has(op, Traits::UNKNOWN)
+            && ir.regions(op).len() == 1
+            && ir.dialect(ir.dialect_name(op)).is_none()
+    };
+    ensure!(
+        !ir.descendants(module).into_iter().any(may_hide_symbols),
+        "holds an unknown op that may be a symbol table"
+    );
     let initializer = super::session_initializer(ir, module);
-    for (user, name) in ir.symbol_uses(module).into_iter().filter(|&(user, _)| Some(user) != initializer) {
-        if ir.lookup(user, name).is_some_and(|op| ir.has(op, Traits::FUNCTION) && is_exported(ir, op)) {
+    for (user, name) in
+        ir.symbol_uses(module).into_iter().filter(|&(user, _)| Some(user) != initializer)
+    {
+        if ir
+            .lookup(user, name)
+            .is_some_and(|op| ir.has(op, Traits::FUNCTION) && is_exported(ir, op))
+        {
             return Err(ir.error(user, format_args!("refers to @{name}, which is exported")));
         }
     }
@@ -143,6 +169,9 @@ fn visibility(ir: &Ir, function: Op) -> Result {
     }
     ensure!(!ir.is_public(function), "is not exported, so it must be private");
     let mut args = (0..ir.signature(function).0.len()).map(|index| ir.arg_attrs(function, index));
-    ensure!(args.all(|attrs| own(attrs).next().is_none()), "is not exported, so it cannot have '{PREFIX}' arguments");
+    ensure!(
+        args.all(|attrs| own(attrs).next().is_none()),
+        "is not exported, so it cannot have '{PREFIX}' arguments"
+    );
     Ok(())
 }

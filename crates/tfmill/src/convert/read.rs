@@ -1,12 +1,63 @@
 //! Reading a model in whatever format it has.
 
 use super::{ConvertOptions, Summary};
-use crate::{Error, Module, ParseOptions};
-use std::path::Path;
+use crate::{Error, Module, ParseOptions, registry};
+use std::time::Instant;
+use tfmill_formats::Format;
+use tfmill_formats::bundle::Checksums;
+use tfmill_ir::Ir;
+use tfmill_tf_io::{Selection, Source};
 
-pub(super) fn model(path: &Path, _: &ConvertOptions, _: &mut Summary) -> Result<Module, Error> {
-    let file = path.display().to_string();
-    let text = tfmill_tensor::map_file(path)
-        .map_err(|error| Error::new(format!("cannot read {file}: {error}")))?;
-    Module::parse(text, &ParseOptions { file, ..ParseOptions::default() })
+/// The module, and the checks on its weights that must pass before anything is written.
+pub(super) fn model(
+    source: &Source,
+    options: &ConvertOptions,
+    summary: &mut Summary,
+) -> Result<(Module, Checksums), Error> {
+    let start = Instant::now();
+    let ConvertOptions { signatures, tags, inputs, outputs, input_shapes, .. } = options;
+    let selection = Selection { signatures, tags, inputs, outputs, input_shapes };
+    let file = source.path.display().to_string();
+    let read = match source.format {
+        Format::GraphDef(_) | Format::SavedModel(_) => {
+            let mut ir = Ir::new(registry::DIALECTS);
+            let imported = source.import(&mut ir, &selection).map_err(Error::new)?;
+            summary.notes.extend(imported.notes);
+            (Module { ir }, imported.checksums)
+        }
+        _ if selection != Selection::default() => {
+            let flags = "--signature, --tags, --inputs, --outputs and --input-shape";
+            let what =
+                if source.format == Format::Tflite { "already a .tflite file" } else { "MLIR" };
+            return Err(Error::new(format!(
+                "{file} is {what}: {flags} apply only to TensorFlow's formats"
+            )));
+        }
+        Format::MlirText => {
+            let options = ParseOptions { file, ..ParseOptions::default() };
+            (Module::parse(&source.content, &options)?, Checksums::default())
+        }
+        Format::Tflite => return Err(Error::new(format!("{file} is already a .tflite file"))),
+        Format::MlirBytecode => {
+            return Err(Error::new(format!("{file} is MLIR bytecode: give it as text")));
+        }
+    };
+    summary.timings.push(("read", start.elapsed()));
+    Ok(read)
+}
+
+/// Verifies the checksums while `work` runs. Damage is reported first, as it may be why work failed.
+pub(super) fn verifying<T>(
+    checksums: &Checksums,
+    work: impl FnOnce() -> Result<T, Error>,
+) -> Result<T, Error> {
+    if checksums.is_empty() {
+        return work();
+    }
+    let mut verdict = Ok(());
+    let outcome = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| verdict = checksums.verify());
+        work()
+    });
+    verdict.map_err(Error::new).and(outcome)
 }

@@ -32,7 +32,8 @@ impl Guards {
 
     /// A node runs only if all of its inputs are alive.
     pub fn visit(&mut self, ir: &Ir, node: Op) -> Result {
-        let mut conditions: Vec<Condition> = inputs(ir, node).iter().flat_map(|&input| self.of(input)).copied().collect();
+        let mut conditions: Vec<Condition> =
+            inputs(ir, node).iter().flat_map(|&input| self.of(input)).copied().collect();
         conditions.sort_unstable();
         conditions.dedup();
         if conditions.windows(2).any(|pair| pair[0].0 == pair[1].0) {
@@ -52,7 +53,8 @@ impl Guards {
 
 /// The predicate of a conditional's switch.
 fn predicate(ir: &Ir, node: Op) -> Option<Value> {
-    let predicate = skip_copies(ir, ir.operand(node, 1).filter(|_| ir.is(node, "tf_executor.Switch"))?);
+    let predicate =
+        skip_copies(ir, ir.operand(node, 1).filter(|_| ir.is(node, "tf_executor.Switch"))?);
     ir.defined_by(predicate, "tf_executor.LoopCond").is_none().then_some(predicate)
 }
 
@@ -76,25 +78,38 @@ pub(super) fn replace_merges(ir: &mut Ir, merges: &[Op], state: &mut State) -> R
         match split_controls(ir, ir.operands(merge)) {
             (&[input], controls) => {
                 let (copy, controls) = (OpState::of("tf.Identity", &[input]), controls.to_vec());
-                let results = insert_island(ir, merge, copy.result(ir.ty(ir.results(merge)[0])), &controls);
+                let results =
+                    insert_island(ir, merge, copy.result(ir.ty(ir.results(merge)[0])), &controls);
                 replace_merge(ir, merge, results[0], results[1]);
-                ir.defining_op(results[0]).map_or(Ok(()), |island| state.guards.visit(ir, island))?;
+                ir.defining_op(results[0])
+                    .map_or(Ok(()), |island| state.guards.visit(ir, island))?;
             }
             (inputs, _) => {
                 let join = join(merge, inputs, &state.guards);
-                joins.push(join.ok_or_else(|| ir.error(merge, "does not join the two branches of one conditional"))?);
+                joins.push(join.ok_or_else(|| {
+                    ir.error(merge, "does not join the two branches of one conditional")
+                })?);
             }
         }
     }
-    let groups = group_by(joins.into_iter().map(|join| ((join.predicate, join.outer.clone()), join)));
+    let groups =
+        group_by(joins.into_iter().map(|join| ((join.predicate, join.outer.clone()), join)));
     groups.iter().try_for_each(|joins| replace_joins(ir, joins, state))
 }
 
 fn join(merge: Op, inputs: &[Value], guards: &Guards) -> Option<Join> {
     let &[first, second] = inputs else { return None };
-    let is_opposed = |&&(predicate, branch): &&Condition| guards.of(second).contains(&(predicate, !branch));
+    let is_opposed =
+        |&&(predicate, branch): &&Condition| guards.of(second).contains(&(predicate, !branch));
     let &(predicate, branch) = guards.of(first).iter().find(is_opposed)?;
-    let outer = |value| guards.of(value).iter().copied().filter(|condition| condition.0 != predicate).collect::<Vec<_>>();
+    let outer = |value| {
+        guards
+            .of(value)
+            .iter()
+            .copied()
+            .filter(|condition| condition.0 != predicate)
+            .collect::<Vec<_>>()
+    };
     let inputs = if branch { [second, first] } else { [first, second] };
     (outer(first) == outer(second)).then(|| Join { merge, predicate, inputs, outer: outer(first) })
 }
@@ -106,7 +121,11 @@ fn replace_joins(ir: &mut Ir, joins: &[Join], state: &mut State) -> Result {
             Some(node) if predicate(ir, node) == Some(condition) => ir.operand(node, 0),
             _ => (!state.guards.of(value).contains(&(condition, branch))).then_some(value),
         };
-        Slice::new(ir, joins.iter().map(|join| join.inputs[usize::from(branch)]).collect(), &parameter)
+        Slice::new(
+            ir,
+            joins.iter().map(|join| join.inputs[usize::from(branch)]).collect(),
+            &parameter,
+        )
     };
     let slices = [slice(false)?, slice(true)?];
     let mut parameters = Vec::new();

@@ -35,7 +35,8 @@ impl Frames {
         let nodes = nodes(ir, graph);
         let enters = nodes.iter().filter(|&&node| ir.is(node, "tf_executor.Enter"));
         let groups = group_by(enters.map(|&enter| (ir.str_attr(enter, "frame_name"), enter)));
-        let frames = groups.iter().map(|enters| Frame::new(ir, enters)).collect::<Result<Vec<_>>>()?;
+        let frames =
+            groups.iter().map(|enters| Frame::new(ir, enters)).collect::<Result<Vec<_>>>()?;
         let carriers = frames.iter().enumerate().flat_map(|(index, frame)| {
             frame.carriers.iter().map(move |(&carrier, &variable)| (carrier, (index, variable)))
         });
@@ -43,16 +44,24 @@ impl Frames {
         let mut exits = FxHashMap::default();
         for &exit in nodes.iter().filter(|&&node| ir.is(node, "tf_executor.Exit")) {
             let value = skip_copies(ir, ir.operands(exit)[0]);
-            let switch = ir.defined_by(value, "tf_executor.Switch").filter(|_| ir.position(value) == 0);
+            let switch =
+                ir.defined_by(value, "tf_executor.Switch").filter(|_| ir.position(value) == 0);
             let place = switch.and_then(|switch| carriers.get(&switch));
-            exits.insert(exit, *place.ok_or_else(|| ir.error(exit, "does not follow the switch of a loop's variable"))?);
+            exits.insert(
+                exit,
+                *place.ok_or_else(|| {
+                    ir.error(exit, "does not follow the switch of a loop's variable")
+                })?,
+            );
         }
         Ok(Frames { frames, exits })
     }
 
     /// For an exit, the nodes that end the rest of its loop.
     pub fn awaited_by(&self, node: Op) -> Vec<Op> {
-        let Some(frame) = self.exits.get(&node).map(|&(frame, _)| &self.frames[frame]) else { return vec![] };
+        let Some(frame) = self.exits.get(&node).map(|&(frame, _)| &self.frames[frame]) else {
+            return vec![];
+        };
         let ends = frame.variables.iter().flat_map(|variable| [variable.enter, variable.sink]);
         ends.chain(frame.invariants.iter().copied()).collect()
     }
@@ -75,18 +84,24 @@ impl Frame {
             if ir.flag(enter, "is_constant") {
                 frame.invariants.push(enter);
             } else if ir.is_used(ir.results(enter)[0]) {
-                frame.add_variable(ir, enter).ok_or_else(|| ir.error(enter, "does not start a variable of a loop"))?;
+                frame
+                    .add_variable(ir, enter)
+                    .ok_or_else(|| ir.error(enter, "does not start a variable of a loop"))?;
             }
         }
         Ok(frame)
     }
 
     fn add_variable(&mut self, ir: &Ir, enter: Op) -> Option<()> {
-        let merge = ir.single_user(ir.result(enter)?).filter(|&op| ir.is(op, "tf_executor.Merge"))?;
-        let sink = ir.operands(merge).iter().find_map(|&value| sink_of(ir, ir.defining_op(value)?))?;
+        let merge =
+            ir.single_user(ir.result(enter)?).filter(|&op| ir.is(op, "tf_executor.Merge"))?;
+        let sink =
+            ir.operands(merge).iter().find_map(|&value| sink_of(ir, ir.defining_op(value)?))?;
         self.carriers.insert(merge, self.variables.len());
         for switch in ir.users(ir.result(merge)?).filter(|&op| ir.is(op, "tf_executor.Switch")) {
-            if let Some(loop_cond) = ir.defined_by(skip_copies(ir, ir.operands(switch)[1]), "tf_executor.LoopCond") {
+            if let Some(loop_cond) =
+                ir.defined_by(skip_copies(ir, ir.operands(switch)[1]), "tf_executor.LoopCond")
+            {
                 tfmill_ir::require!(*self.loop_cond.get_or_insert(loop_cond) == loop_cond);
                 self.carriers.insert(switch, self.variables.len());
             }
@@ -97,7 +112,8 @@ impl Frame {
 
     /// Makes the `tf.While`, and returns the results of its island.
     fn outline(&self, ir: &mut Ir, exit: Op, state: &mut State) -> Result<Vec<Value>> {
-        let loop_cond = self.loop_cond.ok_or_else(|| ir.error(exit, "leaves a loop that has no condition"))?;
+        let loop_cond =
+            self.loop_cond.ok_or_else(|| ir.error(exit, "leaves a loop that has no condition"))?;
         let entered = |variable: &Variable| ir.results(variable.enter)[0];
         let parameter = |value: Value| match ir.defining_op(value) {
             Some(node) if self.invariants.contains(&node) => Some(value),
@@ -111,9 +127,12 @@ impl Frame {
         cond.add_parameters(&mut parameters);
         body.add_parameters(&mut parameters);
 
-        let initial = |&value: &Value| ir.defined_by(value, "tf_executor.Enter").map_or(value, |enter| ir.operands(enter)[0]);
+        let initial = |&value: &Value| {
+            ir.defined_by(value, "tf_executor.Enter").map_or(value, |enter| ir.operands(enter)[0])
+        };
         let enters = self.variables.iter().map(|variable| &variable.enter).chain(&self.invariants);
-        let controls: Vec<Value> = enters.flat_map(|&enter| split_controls(ir, ir.operands(enter)).1).copied().collect();
+        let controls: Vec<Value> =
+            enters.flat_map(|&enter| split_controls(ir, ir.operands(enter)).1).copied().collect();
         let invariants = parameters.len() - self.variables.len();
         let op = OpState::of("tf.While", &parameters.iter().map(initial).collect::<Vec<_>>())
             .results(&ir.types(&parameters))

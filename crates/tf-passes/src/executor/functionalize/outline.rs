@@ -22,9 +22,19 @@ pub(super) struct Slice {
 
 impl Slice {
     /// Walks back from `results` until `parameter` says which value outside stands for one inside.
-    pub fn new(ir: &Ir, results: Vec<Value>, parameter: &dyn Fn(Value) -> Option<Value>) -> Result<Slice> {
+    pub fn new(
+        ir: &Ir,
+        results: Vec<Value>,
+        parameter: &dyn Fn(Value) -> Option<Value>,
+    ) -> Result<Slice> {
         let mut pending: Vec<Value> = results.iter().rev().copied().collect();
-        let mut slice = Slice { results, nodes: vec![], crossings: vec![], constants: vec![], controls: vec![] };
+        let mut slice = Slice {
+            results,
+            nodes: vec![],
+            crossings: vec![],
+            constants: vec![],
+            controls: vec![],
+        };
         let (mut seen, mut entered) = (FxHashSet::default(), FxHashSet::default());
         while let Some(value) = pending.pop() {
             match (parameter(value), ir.defining_op(value)) {
@@ -35,7 +45,9 @@ impl Slice {
                         pending.extend(inputs(ir, node).into_iter().rev());
                     }
                 }
-                (None, Some(node)) => return Err(ir.error(node, "is not properly nested in a conditional or loop")),
+                (None, Some(node)) => {
+                    return Err(ir.error(node, "is not properly nested in a conditional or loop"));
+                }
                 _ if is_control(ir, value) => slice.controls.push(value),
                 (outside, _) => match constant_behind(ir, value) {
                     Some(constant) => slice.constants.push((value, constant)),
@@ -50,17 +62,32 @@ impl Slice {
     /// Appends the parameters that the slice needs and `parameters` lacks.
     pub fn add_parameters(&self, parameters: &mut Vec<Value>) {
         let mut known: FxHashSet<Value> = parameters.iter().copied().collect();
-        parameters.extend(self.crossings.iter().map(|pair| pair.1).filter(|&value| known.insert(value)));
+        parameters
+            .extend(self.crossings.iter().map(|pair| pair.1).filter(|&value| known.insert(value)));
     }
 
     /// Makes a function that also returns its last `passed_on` arguments, and gives its symbol.
-    pub fn outline(&self, ir: &mut Ir, at: Op, suffix: &str, parameters: &[Value], passed_on: usize, state: &mut State) -> Result<Attr> {
-        let base = ir.loc(at).node_name().unwrap_or("graph").replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    pub fn outline(
+        &self,
+        ir: &mut Ir,
+        at: Op,
+        suffix: &str,
+        parameters: &[Value],
+        passed_on: usize,
+        state: &mut State,
+    ) -> Result<Attr> {
+        let base = ir
+            .loc(at)
+            .node_name()
+            .unwrap_or("graph")
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let types: Vec<Type> = ir.types(parameters);
-        let function = ir.new_function(&format!("{base}_{suffix}"), &types, &[], ir.loc(at).clone());
+        let function =
+            ir.new_function(&format!("{base}_{suffix}"), &types, &[], ir.loc(at).clone());
         let symbol = ir.add_symbol(at, function);
         let args = ir.function_args(function).to_vec();
-        let arg_of: FxHashMap<Value, Value> = parameters.iter().copied().zip(args.iter().copied()).collect();
+        let arg_of: FxHashMap<Value, Value> =
+            parameters.iter().copied().zip(args.iter().copied()).collect();
         let mut mapping = Mapping::default();
         for (value, parameter) in &self.crossings {
             mapping.insert(*value, arg_of[parameter]);
@@ -74,12 +101,20 @@ impl Slice {
             mapping.insert(value, ir.results(island)[0]);
         }
         let copies = |mapping: &Mapping, values: &[Value]| -> Vec<Value> {
-            values.iter().filter(|&&value| mapping.get(value) != value).map(|&value| mapping.get(value)).collect()
+            values
+                .iter()
+                .filter(|&&value| mapping.get(value) != value)
+                .map(|&value| mapping.get(value))
+                .collect()
         };
         for &node in &self.nodes {
-            let changes_state = ir.children(node).any(|op| ir.dialect_name(op) == "tf" && ir.effect(op) == Effect::Write);
+            let changes_state = ir
+                .children(node)
+                .any(|op| ir.dialect_name(op) == "tf" && ir.effect(op) == Effect::Write);
             if !state.outlined.insert(node) && changes_state {
-                return Err(ir.error(node, "has side effects that two parts of the control flow share"));
+                return Err(
+                    ir.error(node, "has side effects that two parts of the control flow share")
+                );
             }
             let controls = copies(&mapping, ir.operands(node));
             let copy = ir.clone_op(node, &mut mapping);
@@ -90,7 +125,8 @@ impl Slice {
         let mut fetched = copies(&mapping, &self.results);
         let data = fetched.iter().take_while(|&&value| !is_control(ir, value)).count();
         fetched.splice(data..data, args[args.len() - passed_on..].iter().copied());
-        let (types, entry) = (ir.types(&fetched[..data + passed_on]), ir.body(function).unwrap_or(body));
+        let (types, entry) =
+            (ir.types(&fetched[..data + passed_on]), ir.body(function).unwrap_or(body));
         let mut builder = Builder::at_end(ir, entry);
         builder.inside(body).build(OpState::of("tf_executor.fetch", &fetched));
         let graph = builder.build(OpState::new("tf_executor.graph").region(region).results(&types));
@@ -106,7 +142,12 @@ impl Slice {
 }
 
 /// Makes an op in an island of its own before `anchor`, and returns the island's results.
-pub(super) fn insert_island(ir: &mut Ir, anchor: Op, state: OpState, controls: &[Value]) -> Vec<Value> {
+pub(super) fn insert_island(
+    ir: &mut Ir,
+    anchor: Op,
+    state: OpState,
+    controls: &[Value],
+) -> Vec<Value> {
     let op = ir.create(state, ir.loc(anchor).clone());
     let island = wrap(ir, op, controls);
     ir.place(island, Position::Before(anchor));
