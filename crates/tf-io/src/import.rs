@@ -8,7 +8,6 @@ mod kind;
 mod node;
 mod results;
 
-use std::collections::VecDeque;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -62,6 +61,8 @@ struct Callee {
     name: Name,
     symbol: Name,
     calls: Vec<usize>,
+    /// The length of the shortest chain of calls that reaches it.
+    depth: usize,
 }
 
 impl<'a> Importer<'a> {
@@ -124,10 +125,14 @@ impl<'a> Importer<'a> {
         }
         let index = self.callee_by_name.get(name).copied().unwrap_or(self.callees.len());
         if index == self.callees.len() {
+            let depth = self.current.map_or(1, |caller| self.callees[caller].depth + 1);
+            if depth > MAX_CALL_DEPTH && self.style == Style::Lean {
+                bail!("calls are nested more than {MAX_CALL_DEPTH} deep");
+            }
             let name = intern(name);
             let symbol = if self.style == Style::Lean { name } else { self.fresh_symbol(name) };
             self.callee_by_name.insert(name, index);
-            self.callees.push(Callee { name, symbol, calls: Vec::new() });
+            self.callees.push(Callee { name, symbol, calls: Vec::new(), depth });
         }
         if let Some(caller) = self.current {
             self.callees[caller].calls.push(index);
@@ -153,15 +158,11 @@ impl<'a> Importer<'a> {
     fn check_calls(&self) -> Result<()> {
         let mut callers = vec![0; self.callees.len()];
         self.callees.iter().flat_map(|callee| &callee.calls).for_each(|&index| callers[index] += 1);
-        let roots = (0..callers.len()).filter(|&index| callers[index] == 0);
-        let mut ready: VecDeque<_> = roots.map(|index| (index, 1)).collect();
-        while let Some((index, depth)) = ready.pop_front() {
-            if depth > MAX_CALL_DEPTH {
-                bail!("its functions' calls are nested more than {MAX_CALL_DEPTH} deep");
-            }
+        let mut ready: Vec<_> = (0..callers.len()).filter(|&index| callers[index] == 0).collect();
+        while let Some(index) = ready.pop() {
             for &callee in &self.callees[index].calls {
                 callers[callee] -= 1;
-                ready.extend((callers[callee] == 0).then_some((callee, depth + 1)));
+                ready.extend((callers[callee] == 0).then_some(callee));
             }
         }
         // What is left is called from a cycle, so going from callee to caller leads into one.

@@ -61,6 +61,8 @@ struct State {
 fn functionalize(ir: &mut Ir, graph: Op) -> Result {
     let frames = Frames::find(ir, graph)?;
     let mut state = State::default();
+    let ends: FxHashSet<Op> = ir.children(graph).filter(|&node| ir.is_unused(node)).collect();
+    let first_new = ir.op_capacity();
     for level in sort_into_levels(ir, graph, &frames)? {
         let (merges, exits): (Vec<Op>, Vec<Op>) =
             level.closers.iter().partition(|&&op| ir.is(op, "tf_executor.Merge"));
@@ -68,8 +70,12 @@ fn functionalize(ir: &mut Ir, graph: Op) -> Result {
         frames.replace_exits(ir, &exits, &mut state)?;
         level.others.iter().try_for_each(|&node| state.guards.visit(ir, node))?;
     }
-    let is_plain = |ir: &Ir, node| {
-        is_island(ir, node) && !state.outlined.contains(&node) && !state.guards.covers(ir, node)
+    // Only what has been replaced goes, not what the graph computed without fetching it.
+    let is_plain = |ir: &Ir, node: Op| {
+        (ends.contains(&node) || node.index() >= first_new)
+            && is_island(ir, node)
+            && !state.outlined.contains(&node)
+            && !state.guards.covers(ir, node)
     };
     prune(ir, graph, &is_plain);
     match nodes(ir, graph).into_iter().rfind(|&node| !is_island(ir, node)) {
