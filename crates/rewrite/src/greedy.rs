@@ -37,11 +37,13 @@ pub struct Greedy<'a> {
     pub fold: bool,
     /// Move constants to the start of their function, and merge equal ones.
     pub hoist_constants: bool,
+    /// A replacement is dropped, and the next rule tried, unless this accepts each op made for it.
+    pub is_legal: fn(&Ir, Op) -> bool,
 }
 
 impl<'a> Greedy<'a> {
     pub fn new(rules: &'a [&'a [Rule]]) -> Greedy<'a> {
-        Greedy { rules, top_down: false, canonicalize: false, fold: true, hoist_constants: true }
+        Greedy { rules, top_down: false, canonicalize: false, fold: true, hoist_constants: true, is_legal: |_, _| true }
     }
 
     /// What `canonicalize` does, with more rules.
@@ -136,7 +138,7 @@ impl Driver<'_> {
         let fired = if self.config.fold && fold(ir, op) {
             Some("folding")
         } else {
-            self.rules_for(ir, op).iter().find(|rule| apply(ir, rule, op)).map(|rule| rule.name)
+            self.rules_for(ir, op).iter().find(|rule| apply(ir, rule, op, self.config.is_legal)).map(|rule| rule.name)
         };
         if let Some(name) = fired {
             self.recent.push_front(name);
@@ -173,7 +175,7 @@ impl Driver<'_> {
     }
 }
 
-fn apply(ir: &mut Ir, rule: &Rule, op: Op) -> bool {
+fn apply(ir: &mut Ir, rule: &Rule, op: Op, is_legal: fn(&Ir, Op) -> bool) -> bool {
     let first_new = ir.op_capacity();
     let is_new = |op: &Op| op.index() >= first_new;
     match (rule.apply)(&mut Builder::before(ir, op), op) {
@@ -190,8 +192,11 @@ fn apply(ir: &mut Ir, rule: &Rule, op: Op) -> bool {
                     ir.set_type(value, ty);
                 }
             }
-            replace_op(ir, op, &values);
-            return true;
+            let earlier = std::iter::successors(ir.previous(op), |&op| ir.previous(op));
+            if earlier.take_while(is_new).all(|made| is_legal(ir, made)) {
+                replace_op(ir, op, &values);
+                return true;
+            }
         }
         _ => {}
     }

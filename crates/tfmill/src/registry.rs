@@ -21,6 +21,7 @@ pub(crate) fn passes() -> Vec<&'static Pass> {
     let mut passes = tfmill_rewrite::PASSES.to_vec();
     passes.extend(tfmill_tf_flow::PASSES.concat());
     passes.extend(tfmill_tf_passes::PASSES.concat());
+    passes.extend(tfmill_tf_to_tfl::PASSES);
     passes.sort_by_key(|pass| pass.name);
     passes
 }

@@ -1,0 +1,58 @@
+//! Elementwise ops that take a few builtins, or an extra operand.
+
+use super::{broadcast, plain, scalar};
+use tfmill_ir::{Op, Type, Value, require};
+use tfmill_rewrite::{Rewriter, Rule, rules};
+use tfmill_tfl::Softmax;
+
+pub(super) static RULES: &[Rule] = rules![
+    // Its kernel never broadcasts, and open sizes may turn out to differ.
+    "tf.Atan2" => broadcast::explicitly,
+    "tf.BiasAdd" => bias_add,
+    "tf.Reciprocal" | "tf.Inv" => reciprocal,
+    "tf.Relu" => integer_relu,
+    "tf.Softmax" => |rw, op| Some(rw.emit(Softmax { input: rw.operand(op, 0)?, beta: 1.0 })),
+    "tf.Softplus" => softplus,
+    "tf.Softsign" => softsign,
+];
+
+fn bias_add(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [value, bias] = rw.inputs(op)?;
+    require!(rw.element(value) == Type::F32 && rw.str_attr(op, "data_format")? == "NHWC");
+    Some(rw.emit(plain("tfl.add", value, bias)))
+}
+
+fn reciprocal(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [x] = rw.inputs(op)?;
+    let one = scalar(rw, x, 1.0)?;
+    Some(rw.emit(plain("tfl.div", one, x)))
+}
+
+fn integer_relu(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [x] = rw.inputs(op).filter(|&[x]| rw.ty(x).is_int())?;
+    let zero = scalar(rw, x, 0.0)?;
+    Some(rw.apply("tfl.maximum", &[x, zero]))
+}
+
+/// log(exp(x) + 1), held down to x from where float32 cannot tell the two apart, since the
+/// exponential overflows soon after.
+fn softplus(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    const LINEAR_FROM: f64 = 20.0;
+    let [x] = rw.inputs(op)?;
+    let exp = rw.apply("tfl.exp", &[x]);
+    let one = scalar(rw, x, 1.0)?;
+    let sum = rw.emit(plain("tfl.add", exp, one));
+    let curve = rw.apply("tfl.log", &[sum]);
+    let threshold = scalar(rw, x, LINEAR_FROM)?;
+    let ceiling = rw.apply("tfl.maximum", &[x, threshold]);
+    Some(rw.apply("tfl.minimum", &[curve, ceiling]))
+}
+
+/// x / (|x| + 1)
+fn softsign(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [x] = rw.inputs(op)?;
+    let magnitude = rw.apply("tfl.abs", &[x]);
+    let one = scalar(rw, x, 1.0)?;
+    let divisor = rw.emit(plain("tfl.add", magnitude, one));
+    Some(rw.emit(plain("tfl.div", x, divisor)))
+}

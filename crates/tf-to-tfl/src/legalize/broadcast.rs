@@ -1,0 +1,40 @@
+//! Broadcasting spelled out, for kernels that do it only up to some rank or not at all.
+
+use super::direct;
+use tfmill_ir::{Op, Tensor, Type, Value, require};
+use tfmill_kernels::shape;
+use tfmill_rewrite::Rewriter;
+use tfmill_tfl::{BroadcastArgs, BroadcastTo, Family, Shape, Spec};
+
+/// Gives all operands the shape of the result first.
+pub(super) fn explicitly(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
+    let builtin = direct::name_of_builtin(rw.name(op))?;
+    let def = rw.lookup_def(builtin);
+    let operands = rw.operands(op).to_vec();
+    require!(operands.len() > 1 && def.interface::<Spec>()?.family == Family::Elementwise);
+    let shapes: Vec<&[i64]> = operands.iter().map(|&operand| rw.shape(operand)).collect::<Option<_>>()?;
+    let common = shapes.iter().try_fold(Vec::new(), |common, sizes| shape::broadcast(&common, sizes).ok())?;
+    let is_static = shapes.iter().all(|sizes| shape::is_static(sizes));
+    let target = if is_static { sizes(rw, &common) } else { common_shape(rw, &operands, common.len())? };
+    let expand = |input: Value| match is_static && rw.shape(input) == Some(&common) {
+        true => input,
+        false => rw.emit_as(rw.ty(input).with_shape(&common), BroadcastTo { input, shape: target }),
+    };
+    let expanded = operands.into_iter().map(expand).collect();
+    direct::lower_with(rw, op, expanded)
+}
+
+fn sizes(rw: &mut Rewriter, sizes: &[i64]) -> Value {
+    rw.constant_in("tfl", Tensor::vector(sizes.to_vec()))
+}
+
+fn common_shape(rw: &mut Rewriter, operands: &[Value], rank: usize) -> Option<Value> {
+    let measure = |&input: &Value| match rw.shape(input)? {
+        known if shape::is_static(known) => Some(sizes(rw, known)),
+        open => Some(rw.emit_as(Type::tensor(&[open.len() as i64], Type::I64), Shape { input })),
+    };
+    let shapes: Vec<Value> = operands.iter().map(measure).collect::<Option<_>>()?;
+    let common = shapes.into_iter().reduce(|s0, s1| rw.emit(BroadcastArgs { s0, s1 }))?;
+    rw.set_type(common, Type::tensor(&[rank as i64], Type::I64));
+    Some(common)
+}

@@ -1,0 +1,20 @@
+//! Internal to tfmill: lowers TensorFlow's stateless ops to LiteRT's builtins.
+//!
+//! [`PREPARE_TF`] brings ops into the forms that builtins have, [`LEGALIZE_TF`] maps them one to
+//! one, and [`DECOMPOSE_TF`] spells out whatever is left.
+
+mod dilated;
+mod legalize;
+mod prepare;
+mod work_around;
+
+pub use dilated::IDENTIFY_DILATED_CONV;
+pub use legalize::LEGALIZE_TF;
+pub use prepare::PREPARE_TF;
+pub use work_around::{AVOID_KERNEL_FAULTS, DECOMPOSE_TF};
+
+use tfmill_rewrite::Pass;
+
+/// Every pass of this crate.
+pub static PASSES: &[&Pass] =
+    &[&AVOID_KERNEL_FAULTS, &DECOMPOSE_TF, &IDENTIFY_DILATED_CONV, &LEGALIZE_TF, &PREPARE_TF];
