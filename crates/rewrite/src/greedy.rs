@@ -181,7 +181,7 @@ fn apply(ir: &mut Ir, rule: &Rule, op: Op, is_legal: fn(&Ir, Op) -> bool) -> boo
     match (rule.apply)(&mut Builder::before(ir, op), op) {
         Some(Outcome::Edited) => return true,
         Some(Outcome::Replace(values))
-            if values.len() == ir.results(op).len() && values != ir.results(op) =>
+            if values.len() == ir.results(op).len() && (values.is_empty() || values != ir.results(op)) =>
         {
             for (&value, ty) in values.iter().zip(ir.result_types(op)) {
                 let made = ir
