@@ -43,7 +43,14 @@ pub struct Greedy<'a> {
 
 impl<'a> Greedy<'a> {
     pub fn new(rules: &'a [&'a [Rule]]) -> Greedy<'a> {
-        Greedy { rules, top_down: false, canonicalize: false, fold: true, hoist_constants: true, is_legal: |_, _| true }
+        Greedy {
+            rules,
+            top_down: false,
+            canonicalize: false,
+            fold: true,
+            hoist_constants: true,
+            is_legal: |_, _| true,
+        }
     }
 
     /// What `canonicalize` does, with more rules.
@@ -138,7 +145,10 @@ impl Driver<'_> {
         let fired = if self.config.fold && fold(ir, op) {
             Some("folding")
         } else {
-            self.rules_for(ir, op).iter().find(|rule| apply(ir, rule, op, self.config.is_legal)).map(|rule| rule.name)
+            self.rules_for(ir, op)
+                .iter()
+                .find(|rule| apply(ir, rule, op, self.config.is_legal))
+                .map(|rule| rule.name)
         };
         if let Some(name) = fired {
             self.recent.push_front(name);
@@ -181,7 +191,8 @@ fn apply(ir: &mut Ir, rule: &Rule, op: Op, is_legal: fn(&Ir, Op) -> bool) -> boo
     match (rule.apply)(&mut Builder::before(ir, op), op) {
         Some(Outcome::Edited) => return true,
         Some(Outcome::Replace(values))
-            if values.len() == ir.results(op).len() && (values.is_empty() || values != ir.results(op)) =>
+            if values.len() == ir.results(op).len()
+                && (values.is_empty() || values != ir.results(op)) =>
         {
             for (&value, ty) in values.iter().zip(ir.result_types(op)) {
                 let made = ir

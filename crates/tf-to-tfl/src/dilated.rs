@@ -44,13 +44,20 @@ impl Chain {
             (None, None) => 4,
             (Some(expand), Some(squeeze)) => {
                 let added = shape::axis(ir.const_int(ir.operand(expand, 1)?)?, 4).ok()?;
-                require!(shape::axes(&ir.get::<Vec<i64>>(squeeze, "squeeze_dims")?, 4).ok()? == [added]);
+                require!(
+                    shape::axes(&ir.get::<Vec<i64>>(squeeze, "squeeze_dims")?, 4).ok()? == [added]
+                );
                 added
             }
             _ => return None,
         };
         // A bias varies along the last axis, which must then be the channels.
-        require!(added != 0 && self.bias.is_none_or(|bias| added != 3 && ir.str_attr(bias, "data_format") == Some("NHWC")));
+        require!(
+            added != 0
+                && self.bias.is_none_or(
+                    |bias| added != 3 && ir.str_attr(bias, "data_format") == Some("NHWC")
+                )
+        );
         let axes: Vec<usize> = (1..3).filter(|&axis| axis != added).take(count).collect();
         (axes.len() == count).then_some(axes)
     }
@@ -60,9 +67,14 @@ fn dilate(rw: &mut Rewriter, to_space: Op) -> Option<()> {
     let [last, blocks, crops] = rw.inputs(to_space)?;
     let chain = Chain::ending_in(rw, last)?;
     let [input, same_blocks, paddings] = rw.inputs(chain.to_batch)?;
-    let (blocks, paddings, crops) = (rw.const_ints(blocks)?, rw.const_ints(paddings)?, rw.const_ints(crops)?);
+    let (blocks, paddings, crops) =
+        (rw.const_ints(blocks)?, rw.const_ints(paddings)?, rw.const_ints(crops)?);
     let window = Window::of(rw, chain.conv)?;
-    require!(rw.const_ints(same_blocks)? == blocks && paddings.len() == 2 * blocks.len() && crops.len() == paddings.len());
+    require!(
+        rw.const_ints(same_blocks)? == blocks
+            && paddings.len() == 2 * blocks.len()
+            && crops.len() == paddings.len()
+    );
     require!(!window.channels_first && !window.is_dilated() && window.strides == [1, 1]);
     require!(window.padding == Padding::Valid && window.margins.is_empty());
 

@@ -20,12 +20,17 @@ pub static LEGALIZE_TF: Pass = Pass::on_any_op(
     "Replaces TensorFlow ops by the LiteRT builtins that stand for them",
     |ir, root, run| {
         let asserts = if run.options.flag("preserve-assert-op")? { &[] } else { DROP_ASSERTS };
-        let is_legal = if run.options.flag("run-tfl-runtime-verification")? { runs } else { verifies };
+        let is_legal =
+            if run.options.flag("run-tfl-runtime-verification")? { runs } else { verifies };
         Greedy { is_legal, ..Greedy::conversion(&[RULES, &[asserts]].concat()) }.run(ir, root)
     },
 )
 .options(&[
-    PassOption::new("run-tfl-runtime-verification", "true", "Leave an op alone if LiteRT has no kernel for its types or ranks"),
+    PassOption::new(
+        "run-tfl-runtime-verification",
+        "true",
+        "Leave an op alone if LiteRT has no kernel for its types or ranks",
+    ),
     PassOption::new("preserve-assert-op", "false", "Keep tf.Assert instead of dropping it"),
 ]);
 
@@ -66,9 +71,12 @@ fn narrow(rw: &mut Rewriter, value: Value) -> Value {
     }
     // A bound such as the largest int64 means "to the end", and must go on meaning that.
     let clamp = |&number: &i64| number.clamp(i32::MIN.into(), i32::MAX.into());
-    let constant = rw.const_ints(value).zip(rw.ty(value).static_shape()).and_then(|(numbers, shape)| {
-        tfmill_ir::Tensor::from_vec(&shape, numbers.iter().map(clamp).collect()).cast(DType::I32).ok()
-    });
+    let constant =
+        rw.const_ints(value).zip(rw.ty(value).static_shape()).and_then(|(numbers, shape)| {
+            tfmill_ir::Tensor::from_vec(&shape, numbers.iter().map(clamp).collect())
+                .cast(DType::I32)
+                .ok()
+        });
     match constant {
         Some(constant) => rw.constant_in("tfl", constant),
         None => rw.emit_as(rw.ty(value).with_element(Type::I32), OpState::of("tfl.cast", &[value])),
@@ -77,7 +85,8 @@ fn narrow(rw: &mut Rewriter, value: Value) -> Value {
 
 /// A scalar constant with the elements of `like`.
 fn scalar(rw: &mut Rewriter, like: Value, number: f64) -> Option<Value> {
-    let tensor = tfmill_ir::Tensor::splat(rw.ty(like).dtype()?, &[], tfmill_ir::Scalar::Float(number));
+    let tensor =
+        tfmill_ir::Tensor::splat(rw.ty(like).dtype()?, &[], tfmill_ir::Scalar::Float(number));
     Some(rw.constant_in("tfl", tensor.ok()?))
 }
 
@@ -91,7 +100,11 @@ pub(crate) fn obstacle(ir: &mut Ir, op: Op) -> Option<String> {
     let first_new = ir.op_capacity();
     let mut obstacle = None;
     let name = ir.name(op);
-    let applicable = RULES.iter().copied().flatten().filter(|rule| rule.roots.is_empty() || rule.roots.contains(&name));
+    let applicable = RULES
+        .iter()
+        .copied()
+        .flatten()
+        .filter(|rule| rule.roots.is_empty() || rule.roots.contains(&name));
     for rule in applicable {
         (rule.apply)(&mut Rewriter::before(ir, op), op);
         while let Some(trial) = ir.previous(op).filter(|trial| trial.index() >= first_new) {

@@ -5,16 +5,24 @@
 
 mod dilated;
 mod legalize;
+mod pass_through;
 mod prepare;
 mod work_around;
 
 pub use dilated::IDENTIFY_DILATED_CONV;
 pub use legalize::LEGALIZE_TF;
+pub use pass_through::SIMPLIFY_TF;
 pub use prepare::PREPARE_TF;
 pub use work_around::{AVOID_KERNEL_FAULTS, DECOMPOSE_TF};
 
 use tfmill_rewrite::Pass;
 
 /// Every pass of this crate.
-pub static PASSES: &[&Pass] =
-    &[&AVOID_KERNEL_FAULTS, &DECOMPOSE_TF, &IDENTIFY_DILATED_CONV, &LEGALIZE_TF, &PREPARE_TF];
+pub static PASSES: &[&Pass] = &[
+    &AVOID_KERNEL_FAULTS,
+    &DECOMPOSE_TF,
+    &IDENTIFY_DILATED_CONV,
+    &LEGALIZE_TF,
+    &PREPARE_TF,
+    &SIMPLIFY_TF,
+];

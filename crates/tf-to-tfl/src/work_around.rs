@@ -5,12 +5,14 @@ mod ranks;
 mod transposed;
 
 use crate::legalize::{self, convolution};
+use crate::pass_through;
 use crate::prepare::{self, slices};
 use tfmill_ir::{Ir, Op, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::{Greedy, Pass, Rule, rules};
 use tfmill_tf::expr::{Expr, Site};
 use tfmill_tf::formulas;
+use tfmill_tf_passes::einsum;
 
 pub static AVOID_KERNEL_FAULTS: Pass = Pass::on_any_op(
     "tfl-avoid-kernel-faults",
@@ -30,11 +32,20 @@ pub static DECOMPOSE_TF: Pass = Pass::on_any_op(
             prepare::RULES,
             &[FAULTS],
             legalize::RULES,
-            &[LENIENT, elements::RULES, ranks::RULES, transposed::RULES],
+            &[
+                pass_through::WHATEVER_THE_TYPES,
+                CONVOLUTIONS,
+                einsum::RULES,
+                elements::RULES,
+                ranks::RULES,
+                transposed::RULES,
+            ],
         ];
         Greedy { is_legal: legalize::runs, ..Greedy::canonical(&rules.concat()) }.run(ir, root)?;
         for op in remaining(ir, root) {
-            legalize::obstacle(ir, op).into_iter().for_each(|why| ir.set_attr(op, "_tfl_refusal", why));
+            legalize::obstacle(ir, op)
+                .into_iter()
+                .for_each(|why| ir.set_attr(op, "_tfl_refusal", why));
         }
         Ok(())
     },
@@ -49,17 +60,16 @@ static FAULTS: &[Rule] = formulas![
     "tf.StridedSlice" => slices::add_axes_afterwards,
 ];
 
-/// What the first passes leave in the hope that more becomes known.
-static LENIENT: &[Rule] = rules![
-    "tf.Conv2D" | "tf.DepthwiseConv2dNative" => convolution::conv_2d,
-    _ => |rw, op| if prepare::is_pass_through(rw.name(op)) { prepare::forward(rw, op) } else { None },
-];
+/// `tfl-prepare-tf` leaves these in the hope that their channels become known.
+static CONVOLUTIONS: &[Rule] =
+    rules!["tf.Conv2D" | "tf.DepthwiseConv2dNative" => convolution::conv_2d];
 
 /// The kernel reverses one run of neighbouring axes.
 fn reverse_adjacent_axes(site: Site) -> Option<Expr> {
     let [x, axes] = site.inputs()?;
     let given = axes.as_ints()?;
-    let sorted: Vec<i64> = shape::axes(&given, x.rank()?).ok()?.into_iter().map(|axis| axis as i64).collect();
+    let sorted: Vec<i64> =
+        shape::axes(&given, x.rank()?).ok()?.into_iter().map(|axis| axis as i64).collect();
     let runs: Vec<&[i64]> = sorted.chunk_by(|a, b| a + 1 == *b).collect();
     require!(runs != [&given]);
     Some(runs.into_iter().fold(x, |x, run| x.apply("tf.ReverseV2", &[site.graph.ints(run)])))

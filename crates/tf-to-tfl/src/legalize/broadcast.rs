@@ -12,10 +12,14 @@ pub(super) fn explicitly(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     let def = rw.lookup_def(builtin);
     let operands = rw.operands(op).to_vec();
     require!(operands.len() > 1 && def.interface::<Spec>()?.family == Family::Elementwise);
-    let shapes: Vec<&[i64]> = operands.iter().map(|&operand| rw.shape(operand)).collect::<Option<_>>()?;
-    let common = shapes.iter().try_fold(Vec::new(), |common, sizes| shape::broadcast(&common, sizes).ok())?;
+    let shapes: Vec<&[i64]> =
+        operands.iter().map(|&operand| rw.shape(operand)).collect::<Option<_>>()?;
+    let common = shapes
+        .iter()
+        .try_fold(Vec::new(), |common, sizes| shape::broadcast(&common, sizes).ok())?;
     let is_static = shapes.iter().all(|sizes| shape::is_static(sizes));
-    let target = if is_static { sizes(rw, &common) } else { common_shape(rw, &operands, common.len())? };
+    let target =
+        if is_static { sizes(rw, &common) } else { common_shape(rw, &operands, common.len())? };
     let expand = |input: Value| match is_static && rw.shape(input) == Some(&common) {
         true => input,
         false => rw.emit_as(rw.ty(input).with_shape(&common), BroadcastTo { input, shape: target }),

@@ -21,7 +21,10 @@ pub(crate) fn has_known_channels(rw: &Rewriter, op: Op) -> bool {
 /// `Conv2D` and `DepthwiseConv2dNative`, whose filters are HWIO and HWIM.
 pub(crate) fn conv_2d(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let ([input, filter], window) = (rw.inputs(op)?, Window::of(rw, op)?);
-    let &[height, width, depth, last] = rw.shape(filter).filter(|_| rw.ty(filter).is_static())? else { return None };
+    let &[height, width, depth, last] = rw.shape(filter).filter(|_| rw.ty(filter).is_static())?
+    else {
+        return None;
+    };
     require!(window.strides.len() == 2 && rw.rank(input).is_none_or(|rank| rank == 4));
     let input = window.enter(rw, input, 0.0)?;
     let multiplier = match rw.ty(input).dim(3) {
@@ -31,14 +34,18 @@ pub(crate) fn conv_2d(rw: &mut Rewriter, op: Op) -> Option<Value> {
         _ => None,
     };
     let outputs = if rw.is(op, "tf.Conv2D") { last } else { depth.checked_mul(last)? };
-    let zeros = Tensor::splat(rw.ty(input).dtype()?, &[outputs as usize], Scalar::Float(0.0)).ok()?;
+    let zeros =
+        Tensor::splat(rw.ty(input).dtype()?, &[outputs as usize], Scalar::Float(0.0)).ok()?;
     let bias = rw.constant_in("tfl", zeros);
     let state = match multiplier {
         Some(multiplier) => {
             let filter = build::reshape(rw, filter, &[1, height, width, outputs])?;
-            OpState::of("tfl.depthwise_conv_2d", &[input, filter, bias]).attr("depth_multiplier", i32::try_from(multiplier).ok()?)
+            OpState::of("tfl.depthwise_conv_2d", &[input, filter, bias])
+                .attr("depth_multiplier", i32::try_from(multiplier).ok()?)
         }
-        None => OpState::of("tfl.conv_2d", &[input, build::transpose(rw, filter, &[3, 0, 1, 2])?, bias]),
+        None => {
+            OpState::of("tfl.conv_2d", &[input, build::transpose(rw, filter, &[3, 0, 1, 2])?, bias])
+        }
     };
     window.leave(rw, state.attrs(window.attrs_with_dilations()))
 }
@@ -61,10 +68,14 @@ fn transposed_window(rw: &Rewriter, op: Op, rank: usize) -> Option<Window> {
 
 fn transposed_conv_2d(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let ([sizes, filter, input], window) = (rw.inputs(op)?, transposed_window(rw, op, 2)?);
-    let is_grouped = rw.ty(filter).dim(2).zip(rw.root_type().dim(3)).is_some_and(|(own, all)| own != all);
+    let is_grouped =
+        rw.ty(filter).dim(2).zip(rw.root_type().dim(3)).is_some_and(|(own, all)| own != all);
     require!(!window.is_dilated() && !is_grouped);
     let filter = build::transpose(rw, filter, &[2, 0, 1, 3])?;
-    let state = OpState::of("tfl.transpose_conv", &[sizes, filter, input, rw.constant_in("tfl", Attr::Unit)]);
+    let state = OpState::of(
+        "tfl.transpose_conv",
+        &[sizes, filter, input, rw.constant_in("tfl", Attr::Unit)],
+    );
     window.leave(rw, state.attrs(window.attrs()))
 }
 

@@ -23,16 +23,24 @@ fn round_trip(rw: &mut Rewriter, op: Op, min: f64, max: f64) -> Option<Value> {
     let range = (i64::from(rw.flag(op, "narrow_range")), (1 << bits) - 1);
     let scale = (max - min) / (range.1 - range.0) as f64;
     // Zero must be exact, so the range shifts to the nearest grid on which it is.
-    let zero_point = ((range.0 as f32 - min as f32 / scale as f32).round() as i64).clamp(range.0, range.1);
+    let zero_point =
+        ((range.0 as f32 - min as f32 / scale as f32).round() as i64).clamp(range.0, range.1);
     // The kernel clamps only to what a byte holds.
-    for (clamp, limit, stored_limit) in [("tfl.maximum", range.0, 0), ("tfl.minimum", range.1, 255)] {
+    for (clamp, limit, stored_limit) in [("tfl.maximum", range.0, 0), ("tfl.minimum", range.1, 255)]
+    {
         if limit != stored_limit {
             let bound = scalar(rw, input, (limit - zero_point) as f64 * scale)?;
             input = rw.apply(clamp, &[input, bound]);
         }
     }
     let params = QuantParams::PerTensor { scale: Real(scale), zero_point };
-    let element = Type::new(TypeKind::Quant(QuantType { signed: false, bits: 8, range, expressed: Some(Type::F32), params }));
+    let element = Type::new(TypeKind::Quant(QuantType {
+        signed: false,
+        bits: 8,
+        range,
+        expressed: Some(Type::F32),
+        params,
+    }));
     let qtype = rw.root_type().with_element(element);
     let input = rw.emit_as(qtype, Quantize { input, qtype });
     Some(rw.emit_as(rw.root_type(), Dequantize { input }))

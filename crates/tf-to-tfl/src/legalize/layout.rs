@@ -37,8 +37,15 @@ fn gather(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
 /// The builtin makes only square matrices with zeros off the main diagonal.
 fn main_diagonal(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     let [diagonal, offset, rows, columns, padding] = rw.inputs(op)?;
-    let is_square = |size| rw.const_int(size).is_some_and(|size| size == -1 || rw.ty(diagonal).dim(-1) == Some(size));
-    require!(rw.const_int(offset)? == 0 && rw.const_splat(padding)? == 0.0 && is_square(rows) && is_square(columns));
+    let is_square = |size| {
+        rw.const_int(size).is_some_and(|size| size == -1 || rw.ty(diagonal).dim(-1) == Some(size))
+    };
+    require!(
+        rw.const_int(offset)? == 0
+            && rw.const_splat(padding)? == 0.0
+            && is_square(rows)
+            && is_square(columns)
+    );
     like_root(rw, OpState::of("tfl.matrix_diag", &[diagonal]))
 }
 

@@ -12,7 +12,8 @@ pub(super) static RULES: &[Rule] = rules![
 
 /// Whether each operand is transposed.
 fn transposes(rw: &Rewriter, op: Op) -> [bool; 2] {
-    let names = if rw.is(op, "tf.MatMul") { ["transpose_a", "transpose_b"] } else { ["adj_x", "adj_y"] };
+    let names =
+        if rw.is(op, "tf.MatMul") { ["transpose_a", "transpose_b"] } else { ["adj_x", "adj_y"] };
     names.map(|name| rw.flag(op, name))
 }
 
@@ -21,7 +22,8 @@ fn transposes(rw: &Rewriter, op: Op) -> [bool; 2] {
 fn fully_connected(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     let ([left, right], [transpose_left, transpose_right]) = (rw.inputs(op)?, transposes(rw, op));
     let is_plain = rw.is(op, "tf.MatMul");
-    let is_weights = rw.constant_attr(right).is_some() || rw.defined_by(right, "tfl.dequantize").is_some();
+    let is_weights =
+        rw.constant_attr(right).is_some() || rw.defined_by(right, "tfl.dequantize").is_some();
     require!(rw.ty(left).is_float() && rw.rank(right)? == 2 && (is_plain || !transpose_left));
     require!(is_weights || (is_plain && transpose_right && rw.ty(right).is_static()));
     require!(rw.ty(right).num_elements() != Some(0));

@@ -14,10 +14,17 @@ pub(super) static RULES: &[Rule] = rules![
 
 /// The hint lists the places that its operands have among the builtin's. Its last result is the
 /// output; the others are states, which the builtin keeps to itself.
-fn layer(rw: &mut Rewriter, op: Op, mut state: OpState, operand_count: usize) -> Option<Vec<Value>> {
+fn layer(
+    rw: &mut Rewriter,
+    op: Op,
+    mut state: OpState,
+    operand_count: usize,
+) -> Option<Vec<Value>> {
     let places: Vec<usize> = rw.get(op, "_tflite_input_indices")?;
     let (&output, states) = rw.results(op).split_last()?;
-    require!(places.len() == rw.operands(op).len() && !states.iter().any(|&state| rw.is_used(state)));
+    require!(
+        places.len() == rw.operands(op).len() && !states.iter().any(|&state| rw.is_used(state))
+    );
     state.operands = vec![rw.constant_in("tfl", Attr::Unit); operand_count];
     for (place, &operand) in places.into_iter().zip(rw.operands(op)) {
         *state.operands.get_mut(place)? = operand;

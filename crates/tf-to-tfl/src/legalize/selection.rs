@@ -43,6 +43,9 @@ fn suppression(rw: &mut Rewriter, op: Op, builtin: &'static str) -> Option<Vec<V
 /// The older builtin, which more runtimes and delegates have.
 fn select_without_broadcast(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     let operands: [Value; 3] = rw.inputs(op)?;
-    require!(rw.root_type().is_static() && operands.iter().all(|&value| rw.shape(value) == rw.root_type().shape()));
+    require!(
+        rw.root_type().is_static()
+            && operands.iter().all(|&value| rw.shape(value) == rw.root_type().shape())
+    );
     like_root(rw, OpState::of("tfl.select", &operands))
 }

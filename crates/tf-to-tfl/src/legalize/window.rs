@@ -30,10 +30,15 @@ impl Window {
             None => vec![1; strides.len()],
         };
         let (padding, margins) = match ir.str_attr(op, "padding")? {
-            "EXPLICIT" => (Padding::Valid, spatial(&ir.get::<Vec<i32>>(op, "explicit_paddings")?, 2, 0, channels_first)?),
+            "EXPLICIT" => (
+                Padding::Valid,
+                spatial(&ir.get::<Vec<i32>>(op, "explicit_paddings")?, 2, 0, channels_first)?,
+            ),
             named => (Padding::parse(named)?, Vec::new()),
         };
-        require!(dilations.len() == strides.len() && [0, 2 * strides.len()].contains(&margins.len()));
+        require!(
+            dilations.len() == strides.len() && [0, 2 * strides.len()].contains(&margins.len())
+        );
         Some(Window { channels_first, strides, dilations, padding, margins })
     }
 
@@ -43,14 +48,19 @@ impl Window {
 
     /// The attributes that every windowed builtin has.
     pub fn attrs(&self) -> Attrs {
-        let mut attrs = Attrs::new().with("padding", self.padding).with("fused_activation_function", Activation::None);
+        let mut attrs = Attrs::new()
+            .with("padding", self.padding)
+            .with("fused_activation_function", Activation::None);
         attrs.extend(by_axis(["stride_d", "stride_h", "stride_w"], &self.strides));
         attrs
     }
 
     pub fn attrs_with_dilations(&self) -> Attrs {
         let mut attrs = self.attrs();
-        attrs.extend(by_axis(["dilation_d_factor", "dilation_h_factor", "dilation_w_factor"], &self.dilations));
+        attrs.extend(by_axis(
+            ["dilation_d_factor", "dilation_h_factor", "dilation_w_factor"],
+            &self.dilations,
+        ));
         attrs
     }
 
@@ -102,7 +112,9 @@ fn by_axis(names: [&'static str; 3], values: &[i32]) -> Attrs {
 
 fn pool(rw: &mut Rewriter, op: Op, builtin: &'static str) -> Option<Value> {
     let window = Window::of(rw, op)?;
-    let [height, width] = spatial(&rw.get::<Vec<i32>>(op, "ksize")?, 1, 1, window.channels_first)?[..] else {
+    let [height, width] =
+        spatial(&rw.get::<Vec<i32>>(op, "ksize")?, 1, 1, window.channels_first)?[..]
+    else {
         return None;
     };
     let input = window.enter(rw, rw.operand(op, 0)?, f32::MIN.into())?;

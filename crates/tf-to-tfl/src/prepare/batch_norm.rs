@@ -14,18 +14,34 @@ fn batch_norm(site: Site) -> Option<Vec<Expr>> {
     let rank = x.rank()? as i64;
     let channels_first = site.get::<String>("data_format")?.starts_with("NC");
     let channels = x.ty().dim(if channels_first { 1 } else { -1 });
-    require!(x.element() == Type::F32 && rank > 2 && channels.zip(scale.ty().dim(0)).is_none_or(|(a, b)| a == b));
+    require!(
+        x.element() == Type::F32
+            && rank > 2
+            && channels.zip(scale.ty().dim(0)).is_none_or(|(a, b)| a == b)
+    );
     require!(!results.iter().skip(3).any(|reserved| reserved.is_used()));
 
-    let x = if channels_first { x.transpose(&[vec![0], (2..rank).collect(), vec![1]].concat()) } else { x };
-    let (mean, variance) = if site.flag("is_training") { moments(x, rank) } else { (stored_mean, stored_variance) };
+    let x = if channels_first {
+        x.transpose(&[vec![0], (2..rank).collect(), vec![1]].concat())
+    } else {
+        x
+    };
+    let (mean, variance) =
+        if site.flag("is_training") { moments(x, rank) } else { (stored_mean, stored_variance) };
     let factor = scale * (variance + site.get::<f64>("epsilon")?).apply("tf.Rsqrt", &[]);
     let y = x * factor + (offset - mean * factor);
-    results[0] = if channels_first { y.transpose(&[vec![0, rank - 1], (1..rank - 1).collect()].concat()) } else { y };
+    results[0] = if channels_first {
+        y.transpose(&[vec![0, rank - 1], (1..rank - 1).collect()].concat())
+    } else {
+        y
+    };
 
     if results[1].is_used() || results[2].is_used() {
         (results[1], results[2]) = match site.flag("is_training") {
-            true => (moving(site, stored_mean, mean)?, moving(site, stored_variance, unbiased(x, variance, rank))?),
+            true => (
+                moving(site, stored_mean, mean)?,
+                moving(site, stored_variance, unbiased(x, variance, rank))?,
+            ),
             false => (mean, variance),
         };
     }

@@ -28,7 +28,10 @@ fn channels_first_bias(site: Site) -> Option<Expr> {
 
 fn constant_max_pool(site: Site) -> Option<Expr> {
     let [x, sizes, strides] = site.inputs()?;
-    let pool = site.redo("tf.MaxPool", &[x]).attr("ksize", sizes.as_ints()?).attr("strides", strides.as_ints()?);
+    let pool = site
+        .redo("tf.MaxPool", &[x])
+        .attr("ksize", sizes.as_ints()?)
+        .attr("strides", strides.as_ints()?);
     Some(pool.emit_as(site.ty()))
 }
 
@@ -47,7 +50,8 @@ fn rfft(site: Site) -> Option<Expr> {
     let [x, length] = site.inputs()?;
     let length = length.as_int()?;
     require!((length as u64).is_power_of_two() && length > 1 && x.element() == Type::F32);
-    let planar = x.expand_dims(-2).op("tf.RFFT2D", &[site.graph.ints(&[1, length])]).emit_to(Type::C64);
+    let planar =
+        x.expand_dims(-2).op("tf.RFFT2D", &[site.graph.ints(&[1, length])]).emit_to(Type::C64);
     Some(planar.op("tf.Squeeze", &[]).attr("squeeze_dims", vec![-2i64]).emit())
 }
 

@@ -27,15 +27,22 @@ struct Slice<'g> {
 impl<'g> Slice<'g> {
     fn of(site: Site<'g>) -> Option<Slice<'g>> {
         let [input, begin, _, _] = site.inputs()?;
-        let (rank, entries) = (input.rank()?, usize::try_from(begin.ty().dim(0)?).ok().filter(|&count| count < 32)?);
-        let is_indexed = |&entry: &usize| !bit(site, "ellipsis_mask", entry) && !bit(site, "new_axis_mask", entry);
+        let (rank, entries) =
+            (input.rank()?, usize::try_from(begin.ty().dim(0)?).ok().filter(|&count| count < 32)?);
+        let is_indexed = |&entry: &usize| {
+            !bit(site, "ellipsis_mask", entry) && !bit(site, "new_axis_mask", entry)
+        };
         let mut skipped = rank.checked_sub((0..entries).filter(is_indexed).count())?;
         let mut places = Vec::new();
         for entry in 0..entries {
             if bit(site, "ellipsis_mask", entry) {
                 places.extend(vec![Place::Whole; std::mem::take(&mut skipped)]);
             } else {
-                places.push(if is_indexed(&entry) { Place::Entry(entry) } else { Place::New(entry) });
+                places.push(if is_indexed(&entry) {
+                    Place::Entry(entry)
+                } else {
+                    Place::New(entry)
+                });
             }
         }
         places.extend(vec![Place::Whole; skipped]);
@@ -64,7 +71,8 @@ impl<'g> Slice<'g> {
             })
         };
         require!(strides.as_ints().is_some() || !places.contains(&Place::Whole));
-        let bounds = [arrange(begin, places, 0), arrange(end, places, 0), arrange(strides, places, 1)];
+        let bounds =
+            [arrange(begin, places, 0), arrange(end, places, 0), arrange(strides, places, 1)];
         let slice = (input.op("tf.StridedSlice", &bounds))
             .attr("begin_mask", edges("begin_mask"))
             .attr("end_mask", edges("end_mask"))
@@ -86,11 +94,14 @@ fn arrange<'g>(bounds: Expr<'g>, places: &[Place], filler: i64) -> Expr<'g> {
         _ => None,
     };
     let Some(known) = bounds.as_ints() else {
-        let entries: Vec<i64> = places.iter().map(|place| entry(place).unwrap_or(0) as i64).collect();
+        let entries: Vec<i64> =
+            places.iter().map(|place| entry(place).unwrap_or(0) as i64).collect();
         let is_unchanged = entries.iter().copied().eq(0..bounds.ty().dim(0).unwrap_or(0));
         return if is_unchanged { bounds } else { bounds.gather(bounds.graph.ints(&entries), 0) };
     };
-    let values = places.iter().map(|place| entry(place).and_then(|entry| known.get(entry).copied()).unwrap_or(filler));
+    let values = places
+        .iter()
+        .map(|place| entry(place).and_then(|entry| known.get(entry).copied()).unwrap_or(filler));
     let tensor = match bounds.element() == Type::I64 {
         true => Tensor::vector(values.collect()),
         false => Tensor::vector(values.map(|value| value as i32).collect()),
@@ -101,24 +112,30 @@ fn arrange<'g>(bounds: Expr<'g>, places: &[Place], filler: i64) -> Expr<'g> {
 fn spell_out(site: Site) -> Option<Expr> {
     let slice = Slice::of(site)?;
     let masks = |name| site.get::<i64>(name).unwrap_or(0);
-    let is_masked_index = masks("shrink_axis_mask") & (masks("begin_mask") | masks("end_mask")) != 0;
-    let is_short = slice.places.contains(&Place::Whole) && site.operands()[1..].iter().all(|bounds| bounds.as_ints().is_some());
+    let is_masked_index =
+        masks("shrink_axis_mask") & (masks("begin_mask") | masks("end_mask")) != 0;
+    let is_short = slice.places.contains(&Place::Whole)
+        && site.operands()[1..].iter().all(|bounds| bounds.as_ints().is_some());
     require!(slice.adds_axes() || masks("ellipsis_mask") != 0 || is_masked_index || is_short);
     if !slice.adds_axes() {
         return slice.build(slice.input, &slice.places);
     }
     let mut sizes = slice.input.shape()?.iter();
-    let size = |place: &Place| if let Place::New(_) = place { Some(1) } else { sizes.next().copied() };
+    let size =
+        |place: &Place| if let Place::New(_) = place { Some(1) } else { sizes.next().copied() };
     let expanded: Vec<i64> = slice.places.iter().map(size).collect::<Option<_>>()?;
     require!(tfmill_tfl::build::is_spellable(&expanded));
-    let expanded = site.graph.constant_in("arith", Tensor::vector(expanded.iter().map(|&size| size as i32).collect()));
+    let expanded = site
+        .graph
+        .constant_in("arith", Tensor::vector(expanded.iter().map(|&size| size as i32).collect()));
     slice.build(slice.input.apply("tf.Reshape", &[expanded]), &slice.places)
 }
 
 /// Slices first and then adds the new axes one by one, which works however many sizes are open.
 pub(crate) fn add_axes_afterwards(site: Site) -> Option<Expr> {
     let slice = Slice::of(site).filter(Slice::adds_axes)?;
-    let old: Vec<Place> = slice.places.iter().copied().filter(|place| !matches!(place, Place::New(_))).collect();
+    let old: Vec<Place> =
+        slice.places.iter().copied().filter(|place| !matches!(place, Place::New(_))).collect();
     let sliced = if old.is_empty() { slice.input } else { slice.build(slice.input, &old)? };
     let kept = slice.places.iter().filter(|&&place| !slice.shrinks(place));
     let new_axes = kept.zip(0..).filter(|(place, _)| matches!(place, Place::New(_)));

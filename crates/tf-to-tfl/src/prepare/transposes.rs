@@ -32,10 +32,17 @@ fn reshape_into_transpose(site: Site) -> Option<Expr> {
     let [middle, _] = site.inputs()?;
     let (input, order) = transposed(middle).filter(|_| middle.has_one_use())?;
     let (before, after) = (middle.static_shape()?, site.results()[0].static_shape()?);
-    let long_axes = |sizes: &[i64]| sizes.iter().copied().filter(|&size| size != 1).collect::<Vec<_>>();
-    require!(before.len() == after.len() && before.len() == order.len() && long_axes(before) == long_axes(after));
-    let sources = |is_unit: bool| order.iter().zip(before).filter(move |(_, size)| (**size == 1) == is_unit);
+    let long_axes =
+        |sizes: &[i64]| sizes.iter().copied().filter(|&size| size != 1).collect::<Vec<_>>();
+    require!(
+        before.len() == after.len()
+            && before.len() == order.len()
+            && long_axes(before) == long_axes(after)
+    );
+    let sources =
+        |is_unit: bool| order.iter().zip(before).filter(move |(_, size)| (**size == 1) == is_unit);
     let (mut units, mut others) = (sources(true), sources(false));
-    let merged = after.iter().filter_map(|&size| if size == 1 { units.next() } else { others.next() });
+    let merged =
+        after.iter().filter_map(|&size| if size == 1 { units.next() } else { others.next() });
     Some(transpose(input, merged.map(|(&axis, _)| axis)))
 }

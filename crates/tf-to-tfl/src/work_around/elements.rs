@@ -36,7 +36,9 @@ fn resize_floats(rw: &mut Rewriter, op: Op) -> Option<()> {
 fn half_floats(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     require!(rw.dialect_name(op) == "tf" && rw.has(op, Traits::PURE) && rw.regions(op).is_empty());
     require!(!rw.is(op, "tf.Cast") && !rw.is(op, "tf.Bitcast") && !rw.has(op, Traits::TERMINATOR));
-    require!(rw.symbol_uses(op).is_empty() && rw.operand_types(op).iter().all(|ty| ty.dtype().is_some()));
+    require!(
+        rw.symbol_uses(op).is_empty() && rw.operand_types(op).iter().all(|ty| ty.dtype().is_some())
+    );
     require!(rw.result_types(op).iter().all(|ty| ty.dtype().is_some()));
     widen(rw, op, &[Type::F16, Type::BF16], Type::F32)
 }
@@ -44,7 +46,8 @@ fn half_floats(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
 /// Repeats `op` with `wide` in place of the `narrow` types, and casts its results back.
 fn widen(rw: &mut Rewriter, op: Op, narrow: &[Type], wide: Type) -> Option<Vec<Value>> {
     let is_select = rw.name(op).starts_with("tf.Select");
-    let mut state = OpState::of(rw.name(op), rw.operands(op)).attrs(rw.attrs(op).filtered(|name| name != "T"));
+    let mut state =
+        OpState::of(rw.name(op), rw.operands(op)).attrs(rw.attrs(op).filtered(|name| name != "T"));
     for operand in state.operands.iter_mut().skip(is_select.into()) {
         if narrow.contains(&rw.element(*operand)) {
             *operand = cast(rw, *operand, wide);
@@ -53,17 +56,31 @@ fn widen(rw: &mut Rewriter, op: Op, narrow: &[Type], wide: Type) -> Option<Vec<V
     require!(state.operands != rw.operands(op));
     let compares = ["Equal", "Less", "Greater"].iter().any(|part| rw.name(op).contains(part));
     let types = rw.result_types(op);
-    let widened = |ty: &Type| if narrow.contains(&ty.element()) && !compares { ty.with_element(wide) } else { *ty };
+    let widened = |ty: &Type| {
+        if narrow.contains(&ty.element()) && !compares { ty.with_element(wide) } else { *ty }
+    };
     let copy = rw.build(state.results(&types.iter().map(widened).collect::<Vec<_>>()));
-    Some(rw.results(copy).to_vec().into_iter().zip(types).map(|(value, ty)| cast(rw, value, ty.element())).collect())
+    Some(
+        rw.results(copy)
+            .to_vec()
+            .into_iter()
+            .zip(types)
+            .map(|(value, ty)| cast(rw, value, ty.element()))
+            .collect(),
+    )
 }
 
 fn cast(rw: &mut Rewriter, value: Value, element: Type) -> Value {
-    let producer = rw.defining_op(value).filter(|&op| rw.is(op, "tf.Cast") || rw.is(op, "tfl.cast"));
+    let producer =
+        rw.defining_op(value).filter(|&op| rw.is(op, "tf.Cast") || rw.is(op, "tfl.cast"));
     match producer.and_then(|cast| rw.operand(cast, 0)) {
         _ if rw.element(value) == element => value,
         // Between two ops that both compute in float32, rounding would only lose precision.
-        Some(source) if rw.element(source) == element && rw.ty(value).is_float() && element == Type::F32 => source,
+        Some(source)
+            if rw.element(source) == element && rw.ty(value).is_float() && element == Type::F32 =>
+        {
+            source
+        }
         _ => rw.emit_as(rw.ty(value).with_element(element), OpState::of("tf.Cast", &[value])),
     }
 }

@@ -18,14 +18,19 @@ const SUPPORTED_RANK: usize = 5;
 
 /// Runs `change` on each axis in turn, as the middle one of three. It returns its argument to
 /// leave an axis alone.
-fn axis_by_axis<'g>(mut x: Expr<'g>, change: &dyn Fn(Expr<'g>, usize) -> Option<Expr<'g>>) -> Option<Expr<'g>> {
+fn axis_by_axis<'g>(
+    mut x: Expr<'g>,
+    change: &dyn Fn(Expr<'g>, usize) -> Option<Expr<'g>>,
+) -> Option<Expr<'g>> {
     let mut sizes = x.sizes().filter(|sizes| sizes.len() > SUPPORTED_RANK)?;
     let graph = x.graph;
-    let product = |sizes: &[_]| sizes.iter().fold(graph.int(1), |product, &size| product * graph.size(size));
+    let product =
+        |sizes: &[_]| sizes.iter().fold(graph.int(1), |product, &size| product * graph.size(size));
     for axis in 0..sizes.len() {
         let parts = [product(&sizes[..axis]), graph.size(sizes[axis]), product(&sizes[axis + 1..])];
         let known: Vec<i64> = sizes.iter().map(|size| size.or_open()).collect();
-        let known = [shape::product(&known[..axis]), known[axis], shape::product(&known[axis + 1..])];
+        let known =
+            [shape::product(&known[..axis]), known[axis], shape::product(&known[axis + 1..])];
         let flat = x.op("tf.Reshape", &[graph.pack(&parts, 0)]).emit_as(x.ty().with_shape(&known));
         let changed = change(flat, axis)?;
         if changed.value != flat.value {
@@ -42,7 +47,11 @@ fn pad(site: Site) -> Option<Expr> {
     axis_by_axis(operands[0], &|x, axis| {
         let &[before, after] = amounts.get(2 * axis..2 * axis + 2)? else { return None };
         let margins = site.graph.ints(&[0, 0, before, after, 0, 0]).reshape(&[3, 2]);
-        Some(if before == 0 && after == 0 { x } else { x.apply(site.name(), &[&[margins], &operands[2..]].concat()) })
+        Some(if before == 0 && after == 0 {
+            x
+        } else {
+            x.apply(site.name(), &[&[margins], &operands[2..]].concat())
+        })
     })
 }
 
@@ -52,7 +61,11 @@ fn slice(site: Site) -> Option<Expr> {
     axis_by_axis(x, &|x, axis| {
         let (&begin, &size) = (begin.get(axis)?, size.get(axis)?);
         let is_whole = begin == 0 && (size == -1 || x.ty().dim(1) == Some(size));
-        Some(if is_whole { x } else { x.slice(1, begin, (size >= 0).then(|| begin.saturating_add(size)), 1) })
+        Some(if is_whole {
+            x
+        } else {
+            x.slice(1, begin, (size >= 0).then(|| begin.saturating_add(size)), 1)
+        })
     })
 }
 
@@ -68,12 +81,24 @@ fn strided_slice(site: Site) -> Option<Expr> {
         if bit("shrink_axis_mask", axis) == 1 {
             return Some(x.slice(1, begin, (begin != -1).then(|| begin.saturating_add(1)), 1));
         }
-        let bounds = [[0, begin, 0], [0, end, 0], [1, step, 1]].map(|bounds| site.graph.longs(&bounds));
+        let bounds =
+            [[0, begin, 0], [0, end, 0], [1, step, 1]].map(|bounds| site.graph.longs(&bounds));
         let slice = x.op("tf.StridedSlice", &bounds).attr("begin_mask", 0b101 | from_edge << 1);
-        Some(if (from_edge, to_edge, step) == (1, 1, 1) { x } else { slice.attr("end_mask", 0b101 | to_edge << 1).emit() })
+        Some(if (from_edge, to_edge, step) == (1, 1, 1) {
+            x
+        } else {
+            slice.attr("end_mask", 0b101 | to_edge << 1).emit()
+        })
     })?;
-    let shrunk: Vec<i64> = (0..bounds[0].len()).filter(|&axis| bit("shrink_axis_mask", axis) == 1).map(|axis| axis as i64).collect();
-    Some(if shrunk.is_empty() { sliced } else { sliced.op("tf.Squeeze", &[]).attr("squeeze_dims", shrunk).emit() })
+    let shrunk: Vec<i64> = (0..bounds[0].len())
+        .filter(|&axis| bit("shrink_axis_mask", axis) == 1)
+        .map(|axis| axis as i64)
+        .collect();
+    Some(if shrunk.is_empty() {
+        sliced
+    } else {
+        sliced.op("tf.Squeeze", &[]).attr("squeeze_dims", shrunk).emit()
+    })
 }
 
 /// Broadcasts the batch axes and joins them into one.
@@ -86,5 +111,9 @@ fn batch_matmul(site: Site) -> Option<Expr> {
         Some(expanded.reshape(&[shape::product(batch), matrix[0], matrix[1]]))
     };
     let [x, y] = site.inputs()?;
-    Some(site.redo(site.name(), &[flatten(x)?, flatten(y)?]).emit_to(site.ty().element()).reshape(result))
+    Some(
+        site.redo(site.name(), &[flatten(x)?, flatten(y)?])
+            .emit_to(site.ty().element())
+            .reshape(result),
+    )
 }

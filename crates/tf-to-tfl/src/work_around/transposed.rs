@@ -21,11 +21,18 @@ fn plain_window(site: Site) -> Option<Expr> {
     let margins: Vec<i64> = window.margins.iter().map(|&margin| margin.into()).collect();
     let [top, bottom, left, right] = margins.try_into().unwrap_or([0; 4]);
     let filter = spread(spread(filter, 0, window.dilations[0])?, 1, window.dilations[1])?;
-    let padded = (graph.op("tf.Conv2DBackpropInput", &[sizes + graph.ints(&[0, top + bottom, left + right, 0]), filter, x]))
-        .attr("strides", vec![1, i64::from(stride_h), stride_w.into(), 1])
-        .attr("padding", window.padding)
-        .emit_to(x.element());
-    let y = if window.margins.is_empty() { padded } else { padded.apply("tf.Slice", &[graph.ints(&[0, top, left, 0]), sizes]) };
+    let padded = (graph.op(
+        "tf.Conv2DBackpropInput",
+        &[sizes + graph.ints(&[0, top + bottom, left + right, 0]), filter, x],
+    ))
+    .attr("strides", vec![1, i64::from(stride_h), stride_w.into(), 1])
+    .attr("padding", window.padding)
+    .emit_to(x.element());
+    let y = if window.margins.is_empty() {
+        padded
+    } else {
+        padded.apply("tf.Slice", &[graph.ints(&[0, top, left, 0]), sizes])
+    };
     Some(if window.channels_first { y.transpose(&[0, 3, 1, 2]) } else { y })
 }
 
@@ -36,9 +43,15 @@ fn spread(filter: Expr, axis: usize, dilation: i32) -> Option<Expr> {
         return Some(filter);
     }
     let size = i32::try_from(filter.ty().dim(axis as i64)?).ok()?;
-    let last = (size - 1).checked_mul(dilation).filter(|last| (0..LONGEST_FILTER).contains(last))?;
+    let last =
+        (size - 1).checked_mul(dilation).filter(|last| (0..LONGEST_FILTER).contains(last))?;
     let mut margins = [(0, 0); 4];
     margins[axis] = (0, 1);
-    let sources = (0..=last).map(|place| if place % dilation == 0 { place / dilation } else { size });
-    Some(filter.pad(&margins, 0.0).gather(filter.graph.constant(Tensor::vector(sources.collect())), axis as i64))
+    let sources =
+        (0..=last).map(|place| if place % dilation == 0 { place / dilation } else { size });
+    Some(
+        filter
+            .pad(&margins, 0.0)
+            .gather(filter.graph.constant(Tensor::vector(sources.collect())), axis as i64),
+    )
 }

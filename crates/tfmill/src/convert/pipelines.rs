@@ -3,13 +3,23 @@
 use super::{ConvertOptions, Format};
 use std::path::Path;
 use tfmill_rewrite::{CANONICALIZE, CSE, INLINE, Pipeline};
+use tfmill_tf_flow::control::FUNCTIONAL_TO_REGIONS;
+use tfmill_tf_passes::einsum::EINSUM;
+use tfmill_tf_passes::shape_inference::{CHECK_SHAPES, SHAPE_INFERENCE};
 use tfmill_tf_passes::{executor, saved_model, variables};
+use tfmill_tf_to_tfl as to_tfl;
 
 /// `folder` is where the model's assets are found.
 pub(super) fn for_options(options: &ConvertOptions, folder: &Path) -> Pipeline {
     match options.format {
         Format::Mlir => freeze(folder),
-        Format::Tflite => freeze(folder).followed_by(inline()).followed_by(simplify()),
+        Format::Tflite => freeze(folder)
+            .followed_by(inline())
+            .followed_by(simplify())
+            .followed_by(legalize())
+            .followed_by(optimize())
+            .followed_by(decompose())
+            .followed_by(optimize()),
     }
 }
 
@@ -26,11 +36,27 @@ fn freeze(folder: &Path) -> Pipeline {
 }
 
 fn inline() -> Pipeline {
-    Pipeline::default()
+    Pipeline::of(&[&FUNCTIONAL_TO_REGIONS])
         .then_with(&INLINE, &[("default-pipeline", "")])
         .then(&[&variables::PRUNE_INITIALIZERS])
 }
 
+/// Shapes let constants fold, and constants let more shapes be known.
 fn simplify() -> Pipeline {
+    Pipeline::of(&[&SHAPE_INFERENCE, &to_tfl::SIMPLIFY_TF, &SHAPE_INFERENCE, &CHECK_SHAPES, &CSE])
+}
+
+fn legalize() -> Pipeline {
+    // A dilated convolution is recognized while it is still a `tf` op.
+    Pipeline::of(&[&to_tfl::IDENTIFY_DILATED_CONV, &EINSUM, &to_tfl::PREPARE_TF])
+        .then(&[&to_tfl::AVOID_KERNEL_FAULTS, &to_tfl::LEGALIZE_TF])
+}
+
+/// Comes after a first round of optimizing, which finds GELU by the `tf.Erf` in it.
+fn decompose() -> Pipeline {
+    Pipeline::of(&[&to_tfl::DECOMPOSE_TF])
+}
+
+fn optimize() -> Pipeline {
     Pipeline::of(&[&CANONICALIZE, &CSE])
 }
