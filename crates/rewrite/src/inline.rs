@@ -11,8 +11,9 @@ pub static INLINE: Pass = Pass::on_module(
     "inline",
     "Inlines calls and removes the functions left unused",
     |ir, module, run| {
+        let force = run.options.flag("force")?;
         inline_calls(ir, module, &|ir, call, callee, is_last_use| {
-            let inlining = ir.def(call).interface::<Inlining>();
+            let inlining = ir.def(call).interface::<Inlining>().filter(|_| !force);
             inlining.is_none_or(|inlining| (inlining.allows)(ir, call, callee, is_last_use))
         })?;
         match run.options.text("default-pipeline") {
@@ -22,11 +23,18 @@ pub static INLINE: Pass = Pass::on_module(
         }
     },
 )
-.options(&[PassOption::new(
-    "default-pipeline",
-    "canonicalize",
-    "What to run afterwards: canonicalize or nothing",
-)]);
+.options(&[
+    PassOption::new(
+        "default-pipeline",
+        "canonicalize",
+        "What to run afterwards: canonicalize or nothing",
+    ),
+    PassOption::new(
+        "force",
+        "false",
+        "Also inline functions that are marked to stay apart, or that hold stateful ops",
+    ),
+]);
 
 /// Calls that nest can double a program at each level.
 const MOST_OPS: usize = 8_000_000;

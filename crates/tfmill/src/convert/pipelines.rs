@@ -37,7 +37,7 @@ fn freeze(folder: &Path) -> Pipeline {
 
 fn inline() -> Pipeline {
     Pipeline::of(&[&FUNCTIONAL_TO_REGIONS])
-        .then_with(&INLINE, &[("default-pipeline", "")])
+        .then_with(&INLINE, &[("default-pipeline", ""), ("force", "true")])
         .then(&[&variables::PRUNE_INITIALIZERS])
 }
 

@@ -1,0 +1,157 @@
+"""A seeded random graph, built step by step on values whose contents are known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import tensorflow as tf
+
+T = TypeVar("T")
+Size = tuple[int, int]  # In the first call and in the second; open where they differ.
+DTYPES = ["float32"] * 9 + ["int32", "int32", "int64", "uint8", "int16", "bool"]
+RANKS = [0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4, 4, 5, 6, 7]
+MOST_ELEMENTS, LARGEST = 20_000, 1e4
+
+
+class Unsuitable(Exception):
+    """A step does not apply to the value that it was given."""
+
+
+def need(condition: object) -> None:
+    if not condition:
+        raise Unsuitable
+
+
+@dataclass
+class Value:
+    tensor: Any
+    samples: Sequence[np.ndarray]  # What TensorFlow computes in each call.
+    exact: bool  # Whether no rounding went into it, so that comparing it is repeatable.
+    step: str
+
+    @property
+    def sizes(self) -> list[Size]:
+        return list(zip(self.samples[0].shape, self.samples[1].shape, strict=True))
+
+    @property
+    def rank(self) -> int:
+        return self.samples[0].ndim
+
+    @property
+    def dtype(self) -> str:
+        return str(self.samples[0].dtype)
+
+    def fixed(self, axis: int) -> int:
+        """The size of an axis, which must not be open."""
+        need(-self.rank <= axis < self.rank and self.tensor.shape.rank is not None)
+        need(self.tensor.shape[axis] is not None)
+        return int(self.tensor.shape[axis])
+
+    def least(self, axis: int) -> int:
+        return min(self.sizes[axis])
+
+
+Step = Callable[["Graph", Value], Any]
+
+
+class Graph:
+    def __init__(self, seed: int) -> None:
+        self.rng = np.random.default_rng(seed)
+        self.graph = tf.Graph()
+        self.inputs: list[Value] = []
+        self.values: list[Value] = []
+        self.exact = True  # Of the operands that the current step has taken.
+        # Without its optimizers, TensorFlow computes what the graph says.
+        config = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1)
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        config.graph_options.optimizer_options.opt_level = -1
+        self.config = config
+
+    def pick(self, *options: T) -> T:
+        return options[self.rng.integers(len(options))]
+
+    def between(self, low: int, high: int) -> int:
+        """Both ends included."""
+        need(low <= high)
+        return int(self.rng.integers(low, high + 1))
+
+    def chance(self, probability: float) -> bool:
+        return bool(self.rng.random() < probability)
+
+    def axis(self, x: Value, extra: int = 0) -> int:
+        return self.between(-x.rank - extra, x.rank + extra - 1)
+
+    def data(self, shape: Sequence[int], dtype: str = "float32") -> np.ndarray:
+        """Small multiples of a quarter, so that ties and zeros happen."""
+        numbers = self.rng.integers(-8, 9, shape)
+        scaled = {"float32": numbers / 4, "bool": numbers > 0, "uint8": abs(numbers) * 25}
+        return np.asarray(scaled.get(dtype, numbers), dtype)
+
+    def input(self, sizes: Sequence[Size], dtype: str) -> Value:
+        shape = [first if first == second else None for first, second in sizes]
+        tensor = tf.compat.v1.placeholder(dtype, shape, f"x{len(self.inputs)}")
+        samples = [self.data([size[call] for size in sizes], dtype) for call in range(2)]
+        self.inputs.append(Value(tensor, samples, True, "input"))
+        return self.inputs[-1]
+
+    def partner(self, x: Value, broadcast: bool = True) -> Any:
+        """An earlier value, a constant or a new input that combines with `x`."""
+        alike = [v for v in self.values if v.dtype == x.dtype and v.sizes == x.sizes]
+        if self.chance(0.3):
+            other = self.pick(*alike)
+            self.exact &= other.exact
+            return other.tensor
+        sizes = x.sizes
+        if broadcast:
+            kept = [self.pick(size, size, (1, 1)) for size in sizes]
+            raised = [(1, 1)] * (x.rank < 6) + kept
+            sizes = self.pick([], sizes[-1:], sizes[-1:], kept[self.between(0, x.rank) :], raised)
+        if self.chance(0.7) and all(first == second for first, second in sizes):
+            return tf.constant(self.data([size[0] for size in sizes], x.dtype))
+        return self.input(sizes, x.dtype).tensor
+
+    def grow(self, steps: Sequence[tuple[str, Step, str]]) -> None:
+        """Adds an input and a few steps, each a name, a function and its kind of exactness."""
+        with self.graph.as_default():
+            rank, open_share = self.pick(*RANKS), self.pick(0, 0, 0.3)
+            sizes = [self.between(1, 7 if rank < 5 else 3) for _ in range(rank)]
+            pairs = [(n, n + self.between(1, 2) * self.chance(open_share)) for n in sizes]
+            self.values.append(self.input(pairs, self.pick(*DTYPES)))
+            wanted = self.between(2, 9)
+            for _ in range(10 * wanted):
+                if len(self.values) <= wanted:
+                    self._try(*self.pick(*steps))
+
+    def _try(self, name: str, step: Step, kind: str) -> None:
+        x = self.values[-1] if self.chance(0.8) else self.pick(*self.values)
+        self.exact = x.exact
+        try:
+            tensor = step(self, x)
+            need(self.exact or kind != "jumps")
+            samples = self._evaluate(tensor)
+            for sample in samples:
+                need(0 < sample.size <= MOST_ELEMENTS and sample.ndim <= 7)
+                need(np.all(np.abs(sample.astype(np.float64)) <= LARGEST))
+        except (Unsuitable, TypeError, ValueError, tf.errors.OpError):
+            return  # TensorFlow itself does not take it.
+        exact = self.exact and (kind != "rounds" or samples[0].dtype.kind != "f")
+        self.values.append(Value(tensor, samples, exact, name))
+
+    def _evaluate(self, tensor: Any) -> list[np.ndarray]:
+        known = [v for v in self.inputs + self.values if self.graph.is_feedable(v.tensor)]
+        # A new session, since a step that failed may have left a node that cannot be placed.
+        needed = tf.compat.v1.graph_util.extract_sub_graph(
+            self.graph.as_graph_def(), [tensor.op.name]
+        )
+        names = {node.name for node in needed.node}
+        with tf.Graph().as_default():
+            tf.import_graph_def(needed, name="")
+            with tf.compat.v1.Session(config=self.config) as session:
+                feeds = [v for v in known if v.tensor.op.name in names]
+                return [
+                    np.asarray(session.run(tensor.name, {v.tensor.name: v.samples[i] for v in feeds}))
+                    for i in range(2)
+                ]
