@@ -192,3 +192,9 @@ pub fn check_runtime(ir: &Ir, op: Op) -> Result {
         .and_then(|()| spec.limits.iter().try_for_each(|limit| limit.check(ir, op)))
         .map_err(|fault| fault.or_at(ir, op))
 }
+
+/// Whether the kernel can take the ranks and shapes of `op`, whatever its elements.
+pub fn is_within_limits(ir: &Ir, op: Op) -> bool {
+    let limits = Spec::of(ir, op).map_or(&[][..], |spec| spec.limits);
+    limits.iter().all(|limit| limit.check(ir, op).is_ok())
+}

@@ -21,7 +21,7 @@ mod version;
 use tfmill_ir::{Attr, Dialect, OpState, Type};
 
 pub use attrs::*;
-pub use constraint::{Constraint, check_runtime};
+pub use constraint::{Constraint, check_runtime, is_within_limits};
 pub use infer::{conv_windows, strided_slice_of};
 pub use ops::*;
 pub use spec::{Family, Spec, builtins, family};

@@ -1,0 +1,37 @@
+//! Internal to tfmill: the passes that work on `tfl` ops alone.
+
+mod arithmetic_count;
+mod batch_matmul;
+mod broadcast_like;
+mod constants;
+mod matching;
+mod op_order;
+mod optimize;
+mod polynomial;
+mod push_transpose;
+mod runtime_verify;
+mod simplify_shapes;
+
+use tfmill_rewrite::Pass;
+
+pub use batch_matmul::OPTIMIZE_BATCH_MATMUL;
+pub use broadcast_like::OPTIMIZE_BROADCAST_LIKE;
+pub use optimize::{FUSE_GELU, OPTIMIZE};
+pub use push_transpose::PUSH_TRANSPOSE;
+pub use runtime_verify::RUNTIME_VERIFY;
+pub use simplify_shapes::SIMPLIFY_SHAPES;
+
+/// Every pass of this crate.
+pub static PASSES: &[&Pass] = &[
+    &arithmetic_count::ARITHMETIC_COUNT,
+    &constants::CANONICALIZE_BOUNDARY_VALUE,
+    &constants::UNFOLD_LARGE_SPLATS,
+    &FUSE_GELU,
+    &op_order::OPTIMIZE_OP_ORDER,
+    &OPTIMIZE,
+    &OPTIMIZE_BATCH_MATMUL,
+    &OPTIMIZE_BROADCAST_LIKE,
+    &PUSH_TRANSPOSE,
+    &RUNTIME_VERIFY,
+    &SIMPLIFY_SHAPES,
+];

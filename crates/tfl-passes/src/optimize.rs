@@ -1,0 +1,52 @@
+//! `tfl-optimize`: fusions and simplifications, in three rounds.
+
+mod algebra;
+mod clamps;
+mod formulas;
+mod indexing;
+mod layer;
+mod layer_inputs;
+mod layer_outputs;
+pub(crate) mod matmul;
+mod reshapes;
+pub(crate) mod transposes;
+
+use tfmill_ir::{Ir, Op, Result};
+use tfmill_rewrite::{Greedy, Pass, PassOption, Rule, Run};
+
+pub static OPTIMIZE: Pass = Pass::on_functions(
+    "tfl-optimize",
+    "Recognizes activations, fuses ops into layers, and removes what changes nothing",
+    optimize,
+)
+.options(&[
+    PassOption::new("enable-canonicalization", "true", "Also apply each op's own simplifications"),
+    PassOption::new("disable-fuse-mul-and-fc", "false", "Keep a product in front of a layer"),
+]);
+
+/// `Erf` has no builtin, so this must run before it is lowered.
+pub static FUSE_GELU: Pass = Pass::on_functions(
+    "tfl-fuse-gelu",
+    "Replaces GELU, spelled out in tf or tfl ops, by its builtin",
+    |ir, function, _| Greedy::conversion(&[formulas::GELU]).run(ir, function),
+);
+
+fn optimize(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+    let canonicalize = run.options.flag("enable-canonicalization")?;
+    let mut apply = |rules: &[&[Rule]]| Greedy { canonicalize, ..Greedy::new(rules) }.run(ir, function);
+
+    // A formula must be whole to be recognized, so no part of it may be fused away before.
+    let mut rules = vec![formulas::GELU, formulas::RULES, clamps::RULES];
+    apply(&rules)?;
+
+    rules.extend([layer_outputs::RULES, algebra::RULES, indexing::RULES]);
+    rules.extend([transposes::MERGE, transposes::RULES, matmul::RULES, reshapes::RULES]);
+    apply(&rules)?;
+
+    // An op between two layers had better join the first, which needs no weights read.
+    rules.push(layer_inputs::RULES);
+    if !run.options.flag("disable-fuse-mul-and-fc")? {
+        rules.push(layer_inputs::SCALING);
+    }
+    apply(&rules)
+}

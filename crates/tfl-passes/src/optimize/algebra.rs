@@ -1,0 +1,117 @@
+//! Identities of element-wise ops and reductions.
+
+use tfmill_ir::{Op, Scalar, Tensor, Type, Value, require};
+use tfmill_kernels::shape;
+use tfmill_rewrite::{Rewriter, Rule, rules};
+use tfmill_tensor::BinaryOp;
+use tfmill_tfl::*;
+
+use super::layer::is_finite;
+use crate::broadcast_like::absorb_tile;
+use crate::matching::*;
+
+pub static RULES: &[Rule] = rules![
+    Pow => simple_power,
+    Div => divide_by_power_of_two,
+    "tfl.add" | "tfl.mul" => merge_constants,
+    "tfl.select" | "tfl.select_v2" => decided_select,
+    "tfl.select" | "tfl.select_v2" => mask_rows_once,
+    "tfl.arg_max" | "tfl.arg_min" => rank_without_softmax,
+    Cumsum => sum_of_one,
+    _ => reduce_nothing,
+    _ => absorb_tile,
+];
+
+/// Adding and subtracting a large number rounds on purpose, so such sums stay as they are.
+const MAX_MERGED_OFFSET: f64 = 65536.0;
+/// Broadcasts of more axes take slower kernels.
+const MAX_MERGED_RANK: usize = 4;
+
+fn simple_power(rw: &mut Rewriter, pow: Pow) -> Option<Value> {
+    let x = Some(pow.lhs).filter(|&x| has_root_type(rw, x))?;
+    match rw.const_splat(pow.rhs)? {
+        1.0 => Some(x),
+        2.0 => Some(rw.emit(Mul { lhs: x, rhs: x, fused_activation_function: Activation::None })),
+        0.5 => Some(rw.emit(Sqrt { x })),
+        -0.5 => Some(rw.emit(Rsqrt { x })),
+        _ => None,
+    }
+}
+
+/// x / 8  =>  x * 0.125. Other reciprocals are not exact, which a later `floor` would show.
+fn divide_by_power_of_two(rw: &mut Rewriter, div: Div) -> Option<Value> {
+    let (divisor, number) = (float_constant(rw, div.rhs)?, rw.const_splat(div.rhs)?);
+    require!((-14..=14).any(|exponent| number.abs() == 2f64.powi(exponent)));
+    let reciprocal = Tensor::splat(divisor.dtype(), divisor.shape(), Scalar::Float(number.recip()));
+    let Div { lhs, fused_activation_function, .. } = div;
+    let rhs = rw.constant(reciprocal.ok()?);
+    Some(rw.emit(Mul { lhs, rhs, fused_activation_function }))
+}
+
+/// (x + a) + b  =>  x + (a + b), and likewise for products.
+fn merge_constants(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [inner, b] = rw.inputs(op)?;
+    let [x, a] = fusable_operands(rw, inner, rw.name(op))?;
+    let (a, b) = (rw.const_tensor(a)?, rw.const_tensor(b)?);
+    require!(rw.root_type().rank()? <= MAX_MERGED_RANK && rw.root_type().quant().is_none());
+    let combine = if rw.is(op, "tfl.add") { BinaryOp::Add } else { BinaryOp::Mul };
+    let merged = a.zip(combine, &b).ok().filter(|it| it.len() <= a.len().max(b.len()))?;
+    let is_moderate = |it: Scalar| it.as_f64().is_some_and(|it| it.abs() <= MAX_MERGED_OFFSET);
+    require!(is_finite(&merged) && a.as_splat().map_or_else(|| a.iter().all(is_moderate), is_moderate));
+    let merged = rw.constant(merged);
+    Some(rw.emit(with_operands(rw, op, &[(0, x), (1, merged)])))
+}
+
+/// A select with a constant condition, or one between true and false.
+fn decided_select(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [condition, x, y] = rw.inputs(op)?;
+    let truth = |value| Some(rw.const_tensor(value)?.as_splat()?.is_true());
+    let is_whole = |kept: Value, other: Value| {
+        let absorbs = rw.shape(kept).zip(rw.shape(other)).is_some_and(|(a, b)| shape::absorbs(a, b));
+        has_root_type(rw, kept) && (absorbs || rw.is(op, "tfl.select"))
+    };
+    match (truth(condition), truth(x), truth(y)) {
+        (Some(true), ..) => is_whole(x, y).then_some(x),
+        (Some(false), ..) => is_whole(y, x).then_some(y),
+        _ if !has_root_type(rw, condition) => None,
+        (_, Some(true), Some(false)) => Some(condition),
+        (_, Some(false), Some(true)) => Some(rw.emit(LogicalNot { lhs: condition })),
+        _ => None,
+    }
+}
+
+/// select(c, dense(select(c, x, 0)), 0)  =>  select(c, dense(x), 0), if c picks whole rows.
+fn mask_rows_once(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let condition = rw.operand(op, 0).filter(|&condition| rw.ty(condition).dim(-1) == Some(1))?;
+    let (side, layer, x) = [1, 2].into_iter().find_map(|side| {
+        let layer = fusable(rw, rw.operand(op, side)?)?;
+        let masked = rw.view::<FullyConnected>(layer).filter(|layer| layer.keep_num_dims)?.input;
+        let inner = rw.defined_by(masked, rw.name(op))?;
+        let x = rw.operand(inner, side).filter(|&x| rw.ty(x) == rw.ty(masked) && rw.ty(x).is_static())?;
+        (rw.operand(inner, 0)? == condition).then_some((side, layer, x))
+    })?;
+    let unmasked = rw.emit_as(rw.result_type(layer)?, with_operands(rw, layer, &[(0, x)]));
+    Some(rw.emit(with_operands(rw, op, &[(side, unmasked)])))
+}
+
+/// arg_max(softmax(x))  =>  arg_max(x). The smallest probabilities tie at zero, so not arg_min.
+fn rank_without_softmax(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [scores, axis] = rw.inputs(op)?;
+    let softmax = rw.single_use_def::<Softmax>(scores).filter(|it| it.beta > 0.0 && rw.is(op, "tfl.arg_max"));
+    let x = softmax.map(|it| it.input).or(rw.single_use_def(scores).map(|it: LogSoftmax| it.input))?;
+    require!(is_last_axis(rw, axis, x));
+    Some(rw.emit_as(rw.root_type(), with_operands(rw, op, &[(0, x)])))
+}
+
+fn sum_of_one(rw: &mut Rewriter, sum: Cumsum) -> Option<Value> {
+    let size = rw.ty(sum.input).dim(rw.const_int(sum.axis)?)?;
+    (size == 1 && !sum.exclusive && has_root_type(rw, sum.input)).then_some(sum.input)
+}
+
+/// A reduction of a scalar, or along axes of size 1 that it keeps.
+fn reduce_nothing(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [x, axes] = rw.inputs(op).filter(|_| family(rw, op) == Family::Reduction)?;
+    let ty: Type = rw.ty(x);
+    let are_unit = |axes: Vec<i64>| axes.into_iter().all(|axis| ty.dim(axis) == Some(1));
+    (has_root_type(rw, x) && (ty.is_static() || rw.const_ints(axes).is_some_and(are_unit))).then_some(x)
+}

@@ -1,0 +1,182 @@
+//! Functions that models spell out and that have a builtin.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
+
+use tfmill_ir::{Ir, Op, Scalar, Tensor, Type, Value, require};
+use tfmill_rewrite::{Rewriter, Rule, either_order, rules};
+use tfmill_tensor::BinaryOp;
+use tfmill_tfl::*;
+
+use super::clamps::as_clamp;
+use crate::matching::*;
+use crate::polynomial::{Polynomial, Product, is_near};
+
+pub static GELU: &[Rule] = rules!["tfl.mul" | "tfl.div" | "tf.Mul" | "tf.RealDiv" => gelu];
+
+pub static RULES: &[Rule] = rules![
+    "tfl.mul" | "tfl.div" => hard_swish,
+    "tfl.mul" | "tfl.div" => l2_normalization,
+    Div => logistic,
+    Div => softmax,
+    Sub => log_softmax,
+    "tfl.softmax" | "tfl.log_softmax" => drop_stabilizing_shift,
+    Maximum => leaky_relu_by_maximum,
+    "tfl.select" | "tfl.select_v2" => leaky_relu_by_select,
+    "tfl.add" | "tfl.sub" => prelu,
+];
+
+/// The kernel divides by no norm below 1e-6, as `tf.math.l2_normalize` does by default.
+const L2_EPSILON: f64 = 1e-12;
+
+/// The `x` of a root that is `scale * x * gate`, where `is_gate(gate, x, scale)`.
+fn gated<T>(
+    rw: &Rewriter,
+    is_gate: impl Fn(Value, Value, f64) -> Option<T>,
+) -> Option<(Value, T)> {
+    let Product { scale, factors } = Product::of(rw, rw.root())?;
+    let [a, b] = factors[..] else { return None };
+    either_order(a, b, |x, gate| Some((x, is_gate(gate, x, scale).filter(|_| has_root_type(rw, x))?)))
+}
+
+/// x * (1 + erf(x / √2)) / 2, or its approximation by tanh  =>  gelu(x)
+fn gelu(rw: &mut Rewriter, _: Op) -> Option<Value> {
+    require!(rw.root_type().element() == Type::F32);
+    let (input, approximate) = gated(rw, |gate, x, scale| {
+        let gate = Polynomial::of(rw, gate)?;
+        let function = fusable(rw, gate.variable?)?;
+        let slope = FRAC_2_PI.sqrt();
+        let (outer, inner, approximate): (&[f64], &[f64], _) = match rw.name(function) {
+            "tf.Erf" => (&[0.5, 0.5], &[0.0, FRAC_1_SQRT_2], false),
+            "tf.Erfc" => (&[0.0, 0.5], &[0.0, -FRAC_1_SQRT_2], false),
+            "tf.Tanh" | "tfl.tanh" => (&[0.5, 0.5], &[0.0, slope, 0.0, slope * 0.044715], true),
+            _ => return None,
+        };
+        let argument = Polynomial::of(rw, rw.operand(function, 0)?)?;
+        (gate.is(scale, outer) && argument.variable == Some(x) && argument.is(1.0, inner))
+            .then_some(approximate)
+    })?;
+    Some(rw.emit(Gelu { input, approximate }))
+}
+
+/// x * relu6(x + 3) / 6  =>  hard_swish(x)
+fn hard_swish(rw: &mut Rewriter, _: Op) -> Option<Value> {
+    let (input, ()) = gated(rw, |gate, x, scale| {
+        let op = fusable(rw, gate)?;
+        let (argument, (low, high)) = match as_clamp(rw, op) {
+            Some((argument, range)) => (Polynomial::of(rw, argument)?, range),
+            None => (Polynomial::before_activation(rw, op)?, activation(rw, op).bounds()?),
+        };
+        require!(low == 0.0 && is_near(scale * high, 1.0) && argument.variable == Some(x));
+        argument.is(scale, &[0.5, 1.0 / 6.0]).then_some(())
+    })?;
+    Some(rw.emit(HardSwish { input }))
+}
+
+/// 1 / (1 + exp(-x))  =>  logistic(x)
+fn logistic(rw: &mut Rewriter, div: Div) -> Option<Value> {
+    require!(is_linear(rw, rw.root()) && rw.const_splat(div.lhs)? == 1.0);
+    let sum = Polynomial::of(rw, div.rhs).filter(|sum| sum.is(1.0, &[1.0, 1.0]))?;
+    let [exponent] = fusable_operands(rw, sum.variable?, "tfl.exp")?;
+    let [x] = operands_of(rw, exponent, "tfl.neg")?;
+    (has_root_type(rw, x) && rw.ty(x).is_float()).then(|| rw.emit(Logistic { x }))
+}
+
+/// The input of the reduction called `name` that makes `value` along the last axis, such that it
+/// broadcasts back along that axis.
+fn reduced_rows(ir: &Ir, value: Value, name: &str) -> Option<Value> {
+    let [x, axes] = operands_of(ir, value, name)?;
+    let keeps_axis = ir.flag(ir.defining_op(value)?, "keep_dims") || ir.rank(x) == Some(1);
+    (keeps_axis && is_last_axis(ir, axes, x) && ir.ty(x).is_float()).then_some(x)
+}
+
+/// exp(x) / sum(exp(x))  =>  softmax(x)
+fn softmax(rw: &mut Rewriter, div: Div) -> Option<Value> {
+    require!(is_linear(rw, rw.root()) && reduced_rows(rw, div.rhs, "tfl.sum")? == div.lhs);
+    let [input] = operands_of(rw, div.lhs, "tfl.exp")?;
+    Some(rw.emit(Softmax { input, beta: 1.0 }))
+}
+
+/// x - log(sum(exp(x)))  =>  log_softmax(x)
+fn log_softmax(rw: &mut Rewriter, sub: Sub) -> Option<Value> {
+    let [sum] = fusable_operands(rw, sub.rhs, "tfl.log").filter(|_| is_linear(rw, rw.root()))?;
+    let [input] = operands_of(rw, reduced_rows(rw, sum, "tfl.sum")?, "tfl.exp")?;
+    (input == sub.lhs).then(|| rw.emit(LogSoftmax { input }))
+}
+
+/// softmax(x - max(x))  =>  softmax(x), since the kernel does that itself.
+fn drop_stabilizing_shift(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [x, shift] = operands_of(rw, rw.operand(op, 0)?, "tfl.sub")?;
+    require!(reduced_rows(rw, shift, "tfl.reduce_max")? == x);
+    Some(rw.emit(with_operands(rw, op, &[(0, x)])))
+}
+
+/// x * rsqrt(max(sum(x * x), epsilon))  =>  l2_normalization(x)
+fn l2_normalization(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [lhs, rhs] = rw.inputs(op).filter(|_| is_linear(rw, op))?;
+    let normalized = |x: Value, norm, root| {
+        let [squares] = fusable_operands(rw, norm, root)?;
+        let guarded = ["tfl.maximum", "tfl.add"].into_iter().find_map(|guard| {
+            let [sum, epsilon] = operands_of(rw, squares, guard)?;
+            (0.0..=L2_EPSILON * 1.001).contains(&rw.const_splat(epsilon)?).then_some(sum)
+        });
+        let squared = reduced_rows(rw, guarded.unwrap_or(squares), "tfl.sum")?;
+        let is_square = operands_of(rw, squared, "tfl.square") == Some([x])
+            || operands_of(rw, squared, "tfl.mul") == Some([x, x]);
+        (is_square && has_root_type(rw, x)).then_some(x)
+    };
+    let input = match rw.is(op, "tfl.div") {
+        true => normalized(lhs, rhs, "tfl.sqrt")?,
+        false => either_order(lhs, rhs, |x, norm| normalized(x, norm, "tfl.rsqrt"))?,
+    };
+    let normalized = rw.emit(L2Normalization { input, fused_activation_function: Activation::None });
+    if_runnable(rw, normalized)
+}
+
+/// The `alpha` of a `value` that is `alpha * x`.
+fn slope(rw: &Rewriter, value: Value, x: Value) -> Option<f32> {
+    let [a, b] = fusable_operands(rw, value, "tfl.mul")?;
+    require!(has_root_type(rw, x) && rw.ty(x).is_float());
+    either_order(a, b, |scaled, alpha| Some(rw.const_splat(alpha).filter(|_| scaled == x)? as f32))
+}
+
+/// max(x, alpha * x)  =>  leaky_relu(x), unless alpha is above 1.
+fn leaky_relu_by_maximum(rw: &mut Rewriter, max: Maximum) -> Option<Value> {
+    let (input, alpha) = either_order(max.lhs, max.rhs, |x, other| Some((x, slope(rw, other, x)?)))?;
+    (alpha <= 1.0).then(|| rw.emit(LeakyRelu { input, alpha }))
+}
+
+/// x > 0 ? x : alpha * x  =>  leaky_relu(x)
+fn leaky_relu_by_select(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [condition, input, otherwise] = rw.inputs(op)?;
+    let comparisons = ["tfl.greater", "tfl.greater_equal"].into_iter();
+    let [tested, zero] = comparisons.filter_map(|name| operands_of(rw, condition, name)).next()?;
+    require!(tested == input && rw.const_splat(zero)? == 0.0);
+    let alpha = slope(rw, otherwise, input)?;
+    Some(rw.emit(LeakyRelu { input, alpha }))
+}
+
+/// relu(x) - alpha * relu(-x)  =>  prelu(x, alpha)
+fn prelu(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [lhs, rhs] = rw.inputs(op).filter(|_| is_linear(rw, op))?;
+    let halves = |positive, negative| {
+        let [x] = fusable_operands(rw, positive, "tfl.relu")?;
+        let [a, b] = fusable_operands(rw, negative, "tfl.mul")?;
+        either_order(a, b, |rectified, alpha| {
+            let [negated] = fusable_operands(rw, rectified, "tfl.relu")?;
+            require!(operands_of(rw, negated, "tfl.neg") == Some([x]) && has_root_type(rw, x));
+            Some((x, float_constant(rw, alpha)?))
+        })
+    };
+    let ((input, alpha), sign) = match rw.is(op, "tfl.sub") {
+        true => (halves(lhs, rhs)?, 1),
+        false => (either_order(lhs, rhs, halves)?, -1),
+    };
+    // The kernel's alpha has no batch axis.
+    let rank = rw.rank(input)?.checked_sub(1)?;
+    let mut sizes: Vec<usize> = alpha.shape().iter().rev().chain(&[1; 4]).take(rank).copied().collect();
+    sizes.reverse();
+    let sign = Tensor::splat(alpha.dtype(), &[], Scalar::Int(sign)).ok()?;
+    let alpha = rw.constant(alpha.reshape(&sizes).ok()?.zip(BinaryOp::Mul, &sign).ok()?);
+    let result = rw.emit(Prelu { input, alpha });
+    if_runnable(rw, result)
+}

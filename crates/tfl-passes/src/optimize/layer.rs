@@ -1,0 +1,101 @@
+//! Convolutions and fully-connected ops, seen as one kind: `input * filter + bias`.
+
+use tfmill_ir::{Ir, Name, Op, Scalar, Tensor, Type, Value, require};
+use tfmill_kernels::shape;
+use tfmill_tfl::WeightsFormat;
+
+use crate::matching::{float_constant, fusable, is_linear};
+
+/// A filter that other ops need too is changed only up to this many elements, since the file then
+/// holds both.
+const MAX_DUPLICATED: usize = 1 << 20;
+
+/// Every kind has its filter as operand 1, and its channels along the last axis of its result.
+pub const FILTER: usize = 1;
+
+/// The name, the positions of the input and the bias, and the filter's axis of output channels.
+const KINDS: [(Name, usize, usize, usize); 6] = [
+    ("tfl.conv_2d", 0, 2, 0),
+    ("tfl.conv_3d", 0, 2, 4),
+    ("tfl.conv_3d_transpose", 2, 3, 3),
+    ("tfl.depthwise_conv_2d", 0, 2, 3),
+    ("tfl.fully_connected", 0, 2, 0),
+    ("tfl.transpose_conv", 2, 3, 0),
+];
+
+#[derive(Clone, Copy)]
+pub struct Layer {
+    pub op: Op,
+    pub input: usize,
+    pub bias: usize,
+    pub output_axis: usize,
+    pub channels: usize,
+    ty: Type,
+}
+
+impl Layer {
+    pub fn of(ir: &Ir, op: Op) -> Option<Layer> {
+        let &(_, input, bias, output_axis) = KINDS.iter().find(|kind| ir.is(op, kind.0))?;
+        let ty = ir.result_type(op).filter(|ty| ty.is_float() && ir.results(op).len() == 1)?;
+        require!(ir.get(op, "weights_format") != Some(WeightsFormat::Shuffled4x16Int8));
+        let channels = ty.dim(-1).or(ir.ty(ir.operand(op, FILTER)?).dim(output_axis as i64))? as usize;
+        Some(Layer { op, input, bias, output_axis, channels, ty })
+    }
+
+    /// The layer that makes `value`, if the op that uses it can be fused into it.
+    pub fn open_to_fusion(ir: &Ir, value: Value) -> Option<Layer> {
+        Layer::of(ir, fusable(ir, value).filter(|&op| is_linear(ir, op))?)
+    }
+
+    /// A constant as one number for each channel, if it is just that beside the layer's result.
+    pub fn per_channel(&self, ir: &Ir, value: Value) -> Option<Tensor> {
+        let constant = float_constant(ir, value)?;
+        let result = self.ty.shape().map_or(vec![self.channels as i64], <[i64]>::to_vec);
+        require!(shape::absorbs(&result, &constant.dims()));
+        as_vector(&constant, self.channels)
+    }
+
+    pub fn bias_operand(&self, ir: &Ir) -> Option<Value> {
+        ir.operand(self.op, self.bias).filter(|&bias| ir.ty(bias) != Type::NONE)
+    }
+
+    /// The bias, or zeros if there is none, unless it is not constant.
+    pub fn constant_bias(&self, ir: &Ir) -> Option<Tensor> {
+        match self.bias_operand(ir) {
+            Some(bias) => as_vector(&float_constant(ir, bias)?, self.channels),
+            None => Tensor::splat(self.ty.dtype()?, &[self.channels], Scalar::Int(0)).ok(),
+        }
+    }
+
+    pub fn constant_filter(&self, ir: &Ir) -> Option<Tensor> {
+        let filter = float_constant(ir, ir.operand(self.op, FILTER)?)?;
+        (filter.shape().get(self.output_axis) == Some(&self.channels)).then_some(filter)
+    }
+
+    /// The filter, if a changed copy is worth its place in the file.
+    pub fn changeable_filter(&self, ir: &Ir) -> Option<Tensor> {
+        let is_own = ir.has_one_use(ir.operand(self.op, FILTER)?);
+        self.constant_filter(ir).filter(|filter| is_own || filter.len() <= MAX_DUPLICATED)
+    }
+}
+
+/// A constant that varies only along its last axis, as a vector of `len` elements.
+pub fn as_vector(constant: &Tensor, len: usize) -> Option<Tensor> {
+    match constant.shape().last() {
+        Some(&last) if last == len && constant.len() == len => constant.reshape(&[len]).ok(),
+        _ => Tensor::splat(constant.dtype(), &[len], constant.as_splat()?).ok(),
+    }
+}
+
+/// A vector shaped to broadcast along one axis of `tensor`.
+pub fn along(vector: &Tensor, tensor: &Tensor, axis: usize) -> Option<Tensor> {
+    let mut sizes = vec![1; tensor.rank()];
+    *sizes.get_mut(axis)? = vector.len();
+    vector.reshape(&sizes).ok()
+}
+
+/// An infinite factor would meet the zeros among the weights, and give NaN.
+pub fn is_finite(constant: &Tensor) -> bool {
+    let finite = |number: Scalar| number.as_f64().is_some_and(f64::is_finite);
+    constant.as_splat().map_or_else(|| constant.iter().all(finite), finite)
+}

@@ -1,0 +1,85 @@
+//! Fusing what precedes a layer into it.
+
+use tfmill_ir::{DType, Op, Query, Tensor, Value, require};
+use tfmill_rewrite::{Rewriter, Rule, rules};
+use tfmill_tensor::BinaryOp;
+use tfmill_tfl::{Pad, Padding, conv_windows};
+
+use super::layer::{FILTER, Layer, along, as_vector, is_finite};
+use crate::matching::*;
+
+pub static RULES: &[Rule] = rules![
+    "tfl.conv_2d" | "tfl.depthwise_conv_2d" | "tfl.conv_3d" => fuse_padding,
+    "tfl.conv_2d" | "tfl.depthwise_conv_2d" | "tfl.fully_connected" => fuse_input_offset,
+];
+
+pub static SCALING: &[Rule] =
+    rules!["tfl.conv_2d" | "tfl.depthwise_conv_2d" | "tfl.fully_connected" => fuse_input_scale];
+
+/// conv(pad(x), VALID)  =>  conv(x, SAME), if that pads by the same amounts.
+fn fuse_padding(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let Pad { input, padding } = rw.def_as(rw.operand(op, 0)?)?;
+    require!(rw.get(op, "padding") == Some(Padding::Valid));
+    let (sizes, windows) = (rw.shape(input)?, conv_windows(&Query::new(rw, op))?);
+    let mut same = vec![0, 0];
+    for (&size, mut window) in sizes.get(1..)?.iter().zip(windows) {
+        window.padding = tfmill_kernels::window::Padding::Same;
+        same.extend(<[i64; 2]>::from(window.margins(size)?));
+    }
+    same.extend([0, 0]);
+    require!(rw.const_ints(padding)? == same);
+    Some(rw.emit_as(rw.root_type(), with_operands(rw, op, &[(0, input)]).attr("padding", Padding::Same)))
+}
+
+/// The layer's input without the op called `name`, and that op's constant as one number for each
+/// element along the filter's last axis.
+fn input_and_vector(rw: &Rewriter, layer: Layer, filter: &Tensor, name: &str) -> Option<(Value, Tensor)> {
+    let computed = rw.operand(layer.op, layer.input)?;
+    let [x, constant] = fusable_operands(rw, computed, name)?;
+    let (constant, &depth) = (float_constant(rw, constant)?, filter.shape().last()?);
+    require!(rw.ty(x) == rw.ty(computed) && rw.rank(x).is_some() && is_finite(&constant));
+    let is_by_column = rw.is(layer.op, "tfl.fully_connected") && constant.rank() == 1;
+    require!(constant.len() == 1 || (is_by_column && rw.ty(x).dim(-1) == Some(depth as i64)));
+    Some((x, as_vector(&constant, depth)?))
+}
+
+/// layer(x * k, w)  =>  layer(x, w * k)
+fn fuse_input_scale(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let layer = Layer::of(rw, op)?;
+    let filter = layer.changeable_filter(rw)?;
+    let mut ways = [("tfl.mul", BinaryOp::Mul), ("tfl.div", BinaryOp::Div)].into_iter();
+    let ((x, scale), combine) =
+        ways.find_map(|(name, combine)| Some((input_and_vector(rw, layer, &filter, name)?, combine)))?;
+    require!(combine == BinaryOp::Mul || scale.iter().all(|it| it.is_true()));
+    let filter = rw.constant(filter.zip(combine, &along(&scale, &filter, filter.rank() - 1)?).ok()?);
+    Some(rw.emit_as(rw.root_type(), with_operands(rw, op, &[(layer.input, x), (FILTER, filter)])))
+}
+
+/// layer(x + k, w, b)  =>  layer(x, w, b + w * k), unless zeros are padded around x + k.
+fn fuse_input_offset(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let layer = Layer::of(rw, op).filter(|layer| layer.bias_operand(rw).is_some())?;
+    let filter = layer.constant_filter(rw).filter(|it| it.dtype() == DType::F32 && !it.is_empty())?;
+    let is_pointwise = matches!(filter.shape(), [_, 1, 1, _]);
+    require!(is_pointwise || rw.get(op, "padding") != Some(Padding::Same));
+    let mut ways = [("tfl.add", BinaryOp::Add), ("tfl.sub", BinaryOp::Sub)].into_iter();
+    let ((x, offset), combine) =
+        ways.find_map(|(name, combine)| Some((input_and_vector(rw, layer, &filter, name)?, combine)))?;
+    let response = response(&filter, &offset.to_vec(), layer);
+    let bias = pseudo_constant(rw, layer.constant_bias(rw)?.zip(combine, &response).ok()?);
+    Some(rw.emit_as(rw.root_type(), with_operands(rw, op, &[(layer.input, x), (layer.bias, bias)])))
+}
+
+/// What each output channel gives for an input that is `offset` at every position.
+fn response(filter: &Tensor, offset: &[f32], layer: Layer) -> Tensor {
+    let mut sums = vec![0.0; layer.channels];
+    let rows_per_channel = filter.len() / layer.channels / offset.len();
+    for (index, row) in filter.to_vec::<f32>().chunks(offset.len()).enumerate() {
+        let products = row.iter().zip(offset).map(|(&w, &k)| f64::from(w) * f64::from(k));
+        match layer.output_axis {
+            0 => sums[index / rows_per_channel] += products.sum::<f64>(),
+            _ => sums.iter_mut().zip(products).for_each(|(sum, product)| *sum += product),
+        }
+    }
+    filter.release();
+    Tensor::vector(sums.into_iter().map(|sum| sum as f32).collect())
+}

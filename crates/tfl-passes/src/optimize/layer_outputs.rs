@@ -1,0 +1,85 @@
+//! Fusing what follows a layer into it.
+
+use tfmill_ir::{Op, OpState, Tensor, Traits, Value, require};
+use tfmill_rewrite::{Rewriter, Rule, either_order, rules};
+use tfmill_tensor::BinaryOp;
+
+use super::clamps::{can_activate, clamp_before_moving, fuse_activation};
+use super::layer::{FILTER, Layer, along, is_finite};
+use crate::matching::*;
+
+pub static RULES: &[Rule] = rules![
+    "tfl.add" | "tfl.sub" => fuse_offset,
+    "tfl.mul" | "tfl.div" => fuse_scale,
+    "tfl.relu" | "tfl.relu6" | "tfl.relu_n1_to_1" | "tfl.minimum" => fuse_activation,
+    "tfl.relu" | "tfl.relu6" | "tfl.relu_n1_to_1" => clamp_before_moving,
+    "tfl.add" | "tfl.sub" | "tfl.mul" | "tfl.div" => compute_before_reshaping,
+];
+
+/// Finds the operands of `op` in an order that `matcher` takes, swapping them only if it may.
+fn operands<T>(rw: &Rewriter, op: Op, mut matcher: impl FnMut(Value, Value) -> Option<T>) -> Option<T> {
+    let [lhs, rhs] = rw.inputs(op)?;
+    if rw.has(op, Traits::COMMUTATIVE) { either_order(lhs, rhs, matcher) } else { matcher(lhs, rhs) }
+}
+
+fn layer_and_vector(rw: &Rewriter, op: Op) -> Option<(Layer, Tensor)> {
+    operands(rw, op, |result, constant| {
+        let layer = Layer::open_to_fusion(rw, result)?;
+        require!(is_linear(rw, op) || can_activate(rw, layer.op));
+        Some((layer, layer.per_channel(rw, constant)?))
+    })
+}
+
+/// The layer with other operands, and with the activation of the op that it absorbs.
+fn absorb(rw: &mut Rewriter, layer: Layer, changes: &[(usize, Value)]) -> Value {
+    let state: OpState = with_operands(rw, layer.op, changes).attr(ACTIVATION, activation(rw, rw.root()));
+    rw.emit_as(rw.root_type(), state)
+}
+
+/// layer(x, w, b) + k  =>  layer(x, w, b + k)
+fn fuse_offset(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let (layer, offset) = layer_and_vector(rw, op)?;
+    let combine = if rw.is(op, "tfl.add") { BinaryOp::Add } else { BinaryOp::Sub };
+    let bias = rw.constant(layer.constant_bias(rw)?.zip(combine, &offset).ok()?);
+    Some(absorb(rw, layer, &[(layer.bias, bias)]))
+}
+
+/// layer(x, w, b) * k  =>  layer(x, w * k, b * k). The product is lazy: no weight is read.
+fn fuse_scale(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let (layer, scale) = layer_and_vector(rw, op)?;
+    let combine = if rw.is(op, "tfl.mul") { BinaryOp::Mul } else { BinaryOp::Div };
+    require!(is_finite(&scale) && (combine == BinaryOp::Mul || scale.iter().all(|it| it.is_true())));
+    let (filter, bias) = (layer.changeable_filter(rw)?, layer.constant_bias(rw)?);
+    let filter = filter.zip(combine, &along(&scale, &filter, layer.output_axis)?).ok()?;
+    let mut changes = vec![(FILTER, rw.constant(filter))];
+    if layer.bias_operand(rw).is_some() {
+        changes.push((layer.bias, rw.constant(bias.zip(combine, &scale).ok()?)));
+    }
+    Some(absorb(rw, layer, &changes))
+}
+
+/// reshape(layer(x)) + k  =>  reshape(layer(x) + k), if k then has one number for each channel.
+fn compute_before_reshaping(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let (reshape, result, vector) = operands(rw, op, |value, constant| {
+        require!(has_root_type(rw, value));
+        let (result, constant) = (reshaped(rw, value)?, float_constant(rw, constant)?);
+        let (layer, sizes) = (Layer::open_to_fusion(rw, result)?, rw.ty(value).shape()?);
+        // The trailing axes that the channels were spread over.
+        let spread = |count: &usize| {
+            tfmill_kernels::shape::product(&sizes[sizes.len() - count..]) == layer.channels as i64
+        };
+        let vector = match (1..=sizes.len()).find(spread) {
+            Some(count) => {
+                let trailing = sizes[sizes.len() - count..].iter().map(|&size| size as usize);
+                let leading = std::iter::repeat_n(1, constant.rank().saturating_sub(count));
+                let spread = constant.broadcast_to(&leading.chain(trailing).collect::<Vec<_>>()).ok()?;
+                spread.reshape(&[layer.channels]).ok()?
+            }
+            None => constant.reshape(&[]).ok()?,
+        };
+        Some((fusable(rw, value)?, result, vector))
+    })?;
+    let vector = rw.constant(vector);
+    let computed = rw.emit_as(rw.ty(result), with_operands(rw, op, &[(0, result), (1, vector)]));
+    Some(rw.emit_as(rw.root_type(), with_operands(rw, reshape, &[(0, computed)])))
+}

@@ -1,0 +1,120 @@
+//! Matrix products that take over the reshapes and transposes around them.
+
+use tfmill_ir::{Ir, Op, Type, Value, require};
+use tfmill_kernels::shape;
+use tfmill_rewrite::{Rewriter, Rule, rules};
+use tfmill_tfl::*;
+
+use crate::matching::*;
+
+pub static RULES: &[Rule] = rules![
+    BatchMatMul => transposed_weights_as_dense,
+    BatchMatMul => absorb_transposes,
+    "tfl.transpose" => transpose_by_swapping,
+    FullyConnected => flatten_implicitly,
+    FullyConnected => constant_on_the_right,
+    Reshape => keep_leading_axes,
+];
+
+/// A fully-connected op that stands for a product of `input` and the transpose of `filter`.
+pub fn dense(input: Value, filter: Value, asymmetric_quantize_inputs: Option<bool>) -> FullyConnected {
+    FullyConnected {
+        input,
+        filter,
+        bias: None,
+        fused_activation_function: Activation::None,
+        weights_format: WeightsFormat::Default,
+        keep_num_dims: true,
+        asymmetric_quantize_inputs,
+    }
+}
+
+/// matmul(x, transpose(w))  =>  fully_connected(x, w)
+fn transposed_weights_as_dense(rw: &mut Rewriter, product: BatchMatMul) -> Option<Value> {
+    let (filter, order) = transposed(rw, product.y)?;
+    require!(order == [1, 0] && !product.adj_x && !product.adj_y && !rw.root_type().is_int());
+    Some(rw.emit_as(rw.root_type(), dense(product.x, filter, product.asymmetric_quantize_inputs)))
+}
+
+/// Splits the axes after the first `batch` of a transposed `x` into the two that a matrix of the
+/// sizes `[rows, columns]` has, if the transpose only swaps those two groups.
+fn swaps_groups(ir: &Ir, x: Value, order: &[usize], matrices: &[i64]) -> Option<()> {
+    let (sizes, [batch @ .., rows, columns]) = (ir.shape(x)?, matrices) else { return None };
+    let split = *order.get(batch.len())?;
+    let expected = (0..batch.len()).chain(split..sizes.len()).chain(batch.len()..split);
+    require!(split > batch.len() && expected.eq(order.iter().copied()) && shape::is_static(sizes));
+    let groups = (shape::product(&sizes[split..]), shape::product(&sizes[batch.len()..split]));
+    (sizes[..batch.len()] == *batch && groups == (*rows, *columns)).then_some(())
+}
+
+/// The matrices whose transposes are those of `value`, if they cost no more ops than it.
+fn untransposed(rw: &mut Rewriter, value: Value) -> Option<Value> {
+    require!(!is_per_axis(rw.ty(value)));
+    if let Some((x, order)) = transposed(rw, value) {
+        return (Some(&order) == matrix_transposition(order.len()).as_ref()).then_some(x);
+    }
+    let inner = reshaped(rw, value).filter(|_| rw.has_one_use(value))?;
+    let ((x, order), matrices) = (transposed(rw, inner)?, rw.shape(value)?);
+    swaps_groups(rw, x, &order, matrices)?;
+    let swapped = matrix_transposition(matrices.len())?.into_iter().map(|axis| matrices[axis]);
+    build::reshape(rw, x, &swapped.collect::<Vec<_>>())
+}
+
+/// matmul(transpose(x), y)  =>  matmul(x, y, adj_x)
+pub fn absorb_transposes(rw: &mut Rewriter, product: BatchMatMul) -> Option<Value> {
+    let absorbed = match untransposed(rw, product.y) {
+        Some(y) => BatchMatMul { y, adj_y: !product.adj_y, ..product },
+        None => BatchMatMul { x: untransposed(rw, product.x)?, adj_x: !product.adj_x, ..product },
+    };
+    Some(rw.emit_as(rw.root_type(), absorbed))
+}
+
+/// transpose(matmul(x, y))  =>  matmul(y', x'), unless that moves weights to the left.
+fn transpose_by_swapping(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let (result, order) = transposed(rw, rw.result(op)?)?;
+    let product: BatchMatMul = rw.single_use_def(result)?;
+    require!(order == matrix_transposition(order.len())? && rw.constant_attr(product.y).is_none());
+    require!(rw.element(product.x) == rw.element(product.y));
+    let BatchMatMul { x, y, adj_x, adj_y, .. } = product;
+    Some(rw.emit_as(rw.root_type(), BatchMatMul { x: y, y: x, adj_x: !adj_y, adj_y: !adj_x, ..product }))
+}
+
+/// fully_connected(reshape(x))  =>  fully_connected(x), since it sees its input as rows anyway.
+fn flatten_implicitly(rw: &mut Rewriter, layer: FullyConnected) -> Option<Value> {
+    let input = reshaped(rw, layer.input).filter(|_| !layer.keep_num_dims)?;
+    require!(rw.ty(input).dim(-1)? == rw.ty(layer.filter).dim(1)?);
+    Some(rw.emit_as(rw.root_type(), FullyConnected { input, ..layer }))
+}
+
+/// fully_connected(w, x)  =>  transpose(fully_connected(x, w)): kernels prepare constant filters.
+fn constant_on_the_right(rw: &mut Rewriter, layer: FullyConnected) -> Option<Value> {
+    let FullyConnected { input, filter, bias: None, .. } = layer else { return None };
+    require!(float_constant(rw, input)?.rank() == 2 && rw.constant_attr(filter).is_none());
+    require!(rw.ty(input).dim(1)? == rw.ty(filter).dim(1)? && rw.ty(filter).is_float());
+    let swapped = rw.emit(FullyConnected { input: filter, filter: input, ..layer });
+    build::transpose(rw, swapped, &[1, 0])
+}
+
+/// reshape(dense(reshape(x)))  =>  dense(reshape(x)), if the last axis stays as it is. A product
+/// with one matrix treats the leading axes alike however they are arranged.
+fn keep_leading_axes(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
+    let (op, result) = (fusable(rw, reshape.input)?, rw.root_type());
+    let (input, weights) = (rw.operand(op, 0)?, rw.ty(rw.operand(op, 1)?));
+    let is_dense = rw.is(op, "tfl.fully_connected");
+    require!(is_dense || (rw.is(op, "tfl.batch_matmul") && !rw.flag(op, "adj_x") && result.rank()? >= 2));
+    require!(weights.rank()? == 2 && result.dim(-1)? == rw.ty(reshape.input).dim(-1)?);
+    let depth = weights.dim(i64::from(is_dense || rw.flag(op, "adj_y")))?;
+    let wanted = [result.shape()?.split_last()?.1, &[depth]].concat();
+    require!(build::is_spellable(&wanted));
+    let fits = |&value: &Value| rw.ty(value) == Type::tensor(&wanted, rw.element(value));
+    let arranged = match [Some(input), reshaped(rw, input)].into_iter().flatten().find(fits) {
+        Some(arranged) => arranged,
+        None => {
+            let source = reshaped(rw, input).filter(|_| rw.has_one_use(input))?;
+            build::reshape(rw, source, &wanted)?
+        }
+    };
+    let state = with_operands(rw, op, &[(0, arranged)]);
+    let product = rw.emit_as(result, if is_dense { state.attr("keep_num_dims", true) } else { state });
+    if_runnable(rw, product)
+}

@@ -1,0 +1,72 @@
+//! Fewer and smaller transposes.
+
+use tfmill_ir::{Op, Value, require};
+use tfmill_kernels::shape;
+use tfmill_rewrite::{Rewriter, Rule, rules};
+use tfmill_tfl::{Squeeze, build};
+
+use crate::matching::*;
+
+pub static MERGE: &[Rule] = rules!["tfl.transpose" => merge_transposes];
+
+pub static RULES: &[Rule] = rules![
+    "tfl.transpose" => transpose_of_unit_axes,
+    "tfl.transpose" => merge_across_reshape,
+    Squeeze => squeeze_first,
+];
+
+fn merge_transposes(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let (inner, second) = transposed(rw, rw.result(op)?)?;
+    let (x, first) = transposed(rw, inner).filter(|(_, first)| first.len() == second.len())?;
+    let order: Vec<usize> = second.iter().map(|&axis| first[axis]).collect();
+    if order.is_sorted() { Some(x) } else { build::transpose(rw, x, &order) }
+}
+
+/// A transpose that moves only axes of size 1 leaves the elements in their order.
+fn transpose_of_unit_axes(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let (x, order) = transposed(rw, rw.result(op)?)?;
+    let sizes = rw.shape(x)?;
+    require!(order.iter().filter(|&&axis| sizes[axis] != 1).is_sorted());
+    build::reshape(rw, x, &order.iter().map(|&axis| sizes[axis]).collect::<Vec<_>>())
+}
+
+/// squeeze(transpose(x))  =>  transpose(squeeze(x)), which has fewer axes to move.
+fn squeeze_first(rw: &mut Rewriter, squeeze: Squeeze) -> Option<Value> {
+    let (x, order) = transposed(rw, squeeze.input).filter(|_| rw.has_one_use(squeeze.input))?;
+    let sizes = rw.shape(x).filter(|sizes| shape::is_static(sizes))?;
+    let named = shape::axes(&squeeze.squeeze_dims, sizes.len()).ok()?;
+    let is_dropped = |at: &usize| if named.is_empty() { sizes[order[*at]] == 1 } else { named.contains(at) };
+    let moved: Vec<usize> = (0..order.len()).filter(|at| !is_dropped(at)).map(|at| order[at]).collect();
+    let mut kept = moved.clone();
+    kept.sort_unstable();
+    let squeezed = build::reshape(rw, x, &kept.iter().map(|&axis| sizes[axis]).collect::<Vec<_>>())?;
+    let order: Vec<_> = moved.iter().filter_map(|axis| kept.binary_search(axis).ok()).collect();
+    build::transpose(rw, squeezed, &order)
+}
+
+/// transpose(reshape(transpose(x)))  =>  transpose(reshape(x)), if the reshape only splits axes.
+fn merge_across_reshape(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let (split, second) = transposed(rw, rw.result(op)?)?;
+    let inner = reshaped(rw, split).filter(|&inner| rw.has_one_use(split) && rw.has_one_use(inner))?;
+    let (x, first) = transposed(rw, inner)?;
+    let (wholes, parts) = (rw.shape(inner)?, rw.shape(split)?);
+    require!(shape::is_static(wholes) && shape::is_static(parts));
+
+    // For each axis of `x`, the axes that it is split into.
+    let mut groups = vec![Vec::new(); first.len()];
+    let mut next = 0;
+    for (position, &whole) in wholes.iter().enumerate() {
+        let (start, is_last) = (next, position + 1 == wholes.len());
+        while next < parts.len() && (is_last || shape::product(&parts[start..next]) < whole) {
+            next += 1;
+        }
+        require!(shape::product(&parts[start..next]) == whole);
+        groups[first[position]] = (start..next).collect();
+    }
+    let sources = groups.concat();
+    let split_early = build::reshape(rw, x, &sources.iter().map(|&axis| parts[axis]).collect::<Vec<_>>())?;
+    let place = shape::invert_permutation(&sources);
+    let order = second.iter().map(|&axis| place.get(axis).copied()).collect::<Option<Vec<_>>>()?;
+    let merged = build::transpose(rw, split_early, &order)?;
+    if_runnable(rw, merged)
+}
