@@ -34,7 +34,9 @@ fn count(ir: &Ir, op: Op) -> Option<i64> {
         "tfl.add_n" => q.operand_count() as i64 - 1,
         "tfl.l2_normalization" => 3,
         "tfl.softmax" | "tfl.log_softmax" | "tfl.logistic" | "tfl.tanh" => TRANSCENDENTAL,
-        "tfl.max_pool_2d" | "tfl.average_pool_2d" => mul(q.get("filter_height")?, q.get("filter_width")?),
+        "tfl.max_pool_2d" | "tfl.average_pool_2d" => {
+            mul(q.get("filter_height")?, q.get("filter_width")?)
+        }
         "tfl.conv_2d" | "tfl.fully_connected" => layer(0, 2),
         "tfl.depthwise_conv_2d" => layer(3, 2),
         "tfl.transpose_conv" => {

@@ -24,7 +24,8 @@ static RULES: &[Rule] = rules![
 /// Whether `value` is constant or dequantized, perhaps under another shape.
 fn is_weights(ir: &Ir, value: Value) -> bool {
     let value = reshaped(ir, value).unwrap_or(value);
-    let is_quantized = ["tfl.dequantize", "tfl.pseudo_qconst"].map(|name| ir.defined_by(value, name));
+    let is_quantized =
+        ["tfl.dequantize", "tfl.pseudo_qconst"].map(|name| ir.defined_by(value, name));
     ir.constant_attr(value).is_some() || is_quantized != [None; 2] || is_in(ir.ty(value), QI4)
 }
 
@@ -50,7 +51,11 @@ fn weights_as_dense(rw: &mut Rewriter, product: BatchMatMul) -> Option<Value> {
 fn activations_as_matmul(rw: &mut Rewriter, layer: FullyConnected) -> Option<Value> {
     let (y, order) = transposed(rw, layer.filter)?;
     require!(order == [1, 0] && !is_weights(rw, y) && rw.root_type().is_float());
-    require!(layer.bias.is_none() && is_linear(rw, rw.root()) && rw.element(y) == rw.element(layer.input));
+    require!(
+        layer.bias.is_none()
+            && is_linear(rw, rw.root())
+            && rw.element(y) == rw.element(layer.input)
+    );
     let (x, rank) = (layer.input, rw.rank(layer.input)?);
     require!(rank == 2 || (rank > 2 && layer.keep_num_dims));
     require!(layer.keep_num_dims || rw.ty(x).dim(1)? == rw.ty(y).dim(0)?);
@@ -64,7 +69,9 @@ fn activations_as_matmul(rw: &mut Rewriter, layer: FullyConnected) -> Option<Val
 fn sum_of_rows(rw: &mut Rewriter, product: BatchMatMul) -> Option<Value> {
     require!(!product.adj_x && !product.adj_y && rw.const_splat(product.x)? == 1.0);
     let ((_, leading), rank) = (rw.shape(product.x)?.split_last()?, rw.rank(product.y)?);
-    require!(leading.iter().all(|&size| size == 1) && leading.len() < rank && rw.root_type().is_float());
+    require!(
+        leading.iter().all(|&size| size == 1) && leading.len() < rank && rw.root_type().is_float()
+    );
     let axes = pseudo_constant(rw, Tensor::vector(vec![rank as i32 - 2]));
     Some(rw.emit(Sum { input: product.y, axes, keep_dims: true }))
 }

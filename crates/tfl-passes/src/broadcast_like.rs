@@ -42,7 +42,8 @@ fn unbroadcast(rw: &mut Rewriter, value: Value) -> Option<Value> {
 }
 
 fn unsplat(rw: &mut Rewriter, value: Value) -> Option<Value> {
-    let constant = rw.const_tensor(value).filter(|it| it.len() > 1 && it.rank() <= MAX_SPLAT_RANK)?;
+    let constant =
+        rw.const_tensor(value).filter(|it| it.len() > 1 && it.rank() <= MAX_SPLAT_RANK)?;
     require!(rw.ty(value) == Type::of(&constant));
     Some(rw.constant(Tensor::splat(constant.dtype(), &[], constant.as_splat()?).ok()?))
 }
@@ -60,7 +61,8 @@ pub fn absorb_tile(rw: &mut Rewriter, op: Op) -> Option<Value> {
 
 /// Whether `op` broadcasts its operands, or is a select that may as well.
 fn broadcasts(ir: &Ir, op: Op) -> bool {
-    let is_plain_select = || ir.view(op).is_some_and(|it: Select| ir.rank(it.condition) == ir.rank(it.x));
+    let is_plain_select =
+        || ir.view(op).is_some_and(|it: Select| ir.rank(it.condition) == ir.rank(it.x));
     family(ir, op) == Family::Elementwise || is_plain_select()
 }
 
@@ -91,10 +93,11 @@ fn absorb(rw: &mut Rewriter, op: Op, source: Source, trust_open_sizes: bool) -> 
 fn compute_before_broadcasting(rw: &mut Rewriter, op: Op) -> Option<Value> {
     require!(family(rw, op) == Family::Elementwise && rw.root_type().quant().is_none());
     let result = rw.root_type().shape().filter(|result| shape::is_static(result))?;
-    let (position, broadcast) = rw.operands(op).iter().enumerate().find_map(|(position, &operand)| {
-        require!(rw.shape(operand)? == result);
-        Some((position, rw.single_use_def::<BroadcastTo>(operand)?))
-    })?;
+    let (position, broadcast) =
+        rw.operands(op).iter().enumerate().find_map(|(position, &operand)| {
+            require!(rw.shape(operand)? == result);
+            Some((position, rw.single_use_def::<BroadcastTo>(operand)?))
+        })?;
     let state = broadcasting(rw, op, position, broadcast.input);
     let smaller = common_shape(rw, &state.operands).filter(|smaller| smaller != result)?;
     let input = rw.emit_as(rw.root_type().with_shape(&smaller), state);

@@ -1,6 +1,8 @@
 //! Passes that change how constants are held.
 
-use tfmill_ir::{Attr, Builder, FloatKind, Ir, Op, Real, Scalar, Tensor, Traits, Type, TypeKind, require};
+use tfmill_ir::{
+    Attr, Builder, FloatKind, Ir, Op, Real, Scalar, Tensor, Traits, Type, TypeKind, require,
+};
 use tfmill_rewrite::Pass;
 use tfmill_tensor::BinaryOp;
 use tfmill_tfl::Fill;
@@ -38,7 +40,8 @@ fn unfold(ir: &mut Ir, op: Op) -> Option<()> {
     let constant = ir.const_tensor(ir.result(op)?).filter(|it| it.byte_len() >= LARGE_BYTES)?;
     let value = Tensor::splat(constant.dtype(), &[], constant.as_splat()?).ok()?;
     let mut builder = Builder::before(ir, op);
-    let [dims, input] = [Tensor::vector(constant.dims()), value].map(|it| builder.constant_in("tfl", it));
+    let [dims, input] =
+        [Tensor::vector(constant.dims()), value].map(|it| builder.constant_in("tfl", it));
     let filled = builder.emit_as(ty, Fill { dims, input });
     ir.replace(op, &[filled]);
     Some(())

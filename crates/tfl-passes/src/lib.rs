@@ -16,7 +16,7 @@ use tfmill_rewrite::Pass;
 
 pub use batch_matmul::OPTIMIZE_BATCH_MATMUL;
 pub use broadcast_like::OPTIMIZE_BROADCAST_LIKE;
-pub use optimize::{FUSE_GELU, OPTIMIZE};
+pub use optimize::OPTIMIZE;
 pub use push_transpose::PUSH_TRANSPOSE;
 pub use runtime_verify::RUNTIME_VERIFY;
 pub use simplify_shapes::SIMPLIFY_SHAPES;
@@ -26,7 +26,6 @@ pub static PASSES: &[&Pass] = &[
     &arithmetic_count::ARITHMETIC_COUNT,
     &constants::CANONICALIZE_BOUNDARY_VALUE,
     &constants::UNFOLD_LARGE_SPLATS,
-    &FUSE_GELU,
     &op_order::OPTIMIZE_OP_ORDER,
     &OPTIMIZE,
     &OPTIMIZE_BATCH_MATMUL,

@@ -24,19 +24,13 @@ pub static OPTIMIZE: Pass = Pass::on_functions(
     PassOption::new("disable-fuse-mul-and-fc", "false", "Keep a product in front of a layer"),
 ]);
 
-/// `Erf` has no builtin, so this must run before it is lowered.
-pub static FUSE_GELU: Pass = Pass::on_functions(
-    "tfl-fuse-gelu",
-    "Replaces GELU, spelled out in tf or tfl ops, by its builtin",
-    |ir, function, _| Greedy::conversion(&[formulas::GELU]).run(ir, function),
-);
-
 fn optimize(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
     let canonicalize = run.options.flag("enable-canonicalization")?;
-    let mut apply = |rules: &[&[Rule]]| Greedy { canonicalize, ..Greedy::new(rules) }.run(ir, function);
+    let mut apply =
+        |rules: &[&[Rule]]| Greedy { canonicalize, ..Greedy::new(rules) }.run(ir, function);
 
     // A formula must be whole to be recognized, so no part of it may be fused away before.
-    let mut rules = vec![formulas::GELU, formulas::RULES, clamps::RULES];
+    let mut rules = vec![formulas::RULES, clamps::RULES];
     apply(&rules)?;
 
     rules.extend([layer_outputs::RULES, algebra::RULES, indexing::RULES]);

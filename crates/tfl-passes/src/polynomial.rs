@@ -25,15 +25,13 @@ enum Step {
 
 fn step(ir: &Ir, op: Op) -> Option<Step> {
     Some(match (ir.name(op), ir.operands(op)) {
-        ("tfl.add" | "tf.Add" | "tf.AddV2", &[a, b]) => Step::Sum(a, b, 1.0),
-        ("tfl.sub" | "tf.Sub", &[a, b]) => Step::Sum(a, b, -1.0),
-        ("tfl.mul" | "tf.Mul", &[a, b]) => Step::Product(vec![a, b], 1.0),
-        ("tfl.div" | "tf.Div" | "tf.RealDiv", &[a, b]) => {
-            Step::Product(vec![a], ir.const_splat(b)?.recip())
-        }
-        ("tfl.neg" | "tf.Neg", &[a]) => Step::Product(vec![a], -1.0),
-        ("tfl.square" | "tf.Square", &[a]) => Step::Product(vec![a, a], 1.0),
-        ("tfl.pow" | "tf.Pow", &[a, b]) => {
+        ("tfl.add", &[a, b]) => Step::Sum(a, b, 1.0),
+        ("tfl.sub", &[a, b]) => Step::Sum(a, b, -1.0),
+        ("tfl.mul", &[a, b]) => Step::Product(vec![a, b], 1.0),
+        ("tfl.div", &[a, b]) => Step::Product(vec![a], ir.const_splat(b)?.recip()),
+        ("tfl.neg", &[a]) => Step::Product(vec![a], -1.0),
+        ("tfl.square", &[a]) => Step::Product(vec![a, a], 1.0),
+        ("tfl.pow", &[a, b]) => {
             let exponent = ir.const_splat(b)?;
             Step::Product(vec![a; (1..=MAX_DEGREE).find(|&n| n as f64 == exponent)?], 1.0)
         }
@@ -114,12 +112,13 @@ impl Polynomial {
         match step {
             Step::Sum(a, b, sign) => {
                 let (a, b) = (Self::read(ir, a, depth)?, Self::read(ir, b, depth)?);
-                let coefficients = std::array::from_fn(|i| a.coefficients[i] + sign * b.coefficients[i]);
+                let coefficients =
+                    std::array::from_fn(|i| a.coefficients[i] + sign * b.coefficients[i]);
                 Some(Polynomial { variable: a.shared_variable(&b)?, coefficients })
             }
-            Step::Product(values, scale) => values.into_iter().try_fold(Self::constant(scale), |a, b| {
-                a.times(&Self::read(ir, b, depth)?)
-            }),
+            Step::Product(values, scale) => values
+                .into_iter()
+                .try_fold(Self::constant(scale), |a, b| a.times(&Self::read(ir, b, depth)?)),
         }
     }
 

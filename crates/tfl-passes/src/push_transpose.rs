@@ -40,11 +40,17 @@ fn before(rw: &mut Rewriter, value: Value, order: &[usize]) -> Option<Value> {
     let constant = rw.const_tensor(value).filter(|_| rw.ty(value).quant().is_none())?;
     let mut sizes = vec![1; order.len().checked_sub(constant.rank())?];
     sizes.extend(constant.shape());
-    Some(rw.constant(constant.reshape(&sizes).ok()?.transpose(&shape::invert_permutation(order)).ok()?))
+    Some(rw.constant(
+        constant.reshape(&sizes).ok()?.transpose(&shape::invert_permutation(order)).ok()?,
+    ))
 }
 
 /// The root on other operands, followed by the transpose.
-fn transposed_after(rw: &mut Rewriter, state: tfmill_ir::OpState, order: &[usize]) -> Option<Value> {
+fn transposed_after(
+    rw: &mut Rewriter,
+    state: tfmill_ir::OpState,
+    order: &[usize],
+) -> Option<Value> {
     let computed = rw.emit_to(rw.root_type().element(), state);
     let result = build::transpose(rw, computed, order)?;
     check_runtime(rw, rw.defining_op(result)?).ok().and(if_runnable(rw, computed)).and(Some(result))
@@ -62,7 +68,8 @@ fn through_elementwise(rw: &mut Rewriter, op: Op) -> Option<Value> {
     require!(family(rw, op) == Family::Elementwise);
     let order = movable(rw, rw.operands(op))?;
     // A result that is larger than what was transposed would take longer to move.
-    let is_full = |&it: &Value| transposed(rw, it).is_some() && rw.shape(it) == rw.root_type().shape();
+    let is_full =
+        |&it: &Value| transposed(rw, it).is_some() && rw.shape(it) == rw.root_type().shape();
     require!(rw.operands(op).iter().any(is_full));
     let state = all_before(rw, op, &order)?;
     transposed_after(rw, state, &order)
@@ -80,7 +87,9 @@ fn through_padding(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let (input, amounts) = (rw.operand(op, 0)?, rw.const_tensor(rw.operand(op, 1)?)?);
     let order = movable(rw, &[input]).filter(|order| amounts.shape() == [order.len(), 2])?;
     let rows = shape::invert_permutation(&order).into_iter().map(|axis| axis as i64).collect();
-    let amounts = rw.constant(tfmill_kernels::index::gather(&amounts, &Tensor::vector::<i64>(rows), 0, 0).ok()?);
+    let amounts = rw.constant(
+        tfmill_kernels::index::gather(&amounts, &Tensor::vector::<i64>(rows), 0, 0).ok()?,
+    );
     let input = before(rw, input, &order)?;
     transposed_after(rw, with_operands(rw, op, &[(0, input), (1, amounts)]), &order)
 }

@@ -58,9 +58,13 @@ impl Simplifier {
         let (sizes, ty) = (self.facts.contents(builder, result)?, builder.ty(result));
         let sizes = sizes.into_iter().collect::<Option<Vec<Size>>>()?;
         if let Some(numbers) = sizes.iter().map(Size::number).collect::<Option<Vec<i64>>>() {
-            return Some(builder.constant(generate::integers(ty.dtype()?, &ty.static_shape()?, &numbers).ok()?));
+            return Some(
+                builder
+                    .constant(generate::integers(ty.dtype()?, &ty.static_shape()?, &numbers).ok()?),
+            );
         }
-        let first = *self.holders.entry((builder.defining_block(result)?, ty, sizes)).or_insert(result);
+        let first =
+            *self.holders.entry((builder.defining_block(result)?, ty, sizes)).or_insert(result);
         (first != result).then_some(first)
     }
 
@@ -92,31 +96,47 @@ impl Simplifier {
     }
 
     /// reshape(dense(reshape(x, [-1, k])), [a, b, n])  =>  dense(x), if x is [a, b, k].
-    fn dense_on_leading_axes(&mut self, builder: &mut Builder, product: Value, sizes: &[Size]) -> Option<Value> {
+    fn dense_on_leading_axes(
+        &mut self,
+        builder: &mut Builder,
+        product: Value,
+        sizes: &[Size],
+    ) -> Option<Value> {
         let layer: FullyConnected = builder.single_use_def(product)?;
-        let (&[units, depth], (last, leading)) = (builder.shape(layer.filter)?, sizes.split_last()?) else {
+        let (&[units, depth], (last, leading)) =
+            (builder.shape(layer.filter)?, sizes.split_last()?)
+        else {
             return None;
         };
         require!(depth > 0 && last.number() == Some(units));
         let wanted = [leading, &[Size::from(depth)]].concat();
         let input = self.arranged_as(builder, layer.input, &wanted).or_else(|| {
             // Reshaping the input another way instead still saves one reshape.
-            let source = reshaped(builder, layer.input).filter(|_| builder.has_one_use(layer.input))?;
+            let source =
+                reshaped(builder, layer.input).filter(|_| builder.has_one_use(layer.input))?;
             build::reshape(builder, source, &spelled(&wanted)).or_else(|| {
                 let ty = Type::tensor(&spelled(&wanted), builder.element(source));
-                let shape = builder.view::<Reshape>(builder.root()).filter(|_| units == depth)?.shape;
+                let shape =
+                    builder.view::<Reshape>(builder.root()).filter(|_| units == depth)?.shape;
                 Some(builder.emit_as(ty, Reshape { input: source, shape }))
             })
         })?;
-        Some(builder.emit_as(builder.root_type(), FullyConnected { input, keep_num_dims: true, ..layer }))
+        Some(
+            builder.emit_as(
+                builder.root_type(),
+                FullyConnected { input, keep_num_dims: true, ..layer },
+            ),
+        )
     }
 
     /// x + broadcast_to(y, shape(x))  =>  x + y
     fn implicit_broadcast(&mut self, builder: &mut Builder, result: Value) -> Option<Value> {
-        let (operands, sizes) = (builder.inputs::<2>(builder.root())?, self.facts.shape(builder, result)?);
+        let (operands, sizes) =
+            (builder.inputs::<2>(builder.root())?, self.facts.shape(builder, result)?);
         let (side, source) = [0, 1].into_iter().find_map(|side| {
             let op = builder.defining_op(operands[side])?;
-            let position = ["tfl.broadcast_to", "tfl.fill"].iter().position(|name| builder.is(op, name))?;
+            let position =
+                ["tfl.broadcast_to", "tfl.fill"].iter().position(|name| builder.is(op, name))?;
             require!(self.facts.shape(builder, operands[1 - side])? == sizes);
             Some((side, builder.operand(op, position)?))
         })?;

@@ -57,7 +57,9 @@ fn merge_constants(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let combine = if rw.is(op, "tfl.add") { BinaryOp::Add } else { BinaryOp::Mul };
     let merged = a.zip(combine, &b).ok().filter(|it| it.len() <= a.len().max(b.len()))?;
     let is_moderate = |it: Scalar| it.as_f64().is_some_and(|it| it.abs() <= MAX_MERGED_OFFSET);
-    require!(is_finite(&merged) && a.as_splat().map_or_else(|| a.iter().all(is_moderate), is_moderate));
+    require!(
+        is_finite(&merged) && a.as_splat().map_or_else(|| a.iter().all(is_moderate), is_moderate)
+    );
     let merged = rw.constant(merged);
     Some(rw.emit(with_operands(rw, op, &[(0, x), (1, merged)])))
 }
@@ -67,7 +69,8 @@ fn decided_select(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let [condition, x, y] = rw.inputs(op)?;
     let truth = |value| Some(rw.const_tensor(value)?.as_splat()?.is_true());
     let is_whole = |kept: Value, other: Value| {
-        let absorbs = rw.shape(kept).zip(rw.shape(other)).is_some_and(|(a, b)| shape::absorbs(a, b));
+        let absorbs =
+            rw.shape(kept).zip(rw.shape(other)).is_some_and(|(a, b)| shape::absorbs(a, b));
         has_root_type(rw, kept) && (absorbs || rw.is(op, "tfl.select"))
     };
     match (truth(condition), truth(x), truth(y)) {
@@ -87,7 +90,9 @@ fn mask_rows_once(rw: &mut Rewriter, op: Op) -> Option<Value> {
         let layer = fusable(rw, rw.operand(op, side)?)?;
         let masked = rw.view::<FullyConnected>(layer).filter(|layer| layer.keep_num_dims)?.input;
         let inner = rw.defined_by(masked, rw.name(op))?;
-        let x = rw.operand(inner, side).filter(|&x| rw.ty(x) == rw.ty(masked) && rw.ty(x).is_static())?;
+        let x = rw
+            .operand(inner, side)
+            .filter(|&x| rw.ty(x) == rw.ty(masked) && rw.ty(x).is_static())?;
         (rw.operand(inner, 0)? == condition).then_some((side, layer, x))
     })?;
     let unmasked = rw.emit_as(rw.result_type(layer)?, with_operands(rw, layer, &[(0, x)]));
@@ -97,8 +102,10 @@ fn mask_rows_once(rw: &mut Rewriter, op: Op) -> Option<Value> {
 /// arg_max(softmax(x))  =>  arg_max(x). The smallest probabilities tie at zero, so not arg_min.
 fn rank_without_softmax(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let [scores, axis] = rw.inputs(op)?;
-    let softmax = rw.single_use_def::<Softmax>(scores).filter(|it| it.beta > 0.0 && rw.is(op, "tfl.arg_max"));
-    let x = softmax.map(|it| it.input).or(rw.single_use_def(scores).map(|it: LogSoftmax| it.input))?;
+    let softmax =
+        rw.single_use_def::<Softmax>(scores).filter(|it| it.beta > 0.0 && rw.is(op, "tfl.arg_max"));
+    let x =
+        softmax.map(|it| it.input).or(rw.single_use_def(scores).map(|it: LogSoftmax| it.input))?;
     require!(is_last_axis(rw, axis, x));
     Some(rw.emit_as(rw.root_type(), with_operands(rw, op, &[(0, x)])))
 }
@@ -113,5 +120,6 @@ fn reduce_nothing(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let [x, axes] = rw.inputs(op).filter(|_| family(rw, op) == Family::Reduction)?;
     let ty: Type = rw.ty(x);
     let are_unit = |axes: Vec<i64>| axes.into_iter().all(|axis| ty.dim(axis) == Some(1));
-    (has_root_type(rw, x) && (ty.is_static() || rw.const_ints(axes).is_some_and(are_unit))).then_some(x)
+    (has_root_type(rw, x) && (ty.is_static() || rw.const_ints(axes).is_some_and(are_unit)))
+        .then_some(x)
 }

@@ -56,10 +56,12 @@ fn merge_clamps(rw: &mut Rewriter, op: Op) -> Option<Value> {
     if known.is_some_and(|known| intersection(known, range) == Some(known)) {
         return has_root_type(rw, x).then_some(x);
     }
-    let builtin = |range| BUILTINS.iter().find(|builtin| builtin.1 == range).map(|builtin| builtin.0);
+    let builtin =
+        |range| BUILTINS.iter().find(|builtin| builtin.1 == range).map(|builtin| builtin.0);
     let merged = fusable(rw, x).and_then(|inner| as_clamp(rw, inner));
     let merged = merged.and_then(|(x, inner)| Some((builtin(intersection(inner, range)?)?, x)));
-    let (name, x) = merged.or_else(|| Some((builtin(range).filter(|name| !rw.is(op, name))?, x)))?;
+    let (name, x) =
+        merged.or_else(|| Some((builtin(range).filter(|name| !rw.is(op, name))?, x)))?;
     Some(rw.emit_as(rw.root_type(), OpState::of(name, &[x])))
 }
 

@@ -11,9 +11,8 @@ use super::clamps::as_clamp;
 use crate::matching::*;
 use crate::polynomial::{Polynomial, Product, is_near};
 
-pub static GELU: &[Rule] = rules!["tfl.mul" | "tfl.div" | "tf.Mul" | "tf.RealDiv" => gelu];
-
 pub static RULES: &[Rule] = rules![
+    "tfl.mul" | "tfl.div" => gelu,
     "tfl.mul" | "tfl.div" => hard_swish,
     "tfl.mul" | "tfl.div" => l2_normalization,
     Div => logistic,
@@ -29,13 +28,12 @@ pub static RULES: &[Rule] = rules![
 const L2_EPSILON: f64 = 1e-12;
 
 /// The `x` of a root that is `scale * x * gate`, where `is_gate(gate, x, scale)`.
-fn gated<T>(
-    rw: &Rewriter,
-    is_gate: impl Fn(Value, Value, f64) -> Option<T>,
-) -> Option<(Value, T)> {
+fn gated<T>(rw: &Rewriter, is_gate: impl Fn(Value, Value, f64) -> Option<T>) -> Option<(Value, T)> {
     let Product { scale, factors } = Product::of(rw, rw.root())?;
     let [a, b] = factors[..] else { return None };
-    either_order(a, b, |x, gate| Some((x, is_gate(gate, x, scale).filter(|_| has_root_type(rw, x))?)))
+    either_order(a, b, |x, gate| {
+        Some((x, is_gate(gate, x, scale).filter(|_| has_root_type(rw, x))?))
+    })
 }
 
 /// x * (1 + erf(x / √2)) / 2, or its approximation by tanh  =>  gelu(x)
@@ -48,7 +46,7 @@ fn gelu(rw: &mut Rewriter, _: Op) -> Option<Value> {
         let (outer, inner, approximate): (&[f64], &[f64], _) = match rw.name(function) {
             "tf.Erf" => (&[0.5, 0.5], &[0.0, FRAC_1_SQRT_2], false),
             "tf.Erfc" => (&[0.0, 0.5], &[0.0, -FRAC_1_SQRT_2], false),
-            "tf.Tanh" | "tfl.tanh" => (&[0.5, 0.5], &[0.0, slope, 0.0, slope * 0.044715], true),
+            "tfl.tanh" => (&[0.5, 0.5], &[0.0, slope, 0.0, slope * 0.044715], true),
             _ => return None,
         };
         let argument = Polynomial::of(rw, rw.operand(function, 0)?)?;
@@ -128,7 +126,8 @@ fn l2_normalization(rw: &mut Rewriter, op: Op) -> Option<Value> {
         true => normalized(lhs, rhs, "tfl.sqrt")?,
         false => either_order(lhs, rhs, |x, norm| normalized(x, norm, "tfl.rsqrt"))?,
     };
-    let normalized = rw.emit(L2Normalization { input, fused_activation_function: Activation::None });
+    let normalized =
+        rw.emit(L2Normalization { input, fused_activation_function: Activation::None });
     if_runnable(rw, normalized)
 }
 
@@ -141,7 +140,8 @@ fn slope(rw: &Rewriter, value: Value, x: Value) -> Option<f32> {
 
 /// max(x, alpha * x)  =>  leaky_relu(x), unless alpha is above 1.
 fn leaky_relu_by_maximum(rw: &mut Rewriter, max: Maximum) -> Option<Value> {
-    let (input, alpha) = either_order(max.lhs, max.rhs, |x, other| Some((x, slope(rw, other, x)?)))?;
+    let (input, alpha) =
+        either_order(max.lhs, max.rhs, |x, other| Some((x, slope(rw, other, x)?)))?;
     (alpha <= 1.0).then(|| rw.emit(LeakyRelu { input, alpha }))
 }
 
@@ -173,7 +173,8 @@ fn prelu(rw: &mut Rewriter, op: Op) -> Option<Value> {
     };
     // The kernel's alpha has no batch axis.
     let rank = rw.rank(input)?.checked_sub(1)?;
-    let mut sizes: Vec<usize> = alpha.shape().iter().rev().chain(&[1; 4]).take(rank).copied().collect();
+    let mut sizes: Vec<usize> =
+        alpha.shape().iter().rev().chain(&[1; 4]).take(rank).copied().collect();
     sizes.reverse();
     let sign = Tensor::splat(alpha.dtype(), &[], Scalar::Int(sign)).ok()?;
     let alpha = rw.constant(alpha.reshape(&sizes).ok()?.zip(BinaryOp::Mul, &sign).ok()?);

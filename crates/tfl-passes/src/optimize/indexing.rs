@@ -23,7 +23,8 @@ fn counts_up(ir: &Ir, value: Value, shape: &[i64]) -> bool {
 }
 
 fn every_row(rw: &Rewriter, value: Value, indices: Value) -> Option<Value> {
-    (has_root_type(rw, value) && counts_up(rw, indices, &[rw.ty(value).dim(0)?, 1])).then_some(value)
+    (has_root_type(rw, value) && counts_up(rw, indices, &[rw.ty(value).dim(0)?, 1]))
+        .then_some(value)
 }
 
 fn gather_every_row(rw: &mut Rewriter, gather: GatherNd) -> Option<Value> {
@@ -38,16 +39,21 @@ fn scatter_every_row(rw: &mut Rewriter, scatter: ScatterNd) -> Option<Value> {
 fn gather_before_widening(rw: &mut Rewriter, gather: Gather) -> Option<Value> {
     let [params] = fusable_operands(rw, gather.params, "tfl.cast")?;
     require!(rw.ty(params).dtype()?.size() < rw.root_type().dtype()?.size());
-    let input = rw.emit_as(rw.root_type().with_element(rw.element(params)), Gather { params, ..gather });
+    let input =
+        rw.emit_as(rw.root_type().with_element(rw.element(params)), Gather { params, ..gather });
     check_runtime(rw, rw.defining_op(input)?).ok()?;
     Some(rw.emit_as(rw.root_type(), Cast { input }))
 }
 
 /// A strided slice that keeps every axis and skips nothing is a slice, which delegates know better.
 fn plain_slice(rw: &mut Rewriter, slice: StridedSlice) -> Option<Value> {
-    let resolved = strided_slice_of(&Query::new(rw, rw.root()))?.resolve(rw.shape(slice.input)?).ok()?;
+    let resolved =
+        strided_slice_of(&Query::new(rw, rw.root()))?.resolve(rw.shape(slice.input)?).ok()?;
     require!(slice.new_axis_mask == 0 && slice.shrink_axis_mask == 0 && rw.root_type().is_static());
-    let starts = resolved.axes.iter().map(|axis| axis.start.filter(|_| axis.step == Some(1) && axis.len > 0));
+    let starts = resolved
+        .axes
+        .iter()
+        .map(|axis| axis.start.filter(|_| axis.step == Some(1) && axis.len > 0));
     let begin = build::ints(rw, &starts.collect::<Option<Vec<_>>>()?)?;
     let size = build::ints(rw, &resolved.shape())?;
     let sliced = rw.emit(Slice { input: slice.input, begin, size });
@@ -56,13 +62,15 @@ fn plain_slice(rw: &mut Rewriter, slice: StridedSlice) -> Option<Value> {
 
 /// top_k(x, 10)[..., :5]  =>  top_k(x, 5), if that is all that anything takes.
 fn take_fewer(rw: &mut Rewriter, top: TopKV2) -> Option<()> {
-    let (results, (_, leading)) = (rw.results(rw.root()).to_vec(), rw.shape(top.input)?.split_last()?);
+    let (results, (_, leading)) =
+        (rw.results(rw.root()).to_vec(), rw.shape(top.input)?.split_last()?);
     let slices: Vec<Op> = results.iter().flat_map(|&result| rw.users(result)).collect();
     let taken = |&op: &Op| {
         let slice: Slice = rw.view(op).filter(|slice: &Slice| results.contains(&slice.input))?;
         let mut sizes = rw.const_ints(slice.size)?;
         let count = sizes.pop().filter(|&count| count > 0)?;
-        let is_whole = sizes.iter().zip(leading).all(|(&size, &whole)| size == whole || size == DYNAMIC);
+        let is_whole =
+            sizes.iter().zip(leading).all(|(&size, &whole)| size == whole || size == DYNAMIC);
         (is_whole && rw.const_splat(slice.begin)? == 0.0).then_some(count)
     };
     let count = taken(slices.first()?)?;
@@ -83,7 +91,9 @@ fn one_hot_by_comparison(rw: &mut Rewriter, equal: Equal) -> Option<Value> {
     let ((&1, leading), depth) = (rw.shape(equal.x)?.split_last()?, rw.root_type().dim(-1)?) else {
         return None;
     };
-    require!(!leading.is_empty() && rw.element(equal.x) == Type::I32 && counts_up(rw, equal.y, &[depth]));
+    require!(
+        !leading.is_empty() && rw.element(equal.x) == Type::I32 && counts_up(rw, equal.y, &[depth])
+    );
     let indices = build::reshape(rw, equal.x, leading)?;
     let depth = rw.constant(Tensor::scalar(i32::try_from(depth).ok()?));
     let [on_value, off_value] = [true, false].map(|value| rw.constant(Tensor::scalar(value)));
@@ -93,7 +103,8 @@ fn one_hot_by_comparison(rw: &mut Rewriter, equal: Equal) -> Option<Value> {
 /// cast(one_hot(x, on, off))  =>  one_hot(x, cast(on), cast(off))
 fn cast_one_hot(rw: &mut Rewriter, cast: Cast) -> Option<Value> {
     let (one_hot, dtype) = (rw.single_use_def::<OneHot>(cast.input)?, rw.root_type().dtype()?);
-    let mut converted = |value| Some(rw.const_tensor(value)?.cast(dtype).ok()?).map(|it| rw.constant(it));
+    let mut converted =
+        |value| Some(rw.const_tensor(value)?.cast(dtype).ok()?).map(|it| rw.constant(it));
     let (on_value, off_value) = (converted(one_hot.on_value)?, converted(one_hot.off_value)?);
     let result = rw.emit_as(rw.root_type(), OneHot { on_value, off_value, ..one_hot });
     check_runtime(rw, rw.defining_op(result)?).ok().map(|()| result)

@@ -38,7 +38,8 @@ impl Layer {
         let &(_, input, bias, output_axis) = KINDS.iter().find(|kind| ir.is(op, kind.0))?;
         let ty = ir.result_type(op).filter(|ty| ty.is_float() && ir.results(op).len() == 1)?;
         require!(ir.get(op, "weights_format") != Some(WeightsFormat::Shuffled4x16Int8));
-        let channels = ty.dim(-1).or(ir.ty(ir.operand(op, FILTER)?).dim(output_axis as i64))? as usize;
+        let channels =
+            ty.dim(-1).or(ir.ty(ir.operand(op, FILTER)?).dim(output_axis as i64))? as usize;
         Some(Layer { op, input, bias, output_axis, channels, ty })
     }
 

@@ -28,12 +28,20 @@ fn fuse_padding(rw: &mut Rewriter, op: Op) -> Option<Value> {
     }
     same.extend([0, 0]);
     require!(rw.const_ints(padding)? == same);
-    Some(rw.emit_as(rw.root_type(), with_operands(rw, op, &[(0, input)]).attr("padding", Padding::Same)))
+    Some(rw.emit_as(
+        rw.root_type(),
+        with_operands(rw, op, &[(0, input)]).attr("padding", Padding::Same),
+    ))
 }
 
 /// The layer's input without the op called `name`, and that op's constant as one number for each
 /// element along the filter's last axis.
-fn input_and_vector(rw: &Rewriter, layer: Layer, filter: &Tensor, name: &str) -> Option<(Value, Tensor)> {
+fn input_and_vector(
+    rw: &Rewriter,
+    layer: Layer,
+    filter: &Tensor,
+    name: &str,
+) -> Option<(Value, Tensor)> {
     let computed = rw.operand(layer.op, layer.input)?;
     let [x, constant] = fusable_operands(rw, computed, name)?;
     let (constant, &depth) = (float_constant(rw, constant)?, filter.shape().last()?);
@@ -48,22 +56,24 @@ fn fuse_input_scale(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let layer = Layer::of(rw, op)?;
     let filter = layer.changeable_filter(rw)?;
     let mut ways = [("tfl.mul", BinaryOp::Mul), ("tfl.div", BinaryOp::Div)].into_iter();
-    let ((x, scale), combine) =
-        ways.find_map(|(name, combine)| Some((input_and_vector(rw, layer, &filter, name)?, combine)))?;
+    let ((x, scale), combine) = ways
+        .find_map(|(name, combine)| Some((input_and_vector(rw, layer, &filter, name)?, combine)))?;
     require!(combine == BinaryOp::Mul || scale.iter().all(|it| it.is_true()));
-    let filter = rw.constant(filter.zip(combine, &along(&scale, &filter, filter.rank() - 1)?).ok()?);
+    let filter =
+        rw.constant(filter.zip(combine, &along(&scale, &filter, filter.rank() - 1)?).ok()?);
     Some(rw.emit_as(rw.root_type(), with_operands(rw, op, &[(layer.input, x), (FILTER, filter)])))
 }
 
 /// layer(x + k, w, b)  =>  layer(x, w, b + w * k), unless zeros are padded around x + k.
 fn fuse_input_offset(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let layer = Layer::of(rw, op).filter(|layer| layer.bias_operand(rw).is_some())?;
-    let filter = layer.constant_filter(rw).filter(|it| it.dtype() == DType::F32 && !it.is_empty())?;
+    let filter =
+        layer.constant_filter(rw).filter(|it| it.dtype() == DType::F32 && !it.is_empty())?;
     let is_pointwise = matches!(filter.shape(), [_, 1, 1, _]);
     require!(is_pointwise || rw.get(op, "padding") != Some(Padding::Same));
     let mut ways = [("tfl.add", BinaryOp::Add), ("tfl.sub", BinaryOp::Sub)].into_iter();
-    let ((x, offset), combine) =
-        ways.find_map(|(name, combine)| Some((input_and_vector(rw, layer, &filter, name)?, combine)))?;
+    let ((x, offset), combine) = ways
+        .find_map(|(name, combine)| Some((input_and_vector(rw, layer, &filter, name)?, combine)))?;
     let response = response(&filter, &offset.to_vec(), layer);
     let bias = pseudo_constant(rw, layer.constant_bias(rw)?.zip(combine, &response).ok()?);
     Some(rw.emit_as(rw.root_type(), with_operands(rw, op, &[(layer.input, x), (layer.bias, bias)])))

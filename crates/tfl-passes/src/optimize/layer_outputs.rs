@@ -17,9 +17,17 @@ pub static RULES: &[Rule] = rules![
 ];
 
 /// Finds the operands of `op` in an order that `matcher` takes, swapping them only if it may.
-fn operands<T>(rw: &Rewriter, op: Op, mut matcher: impl FnMut(Value, Value) -> Option<T>) -> Option<T> {
+fn operands<T>(
+    rw: &Rewriter,
+    op: Op,
+    mut matcher: impl FnMut(Value, Value) -> Option<T>,
+) -> Option<T> {
     let [lhs, rhs] = rw.inputs(op)?;
-    if rw.has(op, Traits::COMMUTATIVE) { either_order(lhs, rhs, matcher) } else { matcher(lhs, rhs) }
+    if rw.has(op, Traits::COMMUTATIVE) {
+        either_order(lhs, rhs, matcher)
+    } else {
+        matcher(lhs, rhs)
+    }
 }
 
 fn layer_and_vector(rw: &Rewriter, op: Op) -> Option<(Layer, Tensor)> {
@@ -32,7 +40,8 @@ fn layer_and_vector(rw: &Rewriter, op: Op) -> Option<(Layer, Tensor)> {
 
 /// The layer with other operands, and with the activation of the op that it absorbs.
 fn absorb(rw: &mut Rewriter, layer: Layer, changes: &[(usize, Value)]) -> Value {
-    let state: OpState = with_operands(rw, layer.op, changes).attr(ACTIVATION, activation(rw, rw.root()));
+    let state: OpState =
+        with_operands(rw, layer.op, changes).attr(ACTIVATION, activation(rw, rw.root()));
     rw.emit_as(rw.root_type(), state)
 }
 
@@ -48,7 +57,9 @@ fn fuse_offset(rw: &mut Rewriter, op: Op) -> Option<Value> {
 fn fuse_scale(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let (layer, scale) = layer_and_vector(rw, op)?;
     let combine = if rw.is(op, "tfl.mul") { BinaryOp::Mul } else { BinaryOp::Div };
-    require!(is_finite(&scale) && (combine == BinaryOp::Mul || scale.iter().all(|it| it.is_true())));
+    require!(
+        is_finite(&scale) && (combine == BinaryOp::Mul || scale.iter().all(|it| it.is_true()))
+    );
     let (filter, bias) = (layer.changeable_filter(rw)?, layer.constant_bias(rw)?);
     let filter = filter.zip(combine, &along(&scale, &filter, layer.output_axis)?).ok()?;
     let mut changes = vec![(FILTER, rw.constant(filter))];
@@ -72,7 +83,8 @@ fn compute_before_reshaping(rw: &mut Rewriter, op: Op) -> Option<Value> {
             Some(count) => {
                 let trailing = sizes[sizes.len() - count..].iter().map(|&size| size as usize);
                 let leading = std::iter::repeat_n(1, constant.rank().saturating_sub(count));
-                let spread = constant.broadcast_to(&leading.chain(trailing).collect::<Vec<_>>()).ok()?;
+                let spread =
+                    constant.broadcast_to(&leading.chain(trailing).collect::<Vec<_>>()).ok()?;
                 spread.reshape(&[layer.channels]).ok()?
             }
             None => constant.reshape(&[]).ok()?,

@@ -17,7 +17,11 @@ pub static RULES: &[Rule] = rules![
 ];
 
 /// A fully-connected op that stands for a product of `input` and the transpose of `filter`.
-pub fn dense(input: Value, filter: Value, asymmetric_quantize_inputs: Option<bool>) -> FullyConnected {
+pub fn dense(
+    input: Value,
+    filter: Value,
+    asymmetric_quantize_inputs: Option<bool>,
+) -> FullyConnected {
     FullyConnected {
         input,
         filter,
@@ -76,7 +80,10 @@ fn transpose_by_swapping(rw: &mut Rewriter, op: Op) -> Option<Value> {
     require!(order == matrix_transposition(order.len())? && rw.constant_attr(product.y).is_none());
     require!(rw.element(product.x) == rw.element(product.y));
     let BatchMatMul { x, y, adj_x, adj_y, .. } = product;
-    Some(rw.emit_as(rw.root_type(), BatchMatMul { x: y, y: x, adj_x: !adj_y, adj_y: !adj_x, ..product }))
+    Some(rw.emit_as(
+        rw.root_type(),
+        BatchMatMul { x: y, y: x, adj_x: !adj_y, adj_y: !adj_x, ..product },
+    ))
 }
 
 /// fully_connected(reshape(x))  =>  fully_connected(x), since it sees its input as rows anyway.
@@ -101,7 +108,9 @@ fn keep_leading_axes(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
     let (op, result) = (fusable(rw, reshape.input)?, rw.root_type());
     let (input, weights) = (rw.operand(op, 0)?, rw.ty(rw.operand(op, 1)?));
     let is_dense = rw.is(op, "tfl.fully_connected");
-    require!(is_dense || (rw.is(op, "tfl.batch_matmul") && !rw.flag(op, "adj_x") && result.rank()? >= 2));
+    require!(
+        is_dense || (rw.is(op, "tfl.batch_matmul") && !rw.flag(op, "adj_x") && result.rank()? >= 2)
+    );
     require!(weights.rank()? == 2 && result.dim(-1)? == rw.ty(reshape.input).dim(-1)?);
     let depth = weights.dim(i64::from(is_dense || rw.flag(op, "adj_y")))?;
     let wanted = [result.shape()?.split_last()?.1, &[depth]].concat();
@@ -115,6 +124,7 @@ fn keep_leading_axes(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
         }
     };
     let state = with_operands(rw, op, &[(0, arranged)]);
-    let product = rw.emit_as(result, if is_dense { state.attr("keep_num_dims", true) } else { state });
+    let product =
+        rw.emit_as(result, if is_dense { state.attr("keep_num_dims", true) } else { state });
     if_runnable(rw, product)
 }

@@ -23,7 +23,8 @@ fn as_reshape(rw: &mut Rewriter, input: Value) -> Option<Value> {
 
 /// concat(unpack(x, axis), axis)  =>  reshape(x), which merges that axis with the next.
 fn rejoin_unpacked(rw: &mut Rewriter, concat: Concatenation) -> Option<Value> {
-    let source = rw.defining_op(*concat.values.first()?).filter(|&op| rw.results(op) == concat.values)?;
+    let source =
+        rw.defining_op(*concat.values.first()?).filter(|&op| rw.results(op) == concat.values)?;
     let (unpack, sizes) = (rw.view::<Unpack>(source)?, rw.root_type().shape()?);
     let axis = shape::axis(concat.axis.into(), sizes.len()).ok()?;
     require!(shape::axis(unpack.axis.into(), sizes.len() + 1).ok()? == axis);
@@ -40,7 +41,8 @@ fn keep_reduced_axes(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
     let [x, axes] = rw.inputs(reduction)?;
     let (sizes, result) = (rw.shape(x)?, rw.root_type().shape()?);
     let axes = shape::axes(&rw.const_ints(axes)?, sizes.len()).ok()?;
-    let keep_dims = [true, false].into_iter().find(|&keep| shape::reduce(sizes, &axes, keep) == result)?;
+    let keep_dims =
+        [true, false].into_iter().find(|&keep| shape::reduce(sizes, &axes, keep) == result)?;
     require!(build::is_spellable(result));
     Some(rw.emit_as(rw.root_type(), with_operands(rw, reduction, &[]).attr("keep_dims", keep_dims)))
 }
@@ -52,7 +54,8 @@ fn broadcast_fewer_axes(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
     let (before, after) = (rw.shape(broadcast.input)?, rw.shape(reshape.input)?);
     require!(before.len() == after.len() && after.contains(&1));
     require!(shape::is_static(before) && shape::is_static(after));
-    let (before, after): (Vec<i64>, Vec<i64>) = before.iter().zip(after).filter(|it| *it.1 != 1).unzip();
+    let (before, after): (Vec<i64>, Vec<i64>) =
+        before.iter().zip(after).filter(|it| *it.1 != 1).unzip();
     let input = build::reshape(rw, x, &before)?;
     let shape = rw.constant(Tensor::vector(after));
     let input = rw.emit(BroadcastTo { input, shape });
@@ -60,7 +63,8 @@ fn broadcast_fewer_axes(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
 }
 
 fn elementwise_pair(rw: &Rewriter, op: Op) -> Option<[Value; 2]> {
-    rw.inputs(op).filter(|_| family(rw, op) == Family::Elementwise && rw.root_type().quant().is_none())
+    rw.inputs(op)
+        .filter(|_| family(rw, op) == Family::Elementwise && rw.root_type().quant().is_none())
 }
 
 /// reshape(a) + reshape(b)  =>  reshape(a + b), if both went from one shape to one other.

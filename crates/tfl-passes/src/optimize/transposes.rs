@@ -35,11 +35,14 @@ fn squeeze_first(rw: &mut Rewriter, squeeze: Squeeze) -> Option<Value> {
     let (x, order) = transposed(rw, squeeze.input).filter(|_| rw.has_one_use(squeeze.input))?;
     let sizes = rw.shape(x).filter(|sizes| shape::is_static(sizes))?;
     let named = shape::axes(&squeeze.squeeze_dims, sizes.len()).ok()?;
-    let is_dropped = |at: &usize| if named.is_empty() { sizes[order[*at]] == 1 } else { named.contains(at) };
-    let moved: Vec<usize> = (0..order.len()).filter(|at| !is_dropped(at)).map(|at| order[at]).collect();
+    let is_dropped =
+        |at: &usize| if named.is_empty() { sizes[order[*at]] == 1 } else { named.contains(at) };
+    let moved: Vec<usize> =
+        (0..order.len()).filter(|at| !is_dropped(at)).map(|at| order[at]).collect();
     let mut kept = moved.clone();
     kept.sort_unstable();
-    let squeezed = build::reshape(rw, x, &kept.iter().map(|&axis| sizes[axis]).collect::<Vec<_>>())?;
+    let squeezed =
+        build::reshape(rw, x, &kept.iter().map(|&axis| sizes[axis]).collect::<Vec<_>>())?;
     let order: Vec<_> = moved.iter().filter_map(|axis| kept.binary_search(axis).ok()).collect();
     build::transpose(rw, squeezed, &order)
 }
@@ -47,7 +50,8 @@ fn squeeze_first(rw: &mut Rewriter, squeeze: Squeeze) -> Option<Value> {
 /// transpose(reshape(transpose(x)))  =>  transpose(reshape(x)), if the reshape only splits axes.
 fn merge_across_reshape(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let (split, second) = transposed(rw, rw.result(op)?)?;
-    let inner = reshaped(rw, split).filter(|&inner| rw.has_one_use(split) && rw.has_one_use(inner))?;
+    let inner =
+        reshaped(rw, split).filter(|&inner| rw.has_one_use(split) && rw.has_one_use(inner))?;
     let (x, first) = transposed(rw, inner)?;
     let (wholes, parts) = (rw.shape(inner)?, rw.shape(split)?);
     require!(shape::is_static(wholes) && shape::is_static(parts));
@@ -64,7 +68,8 @@ fn merge_across_reshape(rw: &mut Rewriter, op: Op) -> Option<Value> {
         groups[first[position]] = (start..next).collect();
     }
     let sources = groups.concat();
-    let split_early = build::reshape(rw, x, &sources.iter().map(|&axis| parts[axis]).collect::<Vec<_>>())?;
+    let split_early =
+        build::reshape(rw, x, &sources.iter().map(|&axis| parts[axis]).collect::<Vec<_>>())?;
     let place = shape::invert_permutation(&sources);
     let order = second.iter().map(|&axis| place.get(axis).copied()).collect::<Option<Vec<_>>>()?;
     let merged = build::transpose(rw, split_early, &order)?;

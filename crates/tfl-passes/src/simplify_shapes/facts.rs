@@ -115,14 +115,18 @@ impl Facts {
         match ir.name(op) {
             "tfl.shape" => self.shape(ir, ir.operand(op, 0)?).map(known),
             "tfl.cast" if ir.constant_attr(ir.operand(op, 0)?).is_some() => None,
-            "tfl.cast" | "tfl.reshape" | "tfl.squeeze" | "tfl.expand_dims" | "tfl.unpack" => self.list(ir, op, 0),
+            "tfl.cast" | "tfl.reshape" | "tfl.squeeze" | "tfl.expand_dims" | "tfl.unpack" => {
+                self.list(ir, op, 0)
+            }
             "tfl.split" => self.list(ir, op, 1),
             "tfl.pack" | "tfl.concatenation" => {
                 let parts = (0..q.operand_count()).map(|operand| self.list(ir, op, operand));
                 Some(parts.collect::<Option<Vec<_>>>()?.concat())
             }
             "tfl.strided_slice" => picked(self, &|all| strided_slice_of(&q)?.apply(all).ok()),
-            "tfl.slice" => picked(self, &|all| tfmill_kernels::movement::slice(all, &q.ints(1)?, &q.ints(2)?).ok()),
+            "tfl.slice" => picked(self, &|all| {
+                tfmill_kernels::movement::slice(all, &q.ints(1)?, &q.ints(2)?).ok()
+            }),
             "tfl.gather" => picked(self, &|all| index::gather(all, &q.constant(1)?, 0, 0).ok()),
             "tfl.reduce_prod" if q.ints(1)?.len() == 1 => {
                 let factors = self.list(ir, op, 0)?.into_iter().collect::<Option<Vec<_>>>()?;
@@ -170,7 +174,13 @@ impl Facts {
         let rank = ir.result_type(op)?.rank()?;
         // The first operand's shape, without the sizes of the axes that `changes`.
         let except = |sizes: Vec<Size>, changes: &dyn Fn(usize) -> bool| {
-            Some(sizes.into_iter().enumerate().map(|(axis, it)| (!changes(axis)).then_some(it)).collect())
+            Some(
+                sizes
+                    .into_iter()
+                    .enumerate()
+                    .map(|(axis, it)| (!changes(axis)).then_some(it))
+                    .collect(),
+            )
         };
         match (family(ir, op), ir.name(op)) {
             (Family::Elementwise, _) => {
@@ -185,7 +195,12 @@ impl Facts {
                 let input = first?;
                 let axes = shape::axes(&q.ints(1)?, input.len()).ok()?;
                 let sizes: Sizes = except(input, &|axis| axes.contains(&axis))?;
-                Some(sizes.into_iter().filter(|size| size.is_some() || q.flag("keep_dims")).collect())
+                Some(
+                    sizes
+                        .into_iter()
+                        .filter(|size| size.is_some() || q.flag("keep_dims"))
+                        .collect(),
+                )
             }
             (_, "tfl.reshape") => Some(fill_in(self.list(ir, op, 1)?, first)),
             (_, "tfl.expand_dims") => {
@@ -203,14 +218,24 @@ impl Facts {
                 let (input, (_, order)) = (first?, transposed(ir, ir.result(op)?)?);
                 Some(order.into_iter().map(|axis| input.get(axis).cloned()).collect())
             }
-            (_, "tfl.softmax" | "tfl.log_softmax" | "tfl.l2_normalization" | "tfl.cumsum") => first.map(known),
+            (_, "tfl.softmax" | "tfl.log_softmax" | "tfl.l2_normalization" | "tfl.cumsum") => {
+                first.map(known)
+            }
             (_, "tfl.quantize" | "tfl.dequantize" | "tfl.reverse_v2") => first.map(known),
-            (_, "tfl.fully_connected") if q.flag("keep_num_dims") => except(first?, &|axis| axis + 1 == rank),
-            (_, "tfl.fully_connected") => Some(vec![Size::product(&first?)?.over(second?.get(1)?), None]),
+            (_, "tfl.fully_connected") if q.flag("keep_num_dims") => {
+                except(first?, &|axis| axis + 1 == rank)
+            }
+            (_, "tfl.fully_connected") => {
+                Some(vec![Size::product(&first?)?.over(second?.get(1)?), None])
+            }
             (_, "tfl.batch_matmul") => {
                 let (x, y) = (first?, second?);
-                let ((x_batch, x), (y_batch, y)) = (x.split_last_chunk::<2>()?, y.split_last_chunk::<2>()?);
-                let matrix = [x[usize::from(q.flag("adj_x"))].clone(), y[usize::from(!q.flag("adj_y"))].clone()];
+                let ((x_batch, x), (y_batch, y)) =
+                    (x.split_last_chunk::<2>()?, y.split_last_chunk::<2>()?);
+                let matrix = [
+                    x[usize::from(q.flag("adj_x"))].clone(),
+                    y[usize::from(!q.flag("adj_y"))].clone(),
+                ];
                 Some(known(self.broadcast(x_batch, y_batch).into_iter().chain(matrix)))
             }
             (_, "tfl.gather") if q.get("batch_dims").unwrap_or(0) == 0 => {
@@ -223,13 +248,19 @@ impl Facts {
                 let windows = conv_windows(&q)?;
                 let keeps = |axis: usize| {
                     let window = windows.get(axis - 1);
-                    window.is_some_and(|it| it.stride == 1 && (it.size == 1 || q.str_attr("padding") == Some("SAME")))
+                    window.is_some_and(|it| {
+                        it.stride == 1 && (it.size == 1 || q.str_attr("padding") == Some("SAME"))
+                    })
                 };
                 except(first?, &|axis| axis > 0 && !keeps(axis))
             }
-            (_, "tfl.max_pool_2d" | "tfl.average_pool_2d" | "tfl.resize_bilinear" | "tfl.resize_nearest_neighbor") => {
-                except(first?, &|axis| axis == 1 || axis == 2)
-            }
+            (
+                _,
+                "tfl.max_pool_2d"
+                | "tfl.average_pool_2d"
+                | "tfl.resize_bilinear"
+                | "tfl.resize_nearest_neighbor",
+            ) => except(first?, &|axis| axis == 1 || axis == 2),
             (_, "tfl.concatenation") => {
                 let joined = shape::axis(q.get("axis")?, rank).ok()?;
                 except(first?, &|axis| axis == joined)

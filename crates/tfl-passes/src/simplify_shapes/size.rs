@@ -36,7 +36,8 @@ impl Size {
     }
 
     pub fn times(&self, other: &Size) -> Option<Size> {
-        let factor = self.factor.checked_mul(other.factor).filter(|&it| i32::try_from(it).is_ok())?;
+        let factor =
+            self.factor.checked_mul(other.factor).filter(|&it| i32::try_from(it).is_ok())?;
         let mut symbols = [&self.symbols[..], &other.symbols].concat();
         symbols.sort_unstable();
         (symbols.len() <= MAX_SYMBOLS).then_some(Size { factor, symbols })

@@ -2,12 +2,13 @@
 
 use super::{ConvertOptions, Format};
 use std::path::Path;
-use tfmill_rewrite::{CANONICALIZE, CSE, INLINE, Pipeline};
+use tfmill_rewrite::{CSE, INLINE, Pipeline};
 use tfmill_tf_flow::control::FUNCTIONAL_TO_REGIONS;
 use tfmill_tf_passes::einsum::EINSUM;
 use tfmill_tf_passes::shape_inference::{CHECK_SHAPES, SHAPE_INFERENCE};
 use tfmill_tf_passes::{executor, saved_model, variables};
 use tfmill_tf_to_tfl as to_tfl;
+use tfmill_tfl_passes as tfl;
 
 /// `folder` is where the model's assets are found.
 pub(super) fn for_options(options: &ConvertOptions, folder: &Path) -> Pipeline {
@@ -58,5 +59,6 @@ fn decompose() -> Pipeline {
 }
 
 fn optimize() -> Pipeline {
-    Pipeline::of(&[&CANONICALIZE, &CSE])
+    Pipeline::of(&[&CSE, &tfl::SIMPLIFY_SHAPES, &tfl::OPTIMIZE_BROADCAST_LIKE, &tfl::OPTIMIZE])
+        .then(&[&CSE, &tfl::OPTIMIZE_BATCH_MATMUL, &tfl::PUSH_TRANSPOSE, &tfl::OPTIMIZE, &CSE])
 }
