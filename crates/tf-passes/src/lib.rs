@@ -1,7 +1,13 @@
 //! Internal to tfmill: passes over TensorFlow's dialects.
 
+pub mod decompose;
 pub mod einsum;
 pub mod executor;
+mod formula;
+mod fusion;
+pub mod layout;
+pub mod lower_tf;
+pub mod optimize;
 pub mod saved_model;
 pub mod shape_inference;
 pub mod unroll_batch_matmul;
@@ -15,5 +21,13 @@ pub static PASSES: &[&[&Pass]] = &[
     saved_model::PASSES,
     variables::PASSES,
     &[&shape_inference::SHAPE_INFERENCE, &shape_inference::CHECK_SHAPES],
+    &[
+        &optimize::OPTIMIZE,
+        &optimize::BROADCAST_FOLD,
+        &fusion::FUSED_KERNEL_MATCHER,
+        &fusion::GPU_OP_FUSION,
+    ],
+    &[&layout::LAYOUT_ASSIGNMENT, &layout::MOVE_TRANSPOSES, &layout::LAYOUT_OPTIMIZATION],
+    &[&lower_tf::LOWER_TF, &decompose::DECOMPOSE],
     &[&einsum::EINSUM, &einsum::BATCH_MATMUL_TO_EINSUM, &unroll_batch_matmul::UNROLL_BATCH_MATMUL],
 ];

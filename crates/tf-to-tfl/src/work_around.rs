@@ -12,7 +12,7 @@ use tfmill_kernels::shape;
 use tfmill_rewrite::{Greedy, Pass, Rule, rules};
 use tfmill_tf::expr::{Expr, Site};
 use tfmill_tf::formulas;
-use tfmill_tf_passes::einsum;
+use tfmill_tf_passes::{decompose, einsum, lower_tf};
 
 pub static AVOID_KERNEL_FAULTS: Pass = Pass::on_any_op(
     "tfl-avoid-kernel-faults",
@@ -40,6 +40,8 @@ pub static DECOMPOSE_TF: Pass = Pass::on_any_op(
                 ranks::RULES,
                 transposed::RULES,
             ],
+            decompose::RULES,
+            lower_tf::RULES,
         ];
         Greedy { is_legal: legalize::runs, ..Greedy::canonical(&rules.concat()) }.run(ir, root)?;
         for op in remaining(ir, root) {

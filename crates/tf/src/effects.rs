@@ -50,3 +50,12 @@ pub(crate) fn of_stateless_call(ir: &Ir, call: Op) -> Effect {
     let takes_resource = ir.operand_types(call).into_iter().any(crate::data_type::is_resource);
     if takes_resource { Effect::Write } else { Effect::None }
 }
+
+/// A loop that does not say that it is stateless stays, as in TensorFlow: it may be waiting.
+pub(crate) fn of_loop(ir: &Ir, op: Op) -> Effect {
+    if !ir.flag(op, "is_stateless") {
+        return Effect::Write;
+    }
+    let nested = ir.children(op).filter(|&child| !ir.has(child, Traits::TERMINATOR));
+    nested.map(|child| ir.effect(child)).max().unwrap_or(Effect::None)
+}

@@ -254,6 +254,15 @@ fn other(n: Node, x: Tensor) -> Known<Tensor> {
             let inverse = shape::invert_permutation(&shape::permutation(&n.ints(0)?, x.len())?);
             integers(n, &inverse.into_iter().map(|axis| axis as i64).collect::<Vec<_>>())?
         }
+        "DataFormatVecPermute" => {
+            let (from, to) = (n.text("src_format"), n.text("dst_format"));
+            let kept =
+                |axis: &char| x.shape().first() == Some(&from.len()) || !"NC".contains(*axis);
+            let place =
+                |axis| from.chars().filter(kept).position(|it| it == axis).map(|at| at as i64);
+            let order = known(to.chars().filter(kept).map(place).collect::<Option<Vec<_>>>())?;
+            index::gather(&x, &Tensor::vector(order), 0, 0)?
+        }
         "BroadcastArgs" => integers(n, &shape::broadcast(&n.ints(0)?, &n.ints(1)?)?)?,
         "Range" => generate::range(&x, &n.tensor(1)?, &n.tensor(2)?)?,
 

@@ -11,6 +11,8 @@ use tfmill_ir::{
 };
 use tfmill_rewrite::Outcome;
 
+use crate::partial::LookingBack;
+
 pub use shaping::Size;
 
 /// A list of rules of the form `fn(Site) -> Option<Expr>`, or with an array or a `Vec` of results.
@@ -138,6 +140,17 @@ impl<'g> Graph<'g> {
     }
 }
 
+/// Refines the types of a new op, also by what is known of the sizes that its operands give.
+fn sharpen(ir: &mut Ir, op: Op) {
+    if ir.results(op).iter().all(|&result| ir.ty(result).is_static()) {
+        return;
+    }
+    let inferred = Query { ir, op, knowledge: &LookingBack::default() }.infer().unwrap_or_default();
+    for (result, ty) in ir.results(op).to_vec().into_iter().zip(inferred) {
+        ir.set_type(result, ir.ty(result).refine(ty).unwrap_or(ir.ty(result)));
+    }
+}
+
 impl<'g> Draft<'g> {
     pub fn attr(mut self, name: Name, value: impl Into<Attr>) -> Self {
         self.state.attrs.set(name, value);
@@ -169,7 +182,10 @@ impl<'g> Draft<'g> {
     /// The one result, with the inferred type.
     pub fn emit(mut self) -> Expr<'g> {
         let state = self.finish();
-        self.graph.expr(self.graph.0.borrow_mut().emit(state))
+        let mut builder = self.graph.0.borrow_mut();
+        let result = builder.emit(state);
+        builder.defining_op(result).into_iter().for_each(|op| sharpen(&mut builder, op));
+        self.graph.expr(result)
     }
 
     /// The results, whose types are these, refined by inference.
@@ -177,13 +193,8 @@ impl<'g> Draft<'g> {
         let state = self.finish().results(types);
         let mut builder = self.graph.0.borrow_mut();
         let op = builder.build(state);
-        let results = builder.results(op).to_vec();
-        for ((&result, inferred), ty) in
-            results.iter().zip(Query::new(&builder, op).infer().unwrap_or_default()).zip(types)
-        {
-            builder.set_type(result, ty.refine(inferred).unwrap_or(*ty));
-        }
-        self.graph.exprs(&results)
+        sharpen(&mut builder, op);
+        self.graph.exprs(builder.results(op))
     }
 
     /// The one result, whose type is this, refined by inference.

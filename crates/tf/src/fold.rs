@@ -7,6 +7,9 @@ use tfmill_kernels::{generate, shape};
 
 use crate::partial::{self, LookingBack};
 
+/// A larger constant of one value is cheaper to make at run time than to store.
+pub(crate) const MOST_FILLED: i64 = 1 << 18;
+
 /// The `fold` hook of every `tf` op.
 pub fn fold(ir: &Ir, op: Op) -> Option<Vec<Folded>> {
     let ([first, ..], &[result]) = (ir.operands(op), ir.results(op)) else { return None };
@@ -111,11 +114,16 @@ fn repacked_shape(ir: &Ir, pack: Op) -> Option<Value> {
 
 /// The result, where it does not depend on the operands that are not constant.
 fn constant(ir: &Ir, op: Op, x: Value, ty: Type) -> Option<Tensor> {
-    let filled = |value| Tensor::splat(ty.dtype()?, &ty.static_shape()?, value).ok();
+    let filled = |value| {
+        require!(ty.num_elements()? <= MOST_FILLED);
+        Tensor::splat(ty.dtype()?, &ty.static_shape()?, value).ok()
+    };
     match ir.name(op) {
         "tf.Pow" if is_splat(ir, ir.operand(op, 1)?, 0.0) => filled(Scalar::Int(1)),
-        "tf.BroadcastTo" => {
-            filled(ir.const_tensor(x)?.as_splat().filter(|_| ty.num_elements() <= Some(1 << 18))?)
+        "tf.BroadcastTo" => filled(ir.const_tensor(x)?.as_splat()?),
+        // These count as stateful, but do not depend on any state.
+        "tf.Empty" | "tf.VariableShape" => {
+            Query::new(ir, op).eval()?.pop().filter(|it| it.len() as i64 <= MOST_FILLED)
         }
         "tf.LogicalAnd" => {
             let is_false = |&operand: &Value| ir.ty(operand) == ty && is_splat(ir, operand, 0.0);

@@ -9,7 +9,8 @@ use tfmill_rewrite::Inlining;
 pub(crate) fn complete(name: &str, def: OpDef) -> OpDef {
     match name {
         "Yield" => def.traits(Traits::TERMINATOR),
-        "IfRegion" | "WhileRegion" => def.regions(2).traits(Traits::RECURSIVE_EFFECTS),
+        "IfRegion" => def.regions(2).traits(Traits::RECURSIVE_EFFECTS),
+        "WhileRegion" => def.regions(2).traits(Traits::RECURSIVE_EFFECTS).effect(effects::of_loop),
         "CaseRegion" => def.any_regions(true).traits(Traits::RECURSIVE_EFFECTS),
         "GeneratorDatasetRegion" => def.regions(3),
         "PartitionedCall" | "LegacyCall" => def.callee(callee).effect(effects::of_stateless_call),

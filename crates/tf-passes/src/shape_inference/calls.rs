@@ -1,6 +1,7 @@
 //! Types that flow into functions and back out.
 
-use tfmill_ir::{Attr, Ir, Op, Traits, Type, Value};
+use tfmill_ir::{Attr, Ir, Op, Type, Value};
+use tfmill_tf_flow::calls::{CallSite, Flow};
 
 use super::{Inference, join, refined};
 
@@ -9,29 +10,14 @@ const DEEPEST_CALL: usize = 100;
 
 /// The functions of which a call or a branch runs one, and the values that it passes.
 pub fn call_parts(ir: &Ir, op: Op) -> Option<(Vec<Op>, &[Value])> {
-    let operands = ir.operands(op);
-    let (callees, passed) = match ir.name(op) {
-        "tf.If" => (
-            vec![ir.resolve(op, "then_branch")?, ir.resolve(op, "else_branch")?],
-            operands.get(1..)?,
-        ),
-        "tf.Case" => {
-            let branch = |branch: &Attr| match branch {
-                Attr::Symbol(name) | Attr::Func(name, _) => ir.lookup(op, name),
-                _ => None,
-            };
-            (
-                ir.attr(op, "branches")?.as_array()?.iter().map(branch).collect::<Option<_>>()?,
-                operands.get(1..)?,
-            )
-        }
-        "tf.TPUPartitionedCall" => (vec![ir.resolve(op, "f")?], operands.split_last()?.1),
-        _ => (vec![ir.callee(op)?], operands),
-    };
-    let fits = |&callee: &Op| {
-        ir.has(callee, Traits::FUNCTION) && ir.signature(callee).0.len() == passed.len()
-    };
-    callees.iter().all(fits).then_some((callees, passed))
+    if ir.is(op, "tf.TPUPartitionedCall") {
+        let (_device, passed) = ir.operands(op).split_last()?;
+        let callee = ir.resolve(op, "f").filter(|&f| ir.function_args(f).len() == passed.len())?;
+        return Some((vec![callee], passed));
+    }
+    let site = CallSite::of(ir, op).filter(|site| site.flow != Flow::Loop)?;
+    let passed = site.inputs(ir);
+    Some((site.functions, passed))
 }
 
 /// The op by which a function returns, if it has just one.

@@ -6,7 +6,7 @@ use tfmill_kernels::{generate, shape};
 use tfmill_rewrite::Rule;
 
 use crate::expr::{Expr, Site};
-use crate::fold::is_neutral;
+use crate::fold::{MOST_FILLED, is_neutral};
 use crate::formulas;
 
 pub static RULES: &[Rule] = formulas![
@@ -94,7 +94,7 @@ fn drop_zero_check(op: Site) -> Option<Expr> {
         return Some(if op.name() == "tf.DivNoNan" { x / y } else { x * y });
     }
     require!(constant.iter().all(|it| !it.is_true()));
-    let shape = op.ty().static_shape().filter(|_| op.ty().num_elements() <= Some(1 << 18))?;
+    let shape = op.ty().static_shape().filter(|_| op.ty().num_elements() <= Some(MOST_FILLED))?;
     Some(if y.ty() == op.ty() {
         y
     } else {
