@@ -1,6 +1,7 @@
 //! What LiteRT's kernels get wrong or lack, put in terms of what they do well.
 
 mod elements;
+mod integers;
 mod ranks;
 mod transposed;
 
@@ -17,7 +18,7 @@ use tfmill_tf_passes::{decompose, einsum, lower_tf};
 pub static AVOID_KERNEL_FAULTS: Pass = Pass::on_any_op(
     "tfl-avoid-kernel-faults",
     "Rewrites the TensorFlow ops whose builtin would load but fail or go wrong",
-    |ir, root, _| Greedy::conversion(&[FAULTS]).run(ir, root),
+    |ir, root, _| Greedy::conversion(&[FAULTS, elements::FAULTS]).run(ir, root),
 );
 
 pub static DECOMPOSE_TF: Pass = Pass::on_any_op(
@@ -30,13 +31,14 @@ pub static DECOMPOSE_TF: Pass = Pass::on_any_op(
         // From the cheapest way to lower an op to the dearest.
         let rules = [
             prepare::RULES,
-            &[FAULTS],
+            &[FAULTS, elements::FAULTS],
             legalize::RULES,
             &[
                 pass_through::WHATEVER_THE_TYPES,
                 CONVOLUTIONS,
                 einsum::RULES,
                 elements::RULES,
+                integers::RULES,
                 ranks::RULES,
                 transposed::RULES,
             ],

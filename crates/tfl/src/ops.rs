@@ -45,6 +45,8 @@ mod prelude {
     pub use crate::version::*;
     pub(crate) use crate::{canonicalize, eval, fold, infer, syntax, verify};
 
+    /// XNNPACK, the default delegate, claims some ops of more axes and then fails to prepare them.
+    pub const DELEGATED_RANK: crate::Constraint = MaxRank(0, 6);
     pub const PURE: Traits = Traits::PURE;
     pub const COMMUTATIVE: Traits = PURE.and(Traits::COMMUTATIVE);
 }

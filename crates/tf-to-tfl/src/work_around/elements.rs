@@ -22,6 +22,12 @@ pub(super) static RULES: &[Rule] = rules![
     _ => half_floats,
 ];
 
+/// These kernels take every byte for a quantized number, and abort if it has no scale.
+pub(super) static FAULTS: &[Rule] = rules![
+    "tf.Equal" | "tf.NotEqual" | "tf.Less" | "tf.LessEqual" | "tf.Greater" | "tf.GreaterEqual" | "tf.Mean"
+        => |rw, op| widen(rw, op, &[Type::I8, Type::U8], Type::I32),
+];
+
 const SHORT_INTEGERS: &[Type] = &[Type::BOOL, Type::I8, Type::U8, Type::I16, Type::U16];
 
 /// Its result is float32 whatever its input is.

@@ -1,14 +1,16 @@
 //! Ops on more axes than their kernel takes, done on fewer.
 
-use tfmill_ir::require;
+use tfmill_ir::{DYNAMIC, Type, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;
-use tfmill_tf::expr::{Expr, Site};
+use tfmill_tf::expr::{Expr, Site, Size};
 use tfmill_tf::formulas;
 
 pub(super) static RULES: &[Rule] = formulas![
+    "tf.All" | "tf.Any" | "tf.Max" | "tf.Mean" | "tf.Min" | "tf.Prod" | "tf.Sum" => reduce,
     "tf.BatchMatMul" | "tf.BatchMatMulV2" | "tf.BatchMatMulV3" => batch_matmul,
-    "tf.Pad" | "tf.PadV2" => pad,
+    "tf.ConcatV2" => concat,
+    "tf.MirrorPad" | "tf.Pad" | "tf.PadV2" => pad,
     "tf.Slice" => slice,
     "tf.StridedSlice" => strided_slice,
 ];
@@ -16,22 +18,37 @@ pub(super) static RULES: &[Rule] = formulas![
 /// The kernels of all these ops take this many axes.
 const SUPPORTED_RANK: usize = 5;
 
+fn many_sizes(x: Expr) -> Option<Vec<Size>> {
+    x.sizes().filter(|sizes| sizes.len() > SUPPORTED_RANK)
+}
+
+/// Gives `x` one axis for each group of sizes.
+fn join<'g>(x: Expr<'g>, groups: &[&[Size<'g>]]) -> Expr<'g> {
+    let product = |group: &&[Size<'g>]| match shape::product(
+        &group.iter().map(|size| size.or_open()).collect::<Vec<_>>(),
+    ) {
+        DYNAMIC => Size::Computed(
+            group.iter().fold(x.graph.int(1), |product, &size| product * x.graph.size(size)),
+        ),
+        known => Size::Known(known),
+    };
+    x.reshape_to(&groups.iter().map(product).collect::<Vec<_>>())
+}
+
+/// `x` with `axis` as the middle one of three.
+fn around<'g>(x: Expr<'g>, sizes: &[Size<'g>], axis: usize) -> Expr<'g> {
+    join(x, &[&sizes[..axis], &sizes[axis..=axis], &sizes[axis + 1..]])
+}
+
 /// Runs `change` on each axis in turn, as the middle one of three. It returns its argument to
 /// leave an axis alone.
 fn axis_by_axis<'g>(
     mut x: Expr<'g>,
     change: &dyn Fn(Expr<'g>, usize) -> Option<Expr<'g>>,
 ) -> Option<Expr<'g>> {
-    let mut sizes = x.sizes().filter(|sizes| sizes.len() > SUPPORTED_RANK)?;
-    let graph = x.graph;
-    let product =
-        |sizes: &[_]| sizes.iter().fold(graph.int(1), |product, &size| product * graph.size(size));
+    let mut sizes = many_sizes(x)?;
     for axis in 0..sizes.len() {
-        let parts = [product(&sizes[..axis]), graph.size(sizes[axis]), product(&sizes[axis + 1..])];
-        let known: Vec<i64> = sizes.iter().map(|size| size.or_open()).collect();
-        let known =
-            [shape::product(&known[..axis]), known[axis], shape::product(&known[axis + 1..])];
-        let flat = x.op("tf.Reshape", &[graph.pack(&parts, 0)]).emit_as(x.ty().with_shape(&known));
+        let flat = around(x, &sizes, axis);
         let changed = change(flat, axis)?;
         if changed.value != flat.value {
             sizes[axis] = changed.size(1);
@@ -39,6 +56,38 @@ fn axis_by_axis<'g>(
         }
     }
     Some(x.reshape_to(&sizes))
+}
+
+fn reduce(site: Site) -> Option<Expr> {
+    let [x, axes] = site.inputs()?;
+    let sizes = many_sizes(x)?;
+    let reduced = shape::axes(&axes.as_ints()?, sizes.len()).ok()?;
+    let kept: Vec<usize> = (0..sizes.len()).filter(|axis| !reduced.contains(axis)).collect();
+    let order: Vec<i64> = kept.iter().chain(&reduced).map(|&axis| axis as i64).collect();
+    let [rows, columns] =
+        [&kept, &reduced].map(|axes| axes.iter().map(|&axis| sizes[axis]).collect::<Vec<_>>());
+    let flat = join(x.transpose(&order), &[&rows, &columns]).reduce(
+        site.name(),
+        site.graph.ints(&[1]),
+        false,
+    );
+    let with_ones = (0..sizes.len())
+        .map(|axis| if kept.contains(&axis) { sizes[axis] } else { Size::Known(1) });
+    Some(flat.reshape_to(&if site.flag("keep_dims") { with_ones.collect() } else { rows }))
+}
+
+fn concat(site: Site) -> Option<Expr> {
+    let operands = site.operands();
+    let (axis, parts) = operands.split_last()?;
+    let mut sizes = many_sizes(*parts.first()?)?;
+    let axis = shape::axis(axis.as_int()?, sizes.len()).ok()?;
+    let flatten =
+        |&part| Some(around(part, &many_sizes(part).filter(|own| own.len() == sizes.len())?, axis));
+    let joined = site
+        .graph
+        .concat(&parts.iter().map(flatten).collect::<Option<Vec<_>>>()?, site.graph.int(1));
+    sizes[axis] = joined.size(1);
+    Some(joined.reshape_to(&sizes))
 }
 
 fn pad(site: Site) -> Option<Expr> {
@@ -50,7 +99,7 @@ fn pad(site: Site) -> Option<Expr> {
         Some(if before == 0 && after == 0 {
             x
         } else {
-            x.apply(site.name(), &[&[margins], &operands[2..]].concat())
+            site.redo(site.name(), &[&[x, margins], &operands[2..]].concat()).emit()
         })
     })
 }
@@ -101,19 +150,26 @@ fn strided_slice(site: Site) -> Option<Expr> {
     })
 }
 
-/// Broadcasts the batch axes and joins them into one.
+/// Broadcasts the batch axes and joins them into one. A plain matrix needs neither.
 fn batch_matmul(site: Site) -> Option<Expr> {
-    let result = site.results()[0].static_shape().filter(|sizes| sizes.len() > SUPPORTED_RANK)?;
-    let batch = &result[..result.len() - 2];
-    let flatten = |x| {
-        let matrix = Expr::static_shape(x)?.last_chunk::<2>()?;
-        let expanded = x.apply("tf.BroadcastTo", &[site.graph.ints(&[batch, matrix].concat())]);
-        Some(expanded.reshape(&[shape::product(batch), matrix[0], matrix[1]]))
+    let [x, y] = site.inputs().filter(|[x, y]| x.rank().max(y.rank()) > Some(SUPPORTED_RANK))?;
+    let graph = site.graph;
+    let split = |operand: Expr<'_>| Some(operand.shape()?.split_last_chunk::<2>()?.0);
+    let known = shape::broadcast(split(x)?, split(y)?).ok()?;
+    let [own_x, own_y] = [x, y].map(|operand| operand.measure(Type::I32).slice(0, 0, Some(-2), 1));
+    let common = own_x.apply("tf.BroadcastArgs", &[own_y]);
+    let size = |(&size, axis)| {
+        if size == DYNAMIC { Size::Computed(common.at(0, axis)) } else { Size::Known(size) }
     };
-    let [x, y] = site.inputs()?;
-    Some(
-        site.redo(site.name(), &[flatten(x)?, flatten(y)?])
-            .emit_to(site.ty().element())
-            .reshape(result),
-    )
+    let batch: Vec<Size> = known.iter().zip(0..).map(size).collect();
+    let [x, y] = [x, y].map(|operand| {
+        let [rows, columns] = [operand.size(-2), operand.size(-1)];
+        let full = graph.sizes(&[&batch[..], &[rows, columns]].concat());
+        match operand.rank() {
+            Some(2) => operand,
+            _ => join(operand.apply("tf.BroadcastTo", &[full]), &[&batch, &[rows], &[columns]]),
+        }
+    });
+    let product = site.redo(site.name(), &[x, y]).emit_to(site.ty().element());
+    Some(product.reshape_to(&[batch, vec![product.size(1), product.size(2)]].concat()))
 }

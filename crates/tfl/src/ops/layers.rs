@@ -116,7 +116,7 @@ tfl_ops! {
     [traits: PURE, infer: infer::fully_connected, eval: eval::fully_connected]
     [builtin: (9, "1.5"), options: 8,
      takes: &[ACTIVATIONS | QU16, WEIGHTS | QI2 | QI16, BIAS], gives: &[ACTIVATIONS | QU16],
-     limits: &[Rank(1, 2), Check(verify::fully_connected)],
+     limits: &[Rank(1, 2), DELEGATED_RANK, Check(verify::fully_connected)],
      versions: &[
         when(14, "2.21", Operand(1, INT2)),
         when(13, "2.18", Weighted(INT16, INT4)),

@@ -82,7 +82,8 @@ tfl_ops! {
     }
     [traits: PURE, infer: infer::concatenation, eval: eval::concatenation, fold: fold::concatenation]
     [builtin: (2, "1.5"), options: 10, requires: &[Like(0), Check(verify::concatenation)],
-     takes: &[F32 | BOOL | QI4 | I8 | U8 | I16 | U32 | INDEX | QUANTIZED], limits: &[SameScale],
+     takes: &[F32 | BOOL | QI4 | I8 | U8 | I16 | U32 | INDEX | QUANTIZED],
+     limits: &[SameScale, DELEGATED_RANK],
      versions: &[on(5, "2.21", INT4), on(4, "2.14", U32), int16_is_3("2.3"), INT8_IS_2]];
 
     /// Stacks tensors along a new axis.

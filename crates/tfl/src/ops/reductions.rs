@@ -13,12 +13,13 @@ tfl_ops! {
     "tfl.sum" Sum(input, axes) -> (output) { keep_dims: bool => 0 }
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Sum)]
     [builtin: (74, "1.10"), options: 27, family: Family::Reduction, requires: &[Like(0)],
-     takes: &[NUMBERS, I32], versions: &[on(2, "1.15", INT8)]];
+     takes: &[NUMBERS, I32], limits: &[DELEGATED_RANK], versions: &[on(2, "1.15", INT8)]];
 
     "tfl.mean" Mean(input, axis) -> (output) { keep_dims: bool => 0 }
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Mean)]
     [builtin: (40, "1.6"), options: 27, family: Family::Reduction, requires: &[Like(0)],
-     takes: &[NUMBERS | U8, I32], versions: &[int16_is_3("2.4"), INT8_IS_2]];
+     takes: &[NUMBERS | U8, I32], limits: &[DELEGATED_RANK],
+     versions: &[int16_is_3("2.4"), INT8_IS_2]];
 
     "tfl.reduce_prod" ReduceProd(input, axes) -> (output) { keep_dims: bool => 0 }
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Product)]
@@ -28,12 +29,14 @@ tfl_ops! {
     "tfl.reduce_max" ReduceMax(input, axes) -> (output) { keep_dims: bool => 0 }
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Max)]
     [builtin: (82, "1.11"), options: 27, family: Family::Reduction, requires: &[Like(0)],
-     takes: &[NUMBERS, I32], limits: &[SameScale], versions: &[int16_is_3("2.5"), INT8_IS_2]];
+     takes: &[NUMBERS, I32], limits: &[SameScale, DELEGATED_RANK],
+     versions: &[int16_is_3("2.5"), INT8_IS_2]];
 
     "tfl.reduce_min" ReduceMin(input, axes) -> (output) { keep_dims: bool => 0 }
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Min)]
     [builtin: (89, "1.11"), options: 27, family: Family::Reduction, requires: &[Like(0)],
-     takes: &[NUMBERS, I32], limits: &[SameScale], versions: &[int16_is_3("2.5"), INT8_IS_2]];
+     takes: &[NUMBERS, I32], limits: &[SameScale, DELEGATED_RANK],
+     versions: &[int16_is_3("2.5"), INT8_IS_2]];
 
     "tfl.reduce_any" ReduceAny(input, reduction_indices) -> (output) {
         keep_dims: bool = false => 0,
