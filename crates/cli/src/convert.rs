@@ -48,6 +48,7 @@ pub struct Args {
 enum Target {
     Tflite,
     Mlir,
+    Graphdef,
 }
 
 fn parse_input_shape(text: &str) -> Result<(String, Vec<i64>), String> {
@@ -66,6 +67,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     options.format = match args.to {
         Target::Tflite => Format::Tflite,
         Target::Mlir => Format::Mlir,
+        Target::Graphdef => Format::GraphDef,
     };
     options.signatures = args.signatures;
     options.tags = args.tags;

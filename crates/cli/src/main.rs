@@ -3,6 +3,7 @@
 mod convert;
 mod opt;
 mod terminal;
+mod translate;
 
 use clap::{CommandFactory, Parser};
 use std::ffi::OsString;
@@ -23,6 +24,8 @@ enum Command {
     Convert(convert::Args),
     /// Run passes over MLIR text
     Opt(opt::Args),
+    /// Import to MLIR, or export from it, without optimizing
+    Translate(Box<translate::Args>),
 }
 
 fn main() -> ExitCode {
@@ -48,6 +51,7 @@ fn run() -> Result<(), Failure> {
     match Command::parse_from(arguments) {
         Command::Convert(args) => convert::run(args),
         Command::Opt(args) => opt::run(&args, &passes),
+        Command::Translate(args) => translate::run(&args),
     }
 }
 

@@ -5,11 +5,13 @@
 
 mod checkpoint;
 mod graph;
+mod objects;
 mod saved_model;
 mod value;
 
 pub use checkpoint::*;
 pub use graph::*;
+pub use objects::*;
 pub use saved_model::*;
 pub use value::*;
 

@@ -10,6 +10,9 @@ use crate::{Result, bail, error, wire};
 /// A short list of values may be padded to no more bytes than this.
 const MAX_PADDED_BYTES: usize = 1 << 30;
 
+/// Up to this many 16-bit floats are written as a list, which the text format shows legibly.
+const LISTED_HALVES: usize = 64;
+
 /// TensorFlow's number for each type.
 const PLAIN: [(i32, DType); 17] = [
     (1, DType::F32),
@@ -139,9 +142,14 @@ pub fn encode(tensor: &Tensor) -> TensorProto {
     let shape = TensorShape::new(Some(&tensor.dims()));
     let mut proto = TensorProto { dtype: dtype_number(dtype), shape, ..Default::default() };
     match tensor.as_splat() {
+        Some(value)
+            if dtype != DType::String
+                && value.parts().0.to_bits() | value.parts().1.to_bits() == 0 => {}
         Some(value) => push_value(&mut proto, dtype, value),
-        None if dtype == DType::String => {
-            tensor.iter().for_each(|text| push_value(&mut proto, dtype, text));
+        None if dtype == DType::String
+            || dtype.is_float() && dtype.size() == 2 && tensor.len() <= LISTED_HALVES =>
+        {
+            tensor.iter().for_each(|value| push_value(&mut proto, dtype, value));
         }
         None => proto.content = tensor.bytes(),
     }
@@ -153,9 +161,7 @@ fn push_value(proto: &mut TensorProto, dtype: DType, value: Scalar) {
         return proto.strings.push(text);
     }
     let (real, imaginary) = value.parts();
-    if real.to_bits() == 0 && imaginary.to_bits() == 0 {
-        return;
-    }
+
     let integer = value.as_i64().unwrap_or_default();
     match (dtype, &value) {
         (DType::U64, &Scalar::UInt(value)) => proto.uint64s.push(value),

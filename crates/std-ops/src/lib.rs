@@ -3,6 +3,7 @@
 pub mod arith;
 pub mod cf;
 pub mod func;
+pub mod ml_program;
 pub mod syntax;
 pub mod tensor;
 

@@ -55,6 +55,8 @@ pub(crate) struct Importer<'a> {
     symbols: FxHashSet<Name>,
     /// The entry of `callees` whose body is being imported.
     current: Option<usize>,
+    /// How many of `callees` have been imported.
+    imported: usize,
 }
 
 struct Callee {
@@ -89,6 +91,7 @@ impl<'a> Importer<'a> {
             callee_by_name: FxHashMap::default(),
             symbols: FxHashSet::default(),
             current: None,
+            imported: 0,
         }
     }
 
@@ -119,7 +122,7 @@ impl<'a> Importer<'a> {
     }
 
     /// The symbol of a library function, which [`Importer::import_callees`] will define.
-    fn mention(&mut self, name: &str) -> Result<Name> {
+    pub fn mention(&mut self, name: &str) -> Result<Name> {
         if !self.library.contains(name) {
             return Err(Library::missing(name));
         }
@@ -142,13 +145,12 @@ impl<'a> Importer<'a> {
 
     /// Imports every function that has been mentioned, and those that they mention.
     pub fn import_callees(&mut self) -> Result<()> {
-        let mut index = 0;
-        while let Some(&Callee { name, symbol, .. }) = self.callees.get(index) {
-            self.current = Some(index);
+        while let Some(&Callee { name, symbol, .. }) = self.callees.get(self.imported) {
+            self.current = Some(self.imported);
             let definition = self.library.decode(name)?;
             self.import_function(symbol, &definition)
                 .map_err(|error| error.within(format_args!("function '{name}'")))?;
-            index += 1;
+            self.imported += 1;
         }
         self.current = None;
         if self.style == Style::Lean { self.check_calls() } else { Ok(()) }

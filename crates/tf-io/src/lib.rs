@@ -1,5 +1,6 @@
 //! Internal to tfmill: imports GraphDefs and SavedModels, and exports GraphDefs.
 
+mod export;
 mod frozen;
 mod import;
 mod library;
@@ -10,8 +11,10 @@ mod saved_model;
 mod selection;
 mod tf_graph;
 
+pub use export::{Entry, ExportOptions, INIT_NODE, export_graph, node_def};
 pub use model::{Imported, Source};
 pub use names::natural_order;
+pub use saved_model::View;
 pub use selection::Selection;
 pub use tf_graph::{Feed, GraphOptions, import_graph};
 pub use tfmill_formats::{Error, Result};

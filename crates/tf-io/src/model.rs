@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use tfmill_formats::bundle::Checksums;
 use tfmill_formats::proto::{Document, GraphDef, SavedModel};
-use tfmill_formats::{Bytes, Format, bail, detect, error};
+use tfmill_formats::{Bytes, Encoding, Format, bail, detect, error};
 use tfmill_ir::Ir;
 
+use crate::import::Style;
 use crate::names::list;
-use crate::{Result, Selection, frozen, saved_model};
+use crate::{Result, Selection, View, frozen, saved_model};
 
 const GRAPH_FILES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
 
@@ -51,12 +52,44 @@ impl Source {
             Format::GraphDef(encoding) => GraphDef::read(content, encoding)
                 .and_then(|graph| frozen::import(ir, &graph, selection))
                 .map(|notes| Imported { notes, ..Imported::default() }),
-            Format::SavedModel(encoding) => SavedModel::read(content, encoding)
-                .and_then(|model| saved_model::import(ir, &model, self.folder(), selection)),
+            Format::SavedModel(encoding) => SavedModel::read(content, encoding).and_then(|model| {
+                saved_model::import(
+                    ir,
+                    &model,
+                    self.folder(),
+                    selection,
+                    View::Signatures,
+                    Style::Lean,
+                )
+            }),
             _ => Err(error!("it is neither a GraphDef nor a SavedModel")),
         };
         tfmill_tensor::release(&self.content);
         imported.map_err(|error| error.within(self.path.display()))
+    }
+
+    /// Imports a SavedModel node for node, and verifies its checkpoint. No `names` means all.
+    pub fn translate(
+        &self,
+        ir: &mut Ir,
+        view: View,
+        tags: &[String],
+        names: &[String],
+    ) -> Result<()> {
+        let Format::SavedModel(encoding) = self.format else {
+            bail!("{} is not a SavedModel", self.path.display())
+        };
+        if view == View::Objects && encoding == Encoding::Text {
+            bail!("{}: the object graph is read only from the binary format", self.path.display());
+        }
+        let selection = Selection { tags, signatures: names, ..Selection::default() };
+        SavedModel::read(self.content.clone(), encoding)
+            .and_then(|model| {
+                saved_model::import(ir, &model, self.folder(), &selection, view, Style::Verbatim)
+            })
+            .map_err(|error| error.within(self.path.display()))?
+            .checksums
+            .verify()
     }
 }
 

@@ -4,12 +4,14 @@
 //! `restore_op` initializer. Assets are bound inputs.
 
 mod duplicates;
+mod objects;
 mod restore;
 mod signatures;
 
 use std::path::{Component, Path};
 
 use rustc_hash::FxHashMap;
+use tfmill_formats::bundle::Bundle;
 use tfmill_formats::proto::{AssetFile, Collection, GraphDef, MetaGraph, SavedModel, Value};
 use tfmill_formats::{Message, bail};
 use tfmill_ir::{Attr, Attrs, Ir, Loc, Name, Op, OpState, Type};
@@ -21,6 +23,14 @@ use crate::names::{list, split_tensor};
 use crate::{Imported, Result, Selection};
 
 const INIT_OP_SIGNATURE: &str = "__saved_model_init_op";
+
+/// What a SavedModel is taken to export.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum View {
+    Signatures,
+    /// The functions and variables of TensorFlow 2's object graph.
+    Objects,
+}
 
 struct Loader<'a> {
     importer: Importer<'a>,
@@ -45,6 +55,8 @@ pub(crate) fn import(
     model: &SavedModel,
     folder: &Path,
     selection: &Selection,
+    view: View,
+    style: Style,
 ) -> Result<Imported> {
     let meta = meta_graph(model, selection.tags)?;
     let mut proto = GraphDef::decode(meta.graph.clone())?;
@@ -53,7 +65,8 @@ pub(crate) fn import(
     }
     let graph = Graph::new(&proto.nodes)?;
     ir.set_attr(ir.module(), SEMANTICS, Attr::Unit);
-    let mut importer = Importer::new(ir, &proto, Style::Lean);
+    let mut importer = Importer::new(ir, &proto, style);
+    importer.names_resources = true;
     importer.trusts_noted_shapes = true;
     importer.op_list = meta.info.ops.clone();
     let mut assets = Vec::new();
@@ -64,6 +77,10 @@ pub(crate) fn import(
     let (sources, initializers) = Default::default();
     let mut loader = Loader { importer, graph: &graph, folder, assets, sources, initializers };
 
+    if view == View::Objects {
+        let checksums = loader.import_objects(meta, selection.signatures)?;
+        return Ok(Imported { notes: Vec::new(), checksums });
+    }
     let entries = loader.import_signatures(meta, selection)?;
     loader.import_init_op(meta)?;
     loader.importer.import_callees()?;
@@ -76,7 +93,7 @@ pub(crate) fn import(
             .create(state.attr("initializers", loader.initializers), Loc::Unknown);
         loader.importer.append(op);
     }
-    if selection.signatures.is_empty() {
+    if selection.signatures.is_empty() && style == Style::Lean {
         duplicates::drop_copies_of_default(ir, &entries);
     }
     Ok(Imported { notes: Vec::new(), checksums })
@@ -142,6 +159,10 @@ impl Loader<'_> {
         let function = self.add_initializer("init_op");
         self.import_exported(function, Body { targets: vec![node], ..Body::default() })
             .map_err(|error| error.within("the initializer"))
+    }
+
+    fn open_checkpoint(&self) -> Result<Bundle> {
+        Bundle::open(&self.folder.join("variables").join("variables"))
     }
 
     /// An empty initializer, to run before those that exist.

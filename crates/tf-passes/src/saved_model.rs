@@ -2,6 +2,9 @@
 
 mod assets;
 mod globals;
+mod initializers;
+mod lift;
+mod ml_program;
 
 use tfmill_rewrite::Pass;
 
@@ -14,4 +17,10 @@ pub static PASSES: &[&Pass] = &[
     &globals::DEDUPLICATE_BOUND_INPUTS,
     &FREEZE_GLOBAL_TENSORS,
     &OPTIMIZE_GLOBAL_TENSORS,
+    &initializers::REMOVE_VARIABLES,
+    &lift::LIFT_VARIABLES,
+    &lift::LIFT_VARIABLES_AS_ZEROS,
+    &lift::LIFT_WITHOUT_SESSION,
+    &ml_program::LOWER_GLOBALS,
+    &ml_program::LOWER_VARIABLE_OPS,
 ];

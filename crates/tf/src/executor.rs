@@ -7,7 +7,7 @@ mod verify;
 use tfmill_ir::{Dialect, Ir, Op, OpState, Position, Traits, Type, Value, op};
 use tfmill_rewrite::Canonicalize;
 
-pub use canonicalize::inline_graph;
+pub use canonicalize::{erase_with_edges, inline_graph};
 
 pub static DIALECT: Dialect = Dialect {
     ops: &[OPS],

@@ -30,6 +30,7 @@ mod module;
 mod output;
 mod pipeline;
 mod registry;
+mod tensorflow;
 mod walk;
 
 pub use convert::{ConvertOptions, Format, Port, Signature, Summary, convert};
@@ -37,4 +38,5 @@ pub use error::{Diagnostic, Error, Position, Severity};
 pub use module::{Module, ParseOptions, PrintOptions};
 pub use output::write_file;
 pub use pipeline::{PassInfo, PassOptionInfo, Pipeline, Report, RunOptions, passes};
+pub use tensorflow::{GraphExportOptions, GraphImportOptions, GraphInput, SavedModelImportOptions};
 pub use walk::{Op, Order, Visit};

@@ -8,6 +8,7 @@ pub(crate) static DIALECTS: &[&Dialect] = &[
     &tfmill_std_ops::arith::DIALECT,
     &tfmill_std_ops::cf::DIALECT,
     &tfmill_std_ops::func::DIALECT,
+    &tfmill_std_ops::ml_program::DIALECT,
     &tfmill_std_ops::tensor::DIALECT,
     &tfmill_tf::DIALECT,
     &tfmill_tf::data_type::DIALECT,

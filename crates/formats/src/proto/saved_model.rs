@@ -26,7 +26,7 @@ pub struct MetaGraph {
     pub signatures: Vec<NamedSignature>,
     #[prost(message, repeated, tag = "6")]
     pub assets: Vec<AssetFile>,
-    /// An encoded [`ObjectGraph`]; empty before TensorFlow 2.
+    /// An encoded [`ObjectGraph`](super::ObjectGraph); empty before TensorFlow 2.
     #[prost(bytes = "bytes", tag = "7")]
     pub object_graph: Bytes,
 }
@@ -122,25 +122,4 @@ pub struct AssetFile {
     pub tensor: TensorInfo,
     #[prost(string, tag = "2")]
     pub filename: String,
-}
-
-/// The Python objects that TensorFlow 2 saved. The root is the first.
-#[derive(Clone, PartialEq, Message)]
-pub struct ObjectGraph {
-    #[prost(message, repeated, tag = "1")]
-    pub objects: Vec<SavedObject>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct SavedObject {
-    #[prost(message, repeated, tag = "1")]
-    pub children: Vec<Child>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct Child {
-    #[prost(uint32, tag = "1")]
-    pub object: u32,
-    #[prost(string, tag = "2")]
-    pub name: String,
 }

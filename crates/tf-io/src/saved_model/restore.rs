@@ -1,6 +1,6 @@
 //! Learns from a model's restore op which checkpoint entries go into which resources.
 
-use tfmill_formats::bundle::{Bundle, Checksums};
+use tfmill_formats::bundle::Checksums;
 use tfmill_formats::proto::{MetaGraph, NodeDef, Value};
 use tfmill_formats::{bail, error, tensor_proto};
 use tfmill_ir::{Attr, Builder, Mapping, Name, OpState, Scalar, Tensor, Type};
@@ -47,7 +47,7 @@ impl Loader<'_> {
             return Ok(Checksums::default());
         }
 
-        let mut bundle = Bundle::open(&self.folder.join("variables").join("variables"))?;
+        let mut bundle = self.open_checkpoint()?;
         let function = self.add_initializer("restore_op");
         let ir = &mut *self.importer.ir;
         let entry = ir.body(function).ok_or_else(|| error!("a function has no body"))?;

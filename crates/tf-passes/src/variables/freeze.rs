@@ -1,7 +1,7 @@
 //! A variable that only an initializer writes, with a constant, becomes that constant.
 
 use rustc_hash::FxHashSet;
-use tfmill_ir::{Attr, Diagnostic, Ir, Mapping, Op, Origin, Result, Scalar, Tensor};
+use tfmill_ir::{Attr, Diagnostic, Ir, Mapping, Op, Origin, Result};
 use tfmill_rewrite::{Pass, erase_dead_ops};
 use tfmill_tf::saved_model::{initializers, session_initializer};
 
@@ -32,7 +32,7 @@ fn zeros(ir: &Ir, class: &Class) -> Option<Attr> {
     let read = class.readers.iter().find(|&&op| ir.is(op, "tf.ReadVariableOp"));
     let read = read.and_then(|&op| ir.result_type(op)).filter(|ty| ty.is_static());
     let ty = read.or_else(|| ir.result_type(class.source()?)?.params().first().copied())?;
-    Some(Tensor::splat(ty.dtype()?, &ty.static_shape()?, Scalar::Int(0)).ok()?.into())
+    handles::zeros(ty)
 }
 
 /// `fallback` gives the value of a variable that nothing writes.

@@ -1,10 +1,13 @@
 //! Follows resource handles through a whole module, across calls, branches and loops.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tfmill_ir::{Attr, Builder, Ir, Loc, Op, OpState, Origin, Result, Tensor, Value};
+use tfmill_ir::{
+    Attr, Block, Builder, Ir, Loc, Op, OpState, Origin, Result, Scalar, Tensor, Traits, Type, Value,
+};
 use tfmill_rewrite::replace_op;
 use tfmill_tf::data_type::is_resource;
 use tfmill_tf::saved_model::bound_input;
+use tfmill_tf::signature_of;
 
 /// Values that hold the same handle, or any of the same few.
 #[derive(Default)]
@@ -71,7 +74,7 @@ pub(crate) fn classes(ir: &Ir, module: Op) -> Vec<Class> {
         let source = match ir.origin(value) {
             Origin::Result(op, _) => (!flow.forwarders.contains(&op)).then_some(op),
             Origin::Argument(block, index) => {
-                ir.block_owner(block).and_then(|owner| bound_input(ir, owner, index))
+                function_of(ir, block).and_then(|owner| bound_input(ir, owner, index))
             }
         };
         let Some(source) = source else { continue };
@@ -94,12 +97,18 @@ pub(crate) fn classes(ir: &Ir, module: Op) -> Vec<Class> {
         if let Origin::Argument(block, index) = ir.origin(value)
             && let Some(owner) =
                 ir.block_owner(block).filter(|owner| !flow.forwarders.contains(owner))
+            && ir.block_region(block).and_then(|region| ir.entry(region)) == Some(block)
         {
             class.is_open |= is_exposed(owner) && bound_input(ir, owner, index).is_none();
         }
         for user in ir.users(value) {
             let leaves = ir.is(user, "func.return") && ir.parent(user).is_some_and(is_exposed);
-            if READERS.contains(&ir.name(user)) {
+            // What an unknown op does with its regions is unknown too.
+            let is_followed = ir.ancestors(user).all(|op| {
+                !ir.has(op, Traits::UNKNOWN)
+                    && (ir.dialect_name(op) != "tf" || signature_of(ir, op).is_some())
+            });
+            if READERS.contains(&ir.name(user)) && is_followed {
                 class.readers.push(user);
             } else if leaves || !(flow.forwarders.contains(&user) || ir.is(user, "func.return")) {
                 class.writers.push(user);
@@ -107,6 +116,12 @@ pub(crate) fn classes(ir: &Ir, module: Op) -> Vec<Class> {
         }
     }
     classes
+}
+
+/// The function whose entry block this is.
+fn function_of(ir: &Ir, block: Block) -> Option<Op> {
+    ir.block_owner(block)
+        .filter(|&owner| ir.is(owner, "func.func") && ir.body(owner) == Some(block))
 }
 
 impl Flow<'_> {
@@ -149,6 +164,12 @@ impl Flow<'_> {
                 self.join_all(operands, results);
                 (vec![], operands)
             }
+            "cf.br" | "cf.cond_br" => {
+                let args: Vec<Value> =
+                    ir.successors(op).iter().flat_map(|&block| ir.args(block)).copied().collect();
+                self.join_all(&operands[operands.len().checked_sub(args.len())?..], &args);
+                (vec![], operands)
+            }
             "tf.If" => (vec![named("then_branch")?, named("else_branch")?], operands.get(1..)?),
             "tf.Case" => {
                 let branches = ir.attr(op, "branches")?.as_array()?.iter();
@@ -177,6 +198,10 @@ impl Flow<'_> {
         self.forwarders.insert(op);
         Some(())
     }
+}
+
+pub(crate) fn zeros(ty: Type) -> Option<Attr> {
+    Some(Tensor::splat(ty.dtype()?, &ty.static_shape()?, Scalar::Int(0)).ok()?.into())
 }
 
 /// Makes each reader of `class` read the constant `value` instead.
@@ -245,7 +270,7 @@ pub(crate) fn remove(ir: &mut Ir, handles: &[Value]) -> Result {
             }
             Origin::Argument(block, _) if seen_blocks.insert(block) => {
                 let keep = kept(ir.args(block));
-                match ir.block_owner(block).filter(|&owner| ir.is(owner, "func.func")) {
+                match function_of(ir, block) {
                     Some(function) => retain_args(ir, function, &keep)?,
                     None => ir.retain_args(block, |index| keep[index]),
                 }

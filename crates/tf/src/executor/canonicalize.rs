@@ -46,7 +46,8 @@ fn drop_empty_island(rw: &mut Rewriter, island: Op) -> Option<()> {
     Some(())
 }
 
-fn erase_with_edges(ir: &mut Ir, node: Op) -> Option<()> {
+/// Erases a node whose data is unused, and the control edges that leave it.
+pub fn erase_with_edges(ir: &mut Ir, node: Op) -> Option<()> {
     let control = control_of(ir, node)?;
     for user in ir.users(control).collect::<Vec<_>>() {
         let others: Vec<Value> =

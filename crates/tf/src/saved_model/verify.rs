@@ -25,8 +25,10 @@ pub(super) fn global_tensor(ir: &Ir, op: Op) -> Result {
 }
 
 pub(super) fn session_initializer(ir: &Ir, op: Op) -> Result {
-    let module = ir.symbol_table(op);
-    ensure!(super::session_initializer(ir, module) == Some(op), "is not the module's first");
+    let mut later = std::iter::successors(ir.next(op), |&op| ir.next(op));
+    if let Some(second) = later.find(|&other| ir.name(other) == ir.name(op)) {
+        return Err(ir.error(second, "is the module's second"));
+    }
     for name in ir.attr(op, "initializers").and_then(Attr::as_array).unwrap_or_default() {
         let function = name.as_symbol().and_then(|name| ir.lookup(op, name));
         let Some(function) = function.filter(|&function| ir.has(function, Traits::FUNCTION)) else {

@@ -9,6 +9,8 @@ pub enum Format {
     Tflite,
     /// The model as imported, in MLIR text.
     Mlir,
+    /// A frozen, inlined and folded GraphDef that TensorFlow can run.
+    GraphDef,
 }
 
 /// The choices of [`crate::convert`]. Start from the default and set fields.

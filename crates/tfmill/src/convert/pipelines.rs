@@ -14,6 +14,7 @@ use tfmill_tfl_passes as tfl;
 pub(super) fn for_options(options: &ConvertOptions, folder: &Path) -> Pipeline {
     match options.format {
         Format::Mlir => freeze(folder),
+        Format::GraphDef => freeze(folder).followed_by(to_graph()),
         Format::Tflite => freeze(folder)
             .followed_by(inline())
             .followed_by(simplify())
@@ -34,6 +35,20 @@ fn freeze(folder: &Path) -> Pipeline {
         .then(&[&executor::EXECUTOR_TO_FUNCTIONAL, &saved_model::OPTIMIZE_GLOBAL_TENSORS])
         .then_with(&saved_model::FREEZE_GLOBAL_TENSORS, &[("allow-mutable-tensors", "true")])
         .then(&[&variables::FREEZE_VARIABLES])
+}
+
+/// Stays within TensorFlow's own ops, and ends with a node for each.
+fn to_graph() -> Pipeline {
+    Pipeline::default()
+        .then_with(&INLINE, &[("default-pipeline", "")])
+        .then(&[
+            &variables::PRUNE_INITIALIZERS,
+            &SHAPE_INFERENCE,
+            &CANONICALIZE,
+            &CHECK_SHAPES,
+            &CSE,
+        ])
+        .then(&[&executor::FUNCTIONAL_TO_EXECUTOR, &executor::BREAK_UP_ISLANDS])
 }
 
 fn inline() -> Pipeline {

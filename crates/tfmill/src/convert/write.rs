@@ -4,6 +4,8 @@ use super::{ConvertOptions, Format, Summary};
 use crate::output::replace_file;
 use crate::{Error, Module, PrintOptions, write_file};
 use std::path::Path;
+use tfmill_formats::Message;
+use tfmill_tf_io::{Entry, ExportOptions, INIT_NODE};
 use tfmill_tflite_io::{Layout, Placement};
 
 pub(super) fn model(
@@ -14,6 +16,7 @@ pub(super) fn model(
 ) -> Result<(), Error> {
     match options.format {
         Format::Tflite => tflite(module, path, summary),
+        Format::GraphDef => graphdef(module, path, summary),
         Format::Mlir => {
             let text = module.print(&PrintOptions { locations: true, ..PrintOptions::default() });
             let ops = module.ir.descendants(module.ir.module());
@@ -31,4 +34,24 @@ fn tflite(module: &Module, path: &Path, summary: &mut Summary) -> Result<(), Err
     let layout = Layout::new(model, Placement::Vectors);
     summary.bytes = layout.size();
     replace_file(path, |file| layout.write_to(file))
+}
+
+fn graphdef(module: &Module, path: &Path, summary: &mut Summary) -> Result<(), Error> {
+    let options = ExportOptions { entry: Entry::Runnable, ..ExportOptions::default() };
+    let graph =
+        tfmill_tf_io::export_graph(&module.ir, options).map_err(|fault| Error::of(vec![fault]))?;
+    summary.operators = graph.nodes.len();
+    summary.bytes = graph.encoded_len() as u64;
+    if summary.bytes > i32::MAX as u64 {
+        return Err(Error::new(format!(
+            "the graph takes {} bytes, and a GraphDef holds at most 2 GiB",
+            summary.bytes
+        )));
+    }
+    if tfmill_tf::saved_model::session_initializer(&module.ir, module.ir.module()).is_some() {
+        summary
+            .notes
+            .push(format!("run the node '{INIT_NODE}' once, to set up tables and variables"));
+    }
+    write_file(path, &graph.encode_to_vec())
 }
