@@ -17,6 +17,7 @@ fn verify_tree(ir: &Ir, op: Op, faults: &mut Vec<Diagnostic>) -> Result {
     let def = ir.def(op);
     check_declaration(ir, op).and_then(|()| check_placement(ir, op)).map_err(blame)?;
     def.verify.map_or(Ok(()), |verify| verify(ir, op)).map_err(blame)?;
+    check_dialect_attrs(ir, op).map_err(blame)?;
     let earlier = faults.len();
     for child in ir.children(op) {
         match verify_tree(ir, child, faults) {
@@ -28,8 +29,7 @@ fn verify_tree(ir: &Ir, op: Op, faults: &mut Vec<Diagnostic>) -> Result {
         return Ok(());
     }
     check_terminators(ir, op).map_err(blame)?;
-    def.verify_regions.map_or(Ok(()), |verify| verify(ir, op)).map_err(blame)?;
-    check_dialect_attrs(ir, op).map_err(blame)
+    def.verify_regions.map_or(Ok(()), |verify| verify(ir, op)).map_err(blame)
 }
 
 fn check_declaration(ir: &Ir, op: Op) -> Result {

@@ -118,6 +118,9 @@ fn print_function(printer: &mut Printer, function: Op) -> Option<()> {
             None => write!(printer, "{ty}"),
         };
         printer.enclosed_attrs(" ", ir.arg_attrs(function, index).clone(), "");
+        if printer.options.locations && body.is_some() {
+            write!(printer, " loc({})", ir.loc(function));
+        }
     });
     printer.text(")");
     match results {

@@ -1,6 +1,6 @@
 //! Imports a GraphDef the way TensorFlow's own tools do, node for node.
 
-use tfmill_formats::proto::{GraphDef, NodeDef, Value};
+use tfmill_formats::proto::{GraphDef, NamedAttr, NodeDef, Value};
 use tfmill_formats::{bail, error};
 use tfmill_ir::{Attrs, Ir, Op, Type};
 
@@ -97,7 +97,13 @@ pub fn import_graph(ir: &mut Ir, mut proto: GraphDef, options: &GraphOptions) ->
 fn make_placeholder(node: &mut NodeDef) {
     node.op = "Placeholder".into();
     node.inputs.clear();
-    node.attrs.iter_mut().filter(|attr| attr.key == "T").for_each(|attr| attr.key = "dtype".into());
+    let first = if let Some(Value::List(list)) = node.attr("output_types") {
+        list.types.first().copied()
+    } else {
+        None
+    };
+    node.attrs =
+        first.map(|number| NamedAttr::new("dtype", Value::Type(number))).into_iter().collect();
 }
 
 fn bind_named_tensors<'a>(

@@ -12,10 +12,12 @@ fn switch(arg: clap::Arg) -> clap::Arg {
     if arg.get_action().takes_values() || !arg.get_id().as_str().starts_with("tf_") {
         return arg;
     }
+    let default =
+        if arg.get_id() == "tf_set_original_tf_func_name_on_import" { "true" } else { "false" };
     let arg = arg.action(clap::ArgAction::Set).value_name("BOOL").hide_possible_values(true);
     arg.num_args(0..=1)
         .require_equals(true)
-        .default_value("false")
+        .default_value(default)
         .hide_default_value(true)
         .default_missing_value("true")
 }
@@ -57,7 +59,7 @@ pub struct Args {
     /// Take the types of results from the nodes' _output_shapes
     #[arg(long)]
     tf_enable_unconditionally_use_set_output_shapes_on_import: bool,
-    /// Record the name that each function had
+    /// Record the name that each function had; on unless given =false
     #[arg(long)]
     tf_set_original_tf_func_name_on_import: bool,
     /// Mark a graph that is a function as allowing soft placement

@@ -64,7 +64,7 @@ impl Exporter<'_> {
             inputs: arg_defs(&inputs, input_types)?,
             outputs: arg_defs(&outputs, output_types)?,
             is_stateful: ir.flag(function, "tf.signature.is_stateful")
-                || ir.descendants(function).iter().any(has_state),
+                || self.is_runnable() && ir.descendants(function).iter().any(has_state),
             control_outputs: body.targets.clone(),
         };
         let own =

@@ -4,7 +4,7 @@ use tfmill_formats::Message;
 use tfmill_formats::proto::{NodeDef, TensorProto, Value};
 use tfmill_ir::{Ir, Op, Result, Traits, bail};
 use tfmill_tf::data_type::{is_ref, to_number};
-use tfmill_tf::signature::{self, Literal, Signature, Trait};
+use tfmill_tf::signature::{self, AttrKind, Literal, Signature, Trait};
 
 use super::attrs::{self, Values};
 use super::{Entry, ExportOptions, Exporter, derived};
@@ -113,6 +113,9 @@ impl Exporter<'_> {
                 }
                 Some(literal) => {
                     literal.to_attr().map(|default| self.value(&default)).transpose()?
+                }
+                None if attr.kind == AttrKind::Func && !attr.is_list => {
+                    Some(Value::Func(Box::default()))
                 }
                 None if self.is_runnable() => bail!("lacks the attribute '{}'", attr.name),
                 None => None,

@@ -150,17 +150,20 @@ impl Importer<'_> {
             inputs[index] = Some(found);
         }
 
+        let reads_feed = |node: usize| {
+            inputs[node].iter().flat_map(|inputs| &inputs.data).any(|end| computed(end).is_none())
+        };
         let mut ready = Ready::new(graph.nodes, self.style);
         (0..count)
             .filter(|&node| inputs[node].is_some() && waits[node] == 0)
-            .for_each(|node| ready.push(node));
+            .for_each(|node| ready.push(node, reads_feed(node)));
         let mut order = Vec::new();
         while let Some(node) = ready.pop() {
             order.push(node);
             for &reader in &readers[node] {
                 waits[reader] -= 1;
                 if waits[reader] == 0 {
-                    ready.push(reader);
+                    ready.push(reader, reads_feed(reader));
                 }
             }
         }
@@ -187,12 +190,15 @@ fn node_on_cycle(waits: &[usize], readers: &[SmallVec<[usize; 2]>]) -> Option<us
     Some((0..waits.len()).fold(start, |node, _| source_of[node]))
 }
 
+/// Whether a node reads a fed tensor, and its name.
+type Rank<'g> = (bool, &'g str);
+
 /// The nodes that could come next. A lean import keeps to the file's order. TensorFlow goes by
-/// name, and stays on one device for as long as it can.
+/// rank, and stays on one device for as long as it can.
 struct Ready<'g> {
     nodes: &'g [NodeDef],
     style: Style,
-    by_device: Vec<(&'g str, BinaryHeap<Reverse<(&'g str, usize)>>)>,
+    by_device: Vec<(&'g str, BinaryHeap<Reverse<(Rank<'g>, usize)>>)>,
     current: usize,
 }
 
@@ -201,12 +207,12 @@ impl<'g> Ready<'g> {
         Self { nodes, style, by_device: Vec::new(), current: 0 }
     }
 
-    fn push(&mut self, index: usize) {
-        let (device, name) = match self.style {
-            Style::Lean => ("", ""),
-            Style::Verbatim => (&*self.nodes[index].device, &*self.nodes[index].name),
+    fn push(&mut self, index: usize, reads_feed: bool) {
+        let (device, rank) = match self.style {
+            Style::Lean => ("", (false, "")),
+            Style::Verbatim => (&*self.nodes[index].device, (reads_feed, &*self.nodes[index].name)),
         };
-        let entry = Reverse((name, index));
+        let entry = Reverse((rank, index));
         match self.by_device.iter_mut().find(|(known, _)| *known == device) {
             Some((_, nodes)) => nodes.push(entry),
             None => self.by_device.push((device, BinaryHeap::from([entry]))),

@@ -186,12 +186,21 @@ fn name_resource(graph: &Graph, node: &NodeDef, attrs: &mut Attrs) {
     };
 }
 
-/// Completes a name that is only a device's type, or type and number, as TensorFlow does.
+/// Completes a partial name with the first CPU of the local host, as TensorFlow does.
 fn full_device_name(device: &str) -> String {
-    if device.is_empty() || device.starts_with('/') {
-        return device.into();
+    let mut fields = [("job", "localhost"), ("replica", "0"), ("task", "0")];
+    let mut unit = "CPU".to_string();
+    for part in device.split('/').filter(|part| !part.is_empty()) {
+        match (part.split_once(':'), &mut fields) {
+            (Some(("job", value)), [field, _, _])
+            | (Some(("replica", value)), [_, field, _])
+            | (Some(("task", value)), [_, _, field]) => field.1 = value,
+            (Some(("device", value)), _) => unit = value.into(),
+            _ => unit = part.to_uppercase(),
+        }
     }
-    let device = device.trim_start_matches("device:").to_uppercase();
-    let number = if device.contains(':') { "" } else { ":0" };
-    format!("/job:localhost/replica:0/task:0/device:{device}{number}")
+    let is_complete = device.is_empty() || unit.contains(':') && device.contains("device:");
+    let place = fields.map(|(name, value)| format!("/{name}:{value}")).concat();
+    let number = if unit.contains(':') { "" } else { ":0" };
+    if is_complete { device.into() } else { format!("{place}/device:{unit}{number}") }
 }

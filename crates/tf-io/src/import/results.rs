@@ -82,7 +82,9 @@ impl Importer<'_> {
             _ => None,
         };
         let declared = match kind.name {
-            "tf.Placeholder" | "tf.PlaceholderV2" | "tf.VariableV2" => listed("shape"),
+            "tf.Placeholder" | "tf.PlaceholderV2" | "tf.VariableV2" | "tf.InfeedDequeue" => {
+                listed("shape")
+            }
             _ => ["output_shapes", "shapes", "shape"]
                 .into_iter()
                 .filter(|attr| kind.derived.contains(attr))

@@ -4,7 +4,7 @@
 //! that node is an island too: nothing in between can then be on a path from one to the other.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tfmill_ir::{Builder, Ir, Op, OpState, Position, Value};
+use tfmill_ir::{Builder, Ir, Loc, Op, OpState, Position, Value};
 use tfmill_rewrite::Pass;
 use tfmill_tf::executor::{control, control_of, inputs, is_control, split_controls};
 
@@ -118,7 +118,7 @@ fn merge(ir: &mut Ir, islands: &[Op], anchor: Op) -> Option<()> {
     let (region, body) = ir.new_body(&[]);
     let merged = ir.create(
         OpState::of("tf_executor.island", &controls).region(region),
-        ir.loc(islands[0]).clone(),
+        Loc::fused([islands[0], islands[islands.len() - 1]].map(|island| ir.loc(island).clone())),
     );
     ir.place(merged, Position::Before(anchor));
     let terminator = Builder::at_end(ir, body).build(OpState::new("tf_executor.yield"));

@@ -1,7 +1,7 @@
 //! Global tensors: finding those that never change, and making constants of them.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tfmill_ir::{Ir, Op, Result};
+use tfmill_ir::{Diagnostic, Ir, Op, Result};
 use tfmill_rewrite::{Pass, PassOption};
 use tfmill_tf::saved_model::{bound_input, is_exported};
 
@@ -77,9 +77,8 @@ fn optimize(ir: &mut Ir, module: Op) {
 }
 
 fn freeze(ir: &mut Ir, module: Op, may_leave_some: bool) -> Result {
-    if global_tensors(ir, module).is_empty() {
-        return Ok(());
-    }
+    let globals = global_tensors(ir, module);
+    let Some(&first) = globals.first() else { return Ok(()) };
     let mut frozen = Vec::new();
     for class in handles::classes(ir, module) {
         let Some(global) = class.source().filter(|&op| ir.is(op, "tf_saved_model.global_tensor"))
@@ -99,10 +98,13 @@ fn freeze(ir: &mut Ir, module: Op, may_leave_some: bool) -> Result {
         ir.erase(global);
     }
     handles::remove(ir, &frozen)?;
-    match global_tensors(ir, module).first() {
-        Some(&left) if !may_leave_some => {
-            Err(ir.error(left, "cannot be frozen: it is mutable, unused or mixed with another"))
-        }
-        _ => Ok(()),
+    match globals.iter().find_map(|&global| ir.symbol_name(global)).filter(|_| !may_leave_some) {
+        Some(left) => Err(Diagnostic::error(
+            ir.loc(first).clone(),
+            format!(
+                "not all of these global tensors can be frozen: @{left} is mutable, unused or mixed with another"
+            ),
+        )),
+        None => Ok(()),
     }
 }

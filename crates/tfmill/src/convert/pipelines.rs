@@ -2,7 +2,7 @@
 
 use super::{ConvertOptions, Format};
 use std::path::Path;
-use tfmill_rewrite::{CSE, INLINE, Pipeline};
+use tfmill_rewrite::{CANONICALIZE, CSE, INLINE, Pipeline};
 use tfmill_tf_flow::control::FUNCTIONAL_TO_REGIONS;
 use tfmill_tf_passes::einsum::EINSUM;
 use tfmill_tf_passes::shape_inference::{CHECK_SHAPES, SHAPE_INFERENCE};
