@@ -13,6 +13,11 @@ pub static RULES: &[Rule] = formulas![
     "tf.Complex" => complex,
     "tf.Angle" => |op| on_parts(op, |z| z.imaginary.apply("tf.Atan2", &[z.real])),
     "tf.Conj" => |op| on_parts(op, |z| Complex { imaginary: -z.imaginary, ..z }.join()),
+    "tf.Exp" => |op| on_parts(op, |z| z.exp().join()),
+    "tf.Mul" | "tf.Div" | "tf.RealDiv" => multiply,
+    "tf.AddN" | "tf.AddV2" | "tf.Sub" | "tf.Neg" | "tf.Sum" | "tf.Mean" | "tf.Cumsum" | "tf.Pad" | "tf.PadV2"
+        | "tf.MirrorPad" | "tf.ConcatV2" | "tf.Transpose" | "tf.ReverseV2" | "tf.Slice" | "tf.StridedSlice"
+        | "tf.GatherV2" | "tf.Tile" | "tf.BroadcastTo" | "tf.SelectV2" => part_by_part,
     "tf.FFT" | "tf.FFT2D" | "tf.FFT3D" | "tf.IFFT" | "tf.IFFT2D" | "tf.IFFT3D" => transform,
     "tf.RFFT" | "tf.RFFT2D" | "tf.RFFT3D" => transform_real,
     "tf.IRFFT" | "tf.IRFFT2D" | "tf.IRFFT3D" => transform_to_real,
@@ -47,6 +52,29 @@ impl<'g> Complex<'g> {
             .emit_to(element)
     }
 
+    fn exp(self) -> Self {
+        let magnitude = self.real.exp();
+        Complex {
+            real: magnitude * self.imaginary.cos(),
+            imaginary: magnitude * self.imaginary.sin(),
+        }
+    }
+
+    fn times(self, Complex { real, imaginary }: Self) -> Self {
+        Complex {
+            real: self.real * real - self.imaginary * imaginary,
+            imaginary: self.real * imaginary + self.imaginary * real,
+        }
+    }
+
+    /// Scales by the larger part first, lest the squares overflow.
+    fn reciprocal(self) -> Self {
+        let scale = self.real.abs().max(self.imaginary.abs());
+        let (real, imaginary) = (self.real / scale, self.imaginary / scale);
+        let norm = (real * real + imaginary * imaginary) * scale;
+        Complex { real: real / norm, imaginary: -imaginary / norm }
+    }
+
     /// Transforms the axis that is `back` from the last, which is cut or padded to `len` first.
     fn transform(self, back: usize, len: i64, inverse: bool) -> Option<Self> {
         let [real, imaginary] = [self.real, self.imaginary].map(|part| swapped(part, back));
@@ -63,6 +91,22 @@ impl<'g> Complex<'g> {
 
 fn on_parts<'g>(op: Site<'g>, formula: fn(Complex<'g>) -> Expr<'g>) -> Option<Expr<'g>> {
     Complex::of(op.inputs::<1>()?[0]).map(formula)
+}
+
+fn multiply(op: Site) -> Option<Expr> {
+    let [a, b] = op.inputs()?;
+    let (a, b) = (Complex::of(a)?, Complex::of(b)?);
+    Some(a.times(if op.name() == "tf.Mul" { b } else { b.reciprocal() }).join())
+}
+
+/// For ops that never mix real parts with imaginary ones.
+fn part_by_part(op: Site) -> Option<Expr> {
+    require!(op.ty().is_complex());
+    let parts = |x| Complex::of(x).map_or((x, x), |z| (z.real, z.imaginary));
+    let (reals, imaginaries): (Vec<_>, Vec<_>) = op.operands().into_iter().map(parts).unzip();
+    let [real, imaginary] =
+        [reals, imaginaries].map(|operands| op.redo(op.name(), &operands).emit());
+    Some(Complex { real, imaginary }.join())
 }
 
 fn complex(op: Site) -> Option<Expr> {

@@ -19,6 +19,8 @@ pub static RULES: &[Rule] = formulas![
     "tf.Asinh" => |op| real(op, asinh),
     "tf.Acosh" => |op| real(op, |x| (x + (x - 1.0).sqrt() * (x + 1.0).sqrt()).log()),
     "tf.Atanh" => |op| real(op, atanh),
+    // Not as a sum, which canonicalization would turn back.
+    "tf.Log1p" => |op| real(op, |x| (x - -1.0).log()),
     "tf.Erf" => |op| single(op, erf),
     "tf.Erfc" => |op| single(op, erfc),
     "tf.Softsign" => |op| unary(op, |x| x / (x.abs() + 1.0)),
