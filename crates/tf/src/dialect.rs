@@ -21,6 +21,7 @@ pub static DIALECT: Dialect = Dialect {
         (ty.is_tensor() && ir.ty(value).is_tensor()).then_some(cast)
     },
     default_attr: |def, name| def.interface::<Registered>()?.defaults.get(name),
+    types: Some(|_| false),
     ..Dialect::new("tf")
 };
 
@@ -52,10 +53,15 @@ fn lookup(name: &str) -> Option<&'static OpDef> {
 fn define(name: Name, signature: &'static Signature) -> OpDef {
     let mut def = OpDef::new(name, &DIALECT).traits(traits(signature));
     if signature.has(Trait::Mlir) {
-        def = def.regions(0);
+        def = def
+            .regions(0)
+            .verify(crate::verify::verify)
+            .verify_regions(crate::verify::verify_regions);
         def.attrs = inherent_attrs(signature).leak();
         if signature.has(Trait::Registered) {
-            def.operands = ports(&signature.inputs);
+            if signature.has(Trait::OperandSegments) || has_one_length(&signature.inputs) {
+                def.operands = ports(&signature.inputs);
+            }
             def.results = ports(&signature.outputs);
         }
     }
@@ -103,6 +109,15 @@ fn inherent_attrs(signature: &Signature) -> Vec<AttrDef> {
         false => AttrDef { name, accepts: |_| true },
     };
     signature.inherent.iter().copied().chain(segments).map(define).collect()
+}
+
+/// Whether all lists are equally long, so that their total tells where each begins.
+fn has_one_length(args: &[Arg]) -> bool {
+    let mut lengths = args.iter().filter_map(|arg| match arg.ty {
+        signature::ArgType::ListAttr(attr) => Some(attr),
+        _ => arg.number_attr,
+    });
+    lengths.next().is_none_or(|first| lengths.all(|other| other == first))
 }
 
 fn ports(args: &[Arg]) -> &'static [Port] {

@@ -2,6 +2,7 @@
 
 pub mod canonicalize;
 pub mod data_type;
+pub mod device;
 mod dialect;
 mod effects;
 pub mod einsum;
@@ -16,6 +17,7 @@ pub mod partial;
 mod regions;
 pub mod saved_model;
 pub mod signature;
+mod verify;
 pub mod xla;
 
 pub use dialect::{DIALECT, signature_of};

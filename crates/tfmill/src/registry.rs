@@ -12,6 +12,7 @@ pub(crate) static DIALECTS: &[&Dialect] = &[
     &tfmill_std_ops::tensor::DIALECT,
     &tfmill_tf::DIALECT,
     &tfmill_tf::data_type::DIALECT,
+    &tfmill_tf::device::DIALECT,
     &tfmill_tf::executor::DIALECT,
     &tfmill_tf::saved_model::DIALECT,
     &tfmill_tfl::DIALECT,

@@ -168,6 +168,9 @@ impl Parser<'_> {
             }
             "tf_type.func" => self.func_attr(start),
             name if name.contains('.') || self.rest().starts_with(b"<") => {
+                if let Some(kind) = name.strip_prefix("tf.") {
+                    return Err(self.error_at(start, format!("#{name} is now #tf_type.{kind}")));
+                }
                 self.check_dialect(name.split('.').next().unwrap_or(name), start)?;
                 self.opaque_attr(start)
             }

@@ -6,6 +6,7 @@ use crate::support::{is_resource, resources};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use tfmill_ir::{Attr, Ir, Name, Op, Value};
+use tfmill_tf::device::Replicate;
 use tfmill_tf::signature::Trait;
 
 /// One resource, as far as one function can tell.
@@ -164,7 +165,11 @@ fn sources(ir: &Ir, op: Op, result: Value, passthrough: &Passthrough) -> Vec<Opt
 fn bindings(ir: &Ir, op: Op, arg: Value, passthrough: &Passthrough) -> Vec<Option<Value>> {
     match ir.name(op) {
         "tf.WhileRegion" => carried_in_region(ir, op, ir.position(arg), passthrough),
-        _ => vec![None],
+        _ => {
+            let replicate = ir.view::<Replicate>(op);
+            let inputs = replicate.as_ref().and_then(|op| op.inputs().nth(ir.position(arg)));
+            inputs.map_or(vec![None], |inputs| inputs.iter().copied().map(Some).collect())
+        }
     }
 }
 
