@@ -1,10 +1,19 @@
 //! What can be known about resources and the order of effects, and passes that show it.
+//!
+//! Each analysis is a snapshot: it says nothing of ops made after it.
 
+mod accesses;
 mod aliases;
+mod effect_order;
 mod passthrough;
 mod remarks;
+mod written;
 
-pub use aliases::{Aliases, ResourceId};
+pub use accesses::{Accesses, ModuleAccesses, State};
+pub use aliases::{Aliases, ResourceId, VariableName, variable_name};
+pub use effect_order::EffectOrder;
 pub use passthrough::Passthrough;
+pub use written::{may_be_written, variables_written};
 
-pub(crate) static PASSES: &[&tfmill_rewrite::Pass] = &[&remarks::SHOW_ALIASES];
+pub(crate) static PASSES: &[&tfmill_rewrite::Pass] =
+    &[&remarks::SHOW_ALIASES, &remarks::SHOW_EFFECT_ORDER, &remarks::SHOW_WRITTEN_VARIABLES];

@@ -1,6 +1,6 @@
 //! Small questions and edits that several passes share.
 
-use tfmill_ir::{Attrs, Builder, Effect, Ir, Op, OpState, Traits, Type, Value};
+use tfmill_ir::{Attrs, Builder, Effect, Ir, Name, Op, OpState, Traits, Type, Value};
 use tfmill_tf::data_type;
 
 /// The attributes that follow an op into what replaces it: its device and its `_` annotations.
@@ -18,6 +18,18 @@ pub(crate) fn cast(b: &mut Builder, value: Value, ty: Type) -> Value {
 
 pub(crate) fn cast_all(b: &mut Builder, values: &[Value], types: &[Type]) -> Vec<Value> {
     values.iter().zip(types).map(|(&value, &ty)| cast(b, value, ty)).collect()
+}
+
+/// Puts `new` in the place of `old`. Users that insist on the old type get it from the op `caster`.
+pub(crate) fn substitute(ir: &mut Ir, old: Value, new: Value, caster: Name) {
+    let ty = ir.ty(old);
+    for used in ir.uses(old).to_vec() {
+        let mut value = new;
+        if ir.ty(new) != ty && matches!(ir.dialect_name(used.op), "func" | "cf") {
+            value = Builder::before(ir, used.op).emit_as(ty, OpState::of(caster, &[new]));
+        }
+        ir.set_operand(used.op, used.index(), value);
+    }
 }
 
 /// Whether `op` touches no state, by its definition or because its importer said so.

@@ -19,6 +19,15 @@ const UNKNOWN: ResourceId = ResourceId(0);
 /// The `shared_name` by which TensorFlow asks for a resource that is shared with nothing.
 const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
+/// A container and a name in it.
+pub type VariableName = [Option<Attr>; 2];
+
+/// The name under which `op` opens a resource, unless that is shared with nothing.
+pub fn variable_name(ir: &Ir, op: Op) -> Option<VariableName> {
+    let is_named = ir.str_attr(op, "shared_name").is_some_and(|name| name != ANONYMOUS);
+    is_named.then(|| ["container", "shared_name"].map(|attr| ir.attr(op, attr).cloned()))
+}
+
 type Ids = BTreeSet<ResourceId>;
 
 /// The handles of one function. Its arguments are taken to be distinct resources, unless their
@@ -28,7 +37,7 @@ pub struct Aliases {
     ids: FxHashMap<Value, Ids>,
     count: usize,
     /// The resources that ops open, by container and name.
-    named: FxHashMap<[Option<Attr>; 2], ResourceId>,
+    named: FxHashMap<VariableName, ResourceId>,
     /// The argument of a nested region has an id of its own. These are what it may stand for.
     bound: FxHashMap<ResourceId, Ids>,
 }
@@ -122,9 +131,7 @@ impl Aliases {
             return None;
         }
         let fresh = self.fresh();
-        let is_named = ir.str_attr(op, "shared_name").is_some_and(|name| name != ANONYMOUS);
-        let key = ["container", "shared_name"].map(|attr| ir.attr(op, attr).cloned());
-        Some(if is_named { *self.named.entry(key).or_insert(fresh) } else { fresh })
+        Some(variable_name(ir, op).map_or(fresh, |name| *self.named.entry(name).or_insert(fresh)))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Giving each mention of a function a copy of its own.
 
 use crate::calls::{CallOrder, copy_function};
+use crate::specialize::MOST_OPS;
 use rustc_hash::FxHashSet;
 use std::cell::RefCell;
 use tfmill_ir::{Ir, Name, Op, Result, Traits, ensure, intern};
@@ -11,9 +12,6 @@ pub static GUARANTEE_ALL_FUNCS_ONE_USE: Pass = Pass::on_module(
     "Copies functions until each is mentioned once, so that it can be specialized",
     |ir, module, _| guarantee_one_use(ir, module),
 );
-
-/// Calls that nest can double a program at each level.
-const MOST_OPS: usize = 8_000_000;
 
 fn guarantee_one_use(ir: &mut Ir, module: Op) -> Result {
     ensure!(!CallOrder::of(ir, module).is_recursive, "has recursive calls, which never unfold");

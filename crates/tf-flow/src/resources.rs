@@ -1,0 +1,21 @@
+//! Passes over variables and their handles.
+
+mod decompose;
+mod forward;
+mod lift;
+mod lift_calls;
+mod optimizers;
+mod promote;
+
+pub use decompose::{DECOMPOSE_RESOURCE_OPS, DECOMPOSE_RESOURCE_OPS_IN_CLUSTERS, DECOMPOSITIONS};
+pub use lift::{LIFT_RESOURCE_OPS, LIFT_RESOURCE_OPS_IN_MAIN};
+pub use promote::{PROMOTE_RESOURCES_TO_ARGS, PROMOTE_VAR_HANDLES_TO_ARGS};
+
+pub(crate) static PASSES: &[&tfmill_rewrite::Pass] = &[
+    &DECOMPOSE_RESOURCE_OPS,
+    &DECOMPOSE_RESOURCE_OPS_IN_CLUSTERS,
+    &LIFT_RESOURCE_OPS,
+    &LIFT_RESOURCE_OPS_IN_MAIN,
+    &PROMOTE_RESOURCES_TO_ARGS,
+    &PROMOTE_VAR_HANDLES_TO_ARGS,
+];
