@@ -1,6 +1,7 @@
 //! `tfmill translate`
 
 mod tensorflow;
+mod tflite;
 
 use crate::opt::PrintArgs;
 use crate::terminal::{Failure, Source, write_output};
@@ -25,6 +26,8 @@ pub struct Args {
     translation: Translation,
     #[command(flatten, next_help_heading = "TensorFlow's formats")]
     tensorflow: tensorflow::Args,
+    #[command(flatten, next_help_heading = ".tflite files")]
+    tflite: tflite::Args,
 }
 
 #[derive(clap::Args)]
@@ -48,15 +51,25 @@ struct Translation {
     /// Import the functions and variables of a TensorFlow 2 SavedModel
     #[arg(long)]
     savedmodel_objectgraph_to_mlir: bool,
+    /// Import a .tflite file
+    #[arg(long)]
+    tflite_flatbuffer_to_mlir: bool,
+    /// Export functions of tfl ops as a .tflite file
+    #[arg(long)]
+    mlir_to_tflite_flatbuffer: bool,
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
-    let Args { input, translation, tensorflow, .. } = args;
+    let Args { input, translation, tensorflow, tflite, .. } = args;
     let print = |module: Module| module.print(&args.print.options()).into_bytes();
     let bytes = if translation.graphdef_to_mlir || translation.graphdef_to_splatted_mlir {
         print(tensorflow.import_graph(Source::read(input)?, translation.graphdef_to_splatted_mlir)?)
     } else if translation.mlir_to_graphdef {
         export(args, |module| Ok(tensorflow.export_graph(module)?.into_bytes()))?
+    } else if translation.tflite_flatbuffer_to_mlir {
+        print(tflite.import(Source::read(input)?)?)
+    } else if translation.mlir_to_tflite_flatbuffer {
+        export(args, |module| tflite.export(module))?
     } else {
         let lifts_variables = !translation.savedmodel_signaturedefs_to_mlir_lite;
         print(tensorflow.import_saved_model(

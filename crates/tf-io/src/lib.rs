@@ -12,6 +12,7 @@ mod selection;
 mod tf_graph;
 
 pub use export::{Entry, ExportOptions, INIT_NODE, export_graph, node_def};
+pub use mangled::{from_proto_attr, to_proto_attr};
 pub use model::{Imported, Source};
 pub use names::natural_order;
 pub use saved_model::View;

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use tfmill_formats::proto::{Document, TensorProto, TensorShape, Value};
 use tfmill_formats::text::{self, schema};
-use tfmill_formats::{Bytes, Encoding, Message, error};
-use tfmill_ir::{Attr, Type};
+use tfmill_formats::{Bytes, Encoding, Message, error, tensor_proto};
+use tfmill_ir::{Attr, Tensor, Type};
 
 use crate::Result;
 
@@ -19,6 +19,18 @@ pub(crate) fn tensor_attr(proto: &TensorProto, ty: Type) -> Attr {
         let _ = write!(spelled, "{byte:02X}");
     }
     Attr::Opaque((spelled + "\">").into(), Some(ty))
+}
+
+/// A tensor as a `#tf_type<tensor_proto>`.
+pub fn to_proto_attr(tensor: &Tensor) -> Attr {
+    tensor_attr(&tensor_proto::encode(tensor), Type::of(tensor))
+}
+
+/// The elements of a `#tf_type<tensor_proto>`.
+pub fn from_proto_attr(attr: &Attr) -> Option<Tensor> {
+    let Attr::Opaque(spelled, _) = attr else { return None };
+    let Ok(Value::Tensor(proto)) = value(&tensor_string(spelled)?) else { return None };
+    tensor_proto::decode(&proto).ok()
 }
 
 /// The string inside a `#tf_type<tensor_proto : "0x...">`.

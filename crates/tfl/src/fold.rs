@@ -27,7 +27,8 @@ fn beside(ir: &Ir, op: Op, number: f64, either_side: bool) -> Option<(Value, Val
     let [lhs, rhs] = ir.inputs(op)?;
     require!(is_linear(ir, op) && ir.ty(lhs).quant().is_none());
     let sides = [(lhs, rhs), (rhs, lhs)].into_iter().take(if either_side { 2 } else { 1 });
-    sides.into_iter().find(|&(_, constant)| ir.const_splat(constant) == Some(number))
+    let is_number = |constant| Some(ir.const_tensor(constant)?.as_splat()?.is(number));
+    sides.into_iter().find(|&(_, constant)| is_number(constant) == Some(true))
 }
 
 pub fn same_type(ir: &Ir, op: Op) -> Fold {

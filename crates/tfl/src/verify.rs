@@ -7,7 +7,7 @@ use crate::element::{INT16, STRING, UINT8, is_in};
 use crate::{LstmKernel, control_type, infer};
 
 /// LiteRT's strided slice works on at most this many axes, the new ones included.
-const MAX_SLICED_RANK: usize = 5;
+const MAX_SLICED_RANK: usize = 6;
 
 fn fault(error: tfmill_kernels::Error) -> Diagnostic {
     format!("is inconsistent: {error}").into()

@@ -31,6 +31,7 @@ mod output;
 mod pipeline;
 mod registry;
 mod tensorflow;
+mod tflite;
 mod walk;
 
 pub use convert::{ConvertOptions, Format, Port, Signature, Summary, convert};
@@ -39,4 +40,5 @@ pub use module::{Module, ParseOptions, PrintOptions};
 pub use output::write_file;
 pub use pipeline::{PassInfo, PassOptionInfo, Pipeline, Report, RunOptions, passes};
 pub use tensorflow::{GraphExportOptions, GraphImportOptions, GraphInput, SavedModelImportOptions};
+pub use tflite::{TfliteExportOptions, TfliteImportOptions};
 pub use walk::{Op, Order, Visit};

@@ -7,10 +7,28 @@ use std::fmt::{Display, Formatter, Result};
 pub struct Float(pub f64, pub FloatKind);
 
 /// The leading `count` decimal digits of a positive number, and the exponent of the first.
+///
+/// LLVM cuts off as many digits as it estimates to be spare, and rounds only if some are left.
 fn digits(value: f64, count: usize) -> (String, i32) {
-    let text = format!("{value:.*e}", count - 1);
+    let text = format!("{value:.40e}");
     let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-    (mantissa.replace('.', ""), exponent.parse().unwrap_or(0))
+    let (exact, exponent) = (mantissa.replace('.', ""), exponent.parse().unwrap_or(0));
+    if exact.as_bytes()[count] < b'5' || digits_kept(value, exponent, count) <= count as i32 {
+        return (exact[..count].into(), exponent);
+    }
+    let raised = (exact[..count].parse().unwrap_or(0u64) + 1).to_string();
+    (raised[..count].into(), exponent + (raised.len() - count) as i32)
+}
+
+/// LLVM scales the number by a power of ten to make it whole, and estimates its digits from its bits.
+fn digits_kept(value: f64, exponent: i32, count: usize) -> i32 {
+    let (biased, fraction) = ((value.to_bits() >> 52) as i32, value.to_bits() & ((1 << 52) - 1));
+    let significand = fraction | u64::from(biased > 0) << 52;
+    let lowest_bit = biased.max(1) - 1075 + significand.trailing_zeros() as i32;
+    let places = (-lowest_bit).max(0);
+    let bits = (value.log2() + f64::from(places) * std::f64::consts::LOG2_10) as i32 + 1;
+    let spare_bits = (bits - (count as i32 * 196 + 58) / 59).max(0);
+    exponent + 1 + places - spare_bits * 59 / 196
 }
 
 impl Float {
@@ -72,6 +90,8 @@ mod tests {
             (-0.0, "-0.000000e+00"),
             (0.001, "1.000000e-03"),
             (1.0 / 3.0, "0.333333343"),
+            (2.0 / 3.0, "0.666666686"),
+            (-8.9, "-8.89999961"),
             (1.0 / 255.0, "0.00392156886"),
             (1e-4 / 3.0, "3.33333337E-5"),
             (f32::MAX, "3.40282347E+38"),

@@ -9,7 +9,7 @@ use tfmill_rewrite::Pass;
 
 pub static LOOP_INVARIANT_CODE_MOTION: Pass = Pass::on_any_op(
     "loop-invariant-code-motion",
-    "Moves pure ops whose operands do not change out of WhileRegion loops",
+    "Moves pure ops whose operands do not change out of loops",
     |ir, root, _| {
         for op in loops(ir, root) {
             hoist(ir, op, &|_, _| false);
@@ -39,7 +39,10 @@ pub static HOIST_LOOP_INVARIANT: Pass = Pass::on_functions(
 );
 
 fn loops(ir: &Ir, root: Op) -> Vec<Op> {
-    ir.descendants_post_order(root).into_iter().filter(|&op| ir.is(op, "tf.WhileRegion")).collect()
+    ir.descendants_post_order(root)
+        .into_iter()
+        .filter(|&op| matches!(ir.name(op), "tf.WhileRegion" | "tfl.while"))
+        .collect()
 }
 
 /// The resources that a loop may change, unless it could be any.

@@ -1,8 +1,9 @@
 //! Fusing what follows a layer into it.
 
-use tfmill_ir::{Op, OpState, Tensor, Traits, Value, require};
+use tfmill_ir::{Op, OpState, QuantParams, Tensor, Traits, Type, TypeKind, Value, require};
 use tfmill_rewrite::{Rewriter, Rule, either_order, rules};
 use tfmill_tensor::BinaryOp;
+use tfmill_tfl::{Dequantize, Quantize};
 
 use super::clamps::{can_activate, clamp_before_moving, fuse_activation};
 use super::layer::{FILTER, Layer, along, is_finite};
@@ -60,13 +61,38 @@ fn fuse_scale(rw: &mut Rewriter, op: Op) -> Option<Value> {
     require!(
         is_finite(&scale) && (combine == BinaryOp::Mul || scale.iter().all(|it| it.is_true()))
     );
-    let (filter, bias) = (layer.changeable_filter(rw)?, layer.constant_bias(rw)?);
-    let filter = filter.zip(combine, &along(&scale, &filter, layer.output_axis)?).ok()?;
-    let mut changes = vec![(FILTER, rw.constant(filter))];
+    let bias = layer.constant_bias(rw)?;
+    let filter = match layer.changeable_filter(rw) {
+        Some(filter) => {
+            rw.constant(filter.zip(combine, &along(&scale, &filter, layer.output_axis)?).ok()?)
+        }
+        None if combine == BinaryOp::Mul => scale_trained_filter(rw, layer, &scale)?,
+        None => return None,
+    };
+    let mut changes = vec![(FILTER, filter)];
     if layer.bias_operand(rw).is_some() {
         changes.push((layer.bias, rw.constant(bias.zip(combine, &scale).ok()?)));
     }
     Some(absorb(rw, layer, &changes))
+}
+
+/// dequantize(quantize(w)) * k  =>  dequantize(quantize(w * k)), on scales that are k times as large.
+fn scale_trained_filter(rw: &mut Rewriter, layer: Layer, factors: &Tensor) -> Option<Value> {
+    let dequantize: Dequantize = rw.single_use_def(rw.operand(layer.op, FILTER)?)?;
+    let Quantize { input, qtype } = rw.single_use_def(dequantize.input)?;
+    let (filter, mut quant) = (float_constant(rw, input)?, qtype.quant()?.clone());
+    let is_symmetric = quant.range.0 == -quant.range.1;
+    let QuantParams::PerAxis { axis, scales, zero_points } = &mut quant.params else { return None };
+    require!(*axis == layer.output_axis && scales.len() == factors.len());
+    for ((scale, &zero_point), factor) in scales.iter_mut().zip(&*zero_points).zip(factors.iter()) {
+        let factor = factor.as_f64()?;
+        require!(factor > 0.0 || (factor < 0.0 && is_symmetric && zero_point == 0));
+        scale.0 *= factor.abs();
+    }
+    let input = rw.constant(filter.zip(BinaryOp::Mul, &along(factors, &filter, *axis)?).ok()?);
+    let qtype = qtype.with_element(Type::new(TypeKind::Quant(quant)));
+    let input = rw.emit_as(qtype, Quantize { input, qtype });
+    Some(rw.emit(Dequantize { input }))
 }
 
 /// reshape(layer(x)) + k  =>  reshape(layer(x) + k), if k then has one number for each channel.

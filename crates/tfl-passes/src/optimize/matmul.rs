@@ -13,7 +13,9 @@ pub static RULES: &[Rule] = rules![
     "tfl.transpose" => transpose_by_swapping,
     FullyConnected => flatten_implicitly,
     FullyConnected => constant_on_the_right,
+    BatchMatMul => weights_on_the_right,
     Reshape => keep_leading_axes,
+    Reshape => multiply_unflattened,
 ];
 
 /// A fully-connected op that stands for a product of `input` and the transpose of `filter`.
@@ -75,15 +77,43 @@ pub fn absorb_transposes(rw: &mut Rewriter, product: BatchMatMul) -> Option<Valu
 
 /// transpose(matmul(x, y))  =>  matmul(y', x'), unless that moves weights to the left.
 fn transpose_by_swapping(rw: &mut Rewriter, op: Op) -> Option<Value> {
-    let (result, order) = transposed(rw, rw.result(op)?)?;
+    let (moved, order) = transposed(rw, rw.result(op)?)?;
+    let result = reshaped(rw, moved).filter(|_| rw.has_one_use(moved)).unwrap_or(moved);
     let product: BatchMatMul = rw.single_use_def(result)?;
-    require!(order == matrix_transposition(order.len())? && rw.constant_attr(product.y).is_none());
+    require!(rw.constant_attr(product.y).is_none());
     require!(rw.element(product.x) == rw.element(product.y));
+    if result == moved {
+        require!(order == matrix_transposition(order.len())?);
+        return Some(rw.emit_as(rw.root_type(), swapped(product)));
+    }
+    let matrices = rw.emit_to(rw.element(result), swapped(product));
+    swaps_groups(rw, moved, &order, rw.shape(matrices)?)?;
+    build::reshape(rw, matrices, rw.root_type().shape()?)
+}
+
+/// The product whose result is the transpose of this one's.
+fn swapped(product: BatchMatMul) -> BatchMatMul {
     let BatchMatMul { x, y, adj_x, adj_y, .. } = product;
-    Some(rw.emit_as(
-        rw.root_type(),
-        BatchMatMul { x: y, y: x, adj_x: !adj_y, adj_y: !adj_x, ..product },
-    ))
+    BatchMatMul { x: y, y: x, adj_x: !adj_y, adj_y: !adj_x, ..product }
+}
+
+/// matmul(w, x)  =>  transpose(matmul(x', w')): only weights on the right are prepared or quantized.
+fn weights_on_the_right(rw: &mut Rewriter, product: BatchMatMul) -> Option<Value> {
+    require!(float_constant(rw, product.x)?.rank() == 2 && rw.constant_attr(product.y).is_none());
+    let order = matrix_transposition(rw.rank(product.y)?)?;
+    let result = rw.emit_to(rw.root_type().element(), swapped(product));
+    build::transpose(rw, result, &order)
+}
+
+/// reshape(matmul(reshape(x), w))  =>  reshape(matmul(x, w)), if x only has more leading axes of 1.
+fn multiply_unflattened(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
+    let product: BatchMatMul = rw.single_use_def(reshape.input)?;
+    let x = reshaped(rw, product.x).filter(|_| !product.adj_x && rw.has_one_use(product.x))?;
+    let dropped = rw.shape(x)?.strip_suffix(rw.shape(product.x)?)?;
+    require!(rw.ty(x).is_static() && dropped.iter().all(|&size| size == 1));
+    let input = rw.emit_to(rw.element(reshape.input), BatchMatMul { x, ..product });
+    if_runnable(rw, input)?;
+    Some(rw.emit_as(rw.root_type(), Reshape { input, ..reshape }))
 }
 
 /// fully_connected(reshape(x))  =>  fully_connected(x), since it sees its input as rows anyway.
@@ -98,7 +128,7 @@ fn constant_on_the_right(rw: &mut Rewriter, layer: FullyConnected) -> Option<Val
     let FullyConnected { input, filter, bias: None, .. } = layer else { return None };
     require!(float_constant(rw, input)?.rank() == 2 && rw.constant_attr(filter).is_none());
     require!(rw.ty(input).dim(1)? == rw.ty(filter).dim(1)? && rw.ty(filter).is_float());
-    let swapped = rw.emit(FullyConnected { input: filter, filter: input, ..layer });
+    let swapped = rw.emit(with_operands(rw, rw.root(), &[(0, filter), (1, input)]));
     build::transpose(rw, swapped, &[1, 0])
 }
 

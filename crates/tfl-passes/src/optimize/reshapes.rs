@@ -81,7 +81,7 @@ fn reshape_result_instead(rw: &mut Rewriter, op: Op) -> Option<Value> {
 
 /// reshape(x, [1, 1, n]) * y  =>  x * y, since broadcasting adds leading axes by itself.
 fn broadcast_instead_of_reshaping(rw: &mut Rewriter, op: Op) -> Option<Value> {
-    let operands = elementwise_pair(rw, op)?;
+    let operands = elementwise_pair(rw, op).filter(|[lhs, rhs]| lhs != rhs)?;
     let (side, x) = [0, 1].into_iter().find_map(|side| {
         let x = reshaped(rw, operands[side])?;
         let (short, long) = (rw.shape(x)?, rw.shape(operands[side])?);

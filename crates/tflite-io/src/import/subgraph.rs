@@ -130,6 +130,9 @@ impl Importer<'_> {
     fn operator(&mut self, operator: &Operator) -> Result<Op> {
         let results = types(self.graph, &operator.outputs)?;
         let mut state = self.kind(operator)?.results(&results);
+        if let ("tfl.quantize", &[qtype]) = (state.name, &results[..]) {
+            state.attrs.set("qtype", qtype);
+        }
         let ports = self.builder.lookup_def(state.name).operands;
         let left_out = ports.iter().skip(operator.inputs.len());
         let omitted = left_out.filter(|port| port.arity == Arity::Optional).map(|_| OMITTED);

@@ -1,12 +1,13 @@
 //! Reading a model in whatever format it has.
 
 use super::{ConvertOptions, Summary};
-use crate::{Error, Module, ParseOptions, registry};
+use crate::{Error, Module, ParseOptions, registry, tflite};
 use std::time::Instant;
 use tfmill_formats::Format;
 use tfmill_formats::bundle::Checksums;
 use tfmill_ir::Ir;
 use tfmill_tf_io::{Selection, Source};
+use tfmill_tflite_io::ImportOptions;
 
 /// The module, and the checks on its weights that must pass before anything is written.
 pub(super) fn model(
@@ -37,7 +38,10 @@ pub(super) fn model(
             let options = ParseOptions { file, ..ParseOptions::default() };
             (Module::parse(&source.content, &options)?, Checksums::default())
         }
-        Format::Tflite => return Err(Error::new(format!("{file} is already a .tflite file"))),
+        Format::Tflite => (
+            tflite::import(source.content.clone(), &ImportOptions::default())?,
+            Checksums::default(),
+        ),
         Format::MlirBytecode => {
             return Err(Error::new(format!("{file} is MLIR bytecode: give it as text")));
         }

@@ -1,0 +1,67 @@
+//! Between a [`Module`] and a `.tflite` file, without optimizing.
+
+use crate::{Error, Module, registry};
+use tfmill_ir::{Attr, Bytes, Ir};
+use tfmill_tf_io::{from_proto_attr, to_proto_attr};
+use tfmill_tflite_io::{ImportOptions, Layout, Placement};
+
+/// How [`Module::from_tflite`] imports.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct TfliteImportOptions {
+    /// The tensors that the first subgraph is to return instead of its own outputs.
+    pub outputs: Vec<String>,
+    /// Leave out the operators that no output needs.
+    pub prune: bool,
+    /// Refer to constants by their buffer, as `tfl.external_const`, instead of holding them.
+    pub external_constants: bool,
+}
+
+/// How [`Module::to_tflite`] exports.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct TfliteExportOptions {
+    /// Refer to weights by offset and size, as files past 2 GiB always do.
+    pub buffer_offsets: bool,
+}
+
+impl Module {
+    /// Imports a `.tflite` file, with a function of `tfl` ops for each subgraph.
+    pub fn from_tflite(
+        content: impl Into<Vec<u8>>,
+        options: &TfliteImportOptions,
+    ) -> Result<Module, Error> {
+        let TfliteImportOptions { outputs, prune, external_constants } = options.clone();
+        let options = ImportOptions { outputs, prune, external_constants };
+        let mut module = import(content.into().into(), &options)?;
+        // TensorFlow's tools spell complex constants so.
+        respell_constants(&mut module.ir, |value| {
+            value.as_tensor().filter(|tensor| tensor.dtype().is_complex()).map(to_proto_attr)
+        });
+        Ok(module)
+    }
+
+    /// The contents of a `.tflite` file. The functions must hold only `tfl` ops and constants.
+    pub fn to_tflite(&self, options: &TfliteExportOptions) -> Result<Vec<u8>, Error> {
+        let mut ir = self.ir.clone();
+        respell_constants(&mut ir, |value| from_proto_attr(value).map(Attr::from));
+        let model = tfmill_tflite_io::export(&ir).map_err(|fault| Error::of(vec![fault]))?;
+        let placement =
+            if options.buffer_offsets { Placement::Offsets } else { Placement::Vectors };
+        Layout::new(model, placement).to_bytes().map_err(|error| Error::new(error.to_string()))
+    }
+}
+
+fn respell_constants(ir: &mut Ir, respell: impl Fn(&Attr) -> Option<Attr>) {
+    for op in ir.find_all(ir.module(), "tfl.pseudo_const") {
+        if let Some(value) = ir.attr(op, "value").and_then(&respell) {
+            ir.set_attr(op, "value", value);
+        }
+    }
+}
+
+pub(crate) fn import(content: Bytes, options: &ImportOptions) -> Result<Module, Error> {
+    let mut ir = Ir::new(registry::DIALECTS);
+    tfmill_tflite_io::import(&mut ir, content, options).map_err(|fault| Error::of(vec![fault]))?;
+    Module::verified(ir)
+}
