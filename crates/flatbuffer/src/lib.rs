@@ -4,6 +4,7 @@
 //! its weights behind everything else, so that they can be computed straight into their places.
 
 mod encode;
+pub mod flex;
 mod model;
 mod read;
 mod slots;

@@ -12,6 +12,17 @@ pub(crate) struct Step {
     pub options: Options,
     /// The names of the nested ops to descend through, from the module.
     pub anchors: Vec<Name>,
+    /// A test of the module, and how many steps from this one on are skipped if it fails.
+    pub guard: Option<(Condition, usize)>,
+    pub survives_failure: bool,
+}
+
+type Condition = fn(&Ir) -> bool;
+
+impl Step {
+    pub fn new(pass: &'static Pass, options: Options, anchors: Vec<Name>) -> Step {
+        Step { pass, options, anchors, guard: None, survives_failure: false }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -34,12 +45,25 @@ impl Pipeline {
             let default = options.0.insert(name, value.to_string());
             debug_assert!(default.is_some(), "{} has no option {name}", pass.name);
         }
-        self.0.push(Step { pass, options, anchors: Vec::new() });
+        self.0.push(Step::new(pass, options, Vec::new()));
         self
     }
 
     pub fn then_if(self, condition: bool, passes: &[&'static Pass]) -> Pipeline {
         if condition { self.then(passes) } else { self }
+    }
+
+    /// Skips all of these passes unless `condition` holds when their turn comes.
+    pub fn only_if(mut self, condition: Condition) -> Pipeline {
+        let count = self.0.len();
+        self.0.iter_mut().take(1).for_each(|first| first.guard = Some((condition, count)));
+        self
+    }
+
+    /// Runs these passes also after one has failed, for the sake of what else they report.
+    pub fn despite_failure(mut self) -> Pipeline {
+        self.0.iter_mut().for_each(|step| step.survives_failure = true);
+        self
     }
 
     pub fn followed_by(mut self, other: Pipeline) -> Pipeline {
@@ -75,7 +99,19 @@ impl Runner<'_> {
     /// Returns whether all passes succeeded. If not, `diagnostics` has the errors.
     #[must_use]
     pub fn run(&mut self, ir: &mut Ir, pipeline: &Pipeline) -> bool {
-        pipeline.0.iter().all(|step| self.step(ir, step))
+        let (verify_each, mut is_sound, mut resume) = (self.verify_each, true, 0);
+        for (index, step) in pipeline.0.iter().enumerate() {
+            if index < resume || !(is_sound || step.survives_failure) {
+                continue;
+            }
+            match step.guard {
+                Some((condition, count)) if !condition(ir) => resume = index + count,
+                _ => is_sound &= self.step(ir, step),
+            }
+            self.verify_each &= is_sound;
+        }
+        self.verify_each = verify_each;
+        is_sound
     }
 
     fn step(&mut self, ir: &mut Ir, step: &Step) -> bool {

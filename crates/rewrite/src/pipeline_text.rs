@@ -41,7 +41,7 @@ fn parse_list(
         } else {
             let pass = find_pass(passes, name.trim())?;
             let options = parse_options(pass, enclosed(rest, '{', '}').unwrap_or(rest))?;
-            steps.push(Step { pass, options, anchors: anchors.to_vec() });
+            steps.push(Step::new(pass, options, anchors.to_vec()));
         }
     }
     Ok(())

@@ -31,8 +31,7 @@ macro_rules! formulas {
 
 #[doc(hidden)]
 pub fn expand(ir: &mut Ir, op: Op, rule: fn(Site) -> Option<Vec<Value>>) -> Option<Outcome> {
-    let builder = RefCell::new(Builder::before(ir, op));
-    rule(Site { graph: Graph(&builder), op }).map(Outcome::Replace)
+    Site::at(ir, op, rule).map(Outcome::Replace)
 }
 
 /// What a formula may return.
@@ -209,6 +208,12 @@ impl<'g> Draft<'g> {
 }
 
 impl<'g> Site<'g> {
+    /// Lets `build` put ops before `op`.
+    pub fn at<T>(ir: &mut Ir, op: Op, build: impl FnOnce(Site) -> T) -> T {
+        let builder = RefCell::new(Builder::before(ir, op));
+        build(Site { graph: Graph(&builder), op })
+    }
+
     pub fn name(self) -> Name {
         self.graph.ir().name(self.op)
     }

@@ -14,6 +14,7 @@ mod infer;
 mod ops;
 pub mod options;
 mod spec;
+pub mod stored;
 mod syntax;
 mod verify;
 mod version;

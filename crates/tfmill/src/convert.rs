@@ -32,6 +32,7 @@ pub fn convert(
     summary.warnings.extend(report.diagnostics);
     summary.timings.extend(report.timings);
     summary.signatures = Signature::all(&module.ir);
+    [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_flow::escape::foreign_ops(&module.ir);
     write::model(&module, output.as_ref(), options, &mut summary)?;
     Ok(summary)
 }

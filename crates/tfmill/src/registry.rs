@@ -25,6 +25,7 @@ pub(crate) fn passes() -> Vec<&'static Pass> {
     passes.extend(tfmill_tf_passes::PASSES.concat());
     passes.extend(tfmill_tf_to_tfl::PASSES);
     passes.extend(tfmill_tfl_passes::PASSES);
+    passes.extend(tfmill_tfl_flow::PASSES);
     passes.sort_by_key(|pass| pass.name);
     passes
 }

@@ -4,10 +4,12 @@ use super::{ConvertOptions, Format};
 use std::path::Path;
 use tfmill_rewrite::{CANONICALIZE, CSE, INLINE, Pipeline};
 use tfmill_tf_flow::control::FUNCTIONAL_TO_REGIONS;
+use tfmill_tf_flow::resources::DECOMPOSE_RESOURCE_OPS;
 use tfmill_tf_passes::einsum::EINSUM;
 use tfmill_tf_passes::shape_inference::{CHECK_SHAPES, SHAPE_INFERENCE};
 use tfmill_tf_passes::{executor, saved_model, variables};
 use tfmill_tf_to_tfl as to_tfl;
+use tfmill_tfl_flow::{self as flow, composite, control, escape, state};
 use tfmill_tfl_passes as tfl;
 
 /// `folder` is where the model's assets are found.
@@ -16,13 +18,21 @@ pub(super) fn for_options(options: &ConvertOptions, folder: &Path) -> Pipeline {
         Format::Mlir => freeze(folder),
         Format::GraphDef => freeze(folder).followed_by(to_graph()),
         Format::Tflite => freeze(folder)
-            .followed_by(inline())
-            .followed_by(simplify())
-            .followed_by(legalize())
-            .followed_by(optimize())
-            .followed_by(decompose())
-            .followed_by(optimize()),
+            .followed_by(composites(options))
+            // The user is to learn of every op that blocks the conversion, whatever else does.
+            .followed_by(lower(options, folder).despite_failure()),
     }
+}
+
+fn lower(options: &ConvertOptions, folder: &Path) -> Pipeline {
+    inline()
+        .followed_by(simplify())
+        .followed_by(containers(folder))
+        .followed_by(legalize())
+        .followed_by(optimize())
+        .followed_by(decompose())
+        .followed_by(optimize())
+        .followed_by(finish(options))
 }
 
 /// From the imported graph to functions of plain `tf` ops, with constants for variables.
@@ -51,6 +61,14 @@ fn to_graph() -> Pipeline {
         .then(&[&executor::FUNCTIONAL_TO_EXECUTOR, &executor::BREAK_UP_ISLANDS])
 }
 
+/// Only before inlining is it known which op a function stands for.
+fn composites(options: &ConvertOptions) -> Pipeline {
+    let custom_ops = ("allow-custom-ops", &*options.allow_custom_ops.to_string());
+    Pipeline::default()
+        .then_with(&composite::PREPARE_COMPOSITES, &[("prefer-bodies", "true"), custom_ops])
+        .then(&[&composite::LEGALIZE_DETECTORS])
+}
+
 fn inline() -> Pipeline {
     Pipeline::of(&[&FUNCTIONAL_TO_REGIONS])
         .then_with(&INLINE, &[("default-pipeline", ""), ("force", "true")])
@@ -60,6 +78,19 @@ fn inline() -> Pipeline {
 /// Shapes let constants fold, and constants let more shapes be known.
 fn simplify() -> Pipeline {
     Pipeline::of(&[&SHAPE_INFERENCE, &to_tfl::SIMPLIFY_TF, &SHAPE_INFERENCE, &CHECK_SHAPES, &CSE])
+}
+
+/// Variables, lists and tables come down to what LiteRT has, once shapes and constants are known.
+fn containers(folder: &Path) -> Pipeline {
+    let lists =
+        [("allow-tensorlist-pass-through", "true"), ("enable-dynamic-update-slice", "true")];
+    Pipeline::of(&[&DECOMPOSE_RESOURCE_OPS, &control::REDUCE_WHILE])
+        .then_with(&flow::LOWER_TENSOR_LISTS, &lists)
+        .then_with(&state::EMBED_VOCABULARIES, &[("within", &folder.to_string_lossy())])
+        .then(&[&state::LOWER_TABLES])
+        .followed_by(simplify())
+        .then(&[&variables::PRUNE_INITIALIZERS])
+        .only_if(flow::has_containers)
 }
 
 fn legalize() -> Pipeline {
@@ -76,4 +107,15 @@ fn decompose() -> Pipeline {
 fn optimize() -> Pipeline {
     Pipeline::of(&[&CSE, &tfl::SIMPLIFY_SHAPES, &tfl::OPTIMIZE_BROADCAST_LIKE, &tfl::OPTIMIZE])
         .then(&[&CSE, &tfl::OPTIMIZE_BATCH_MATMUL, &tfl::PUSH_TRANSPOSE, &tfl::OPTIMIZE, &CSE])
+}
+
+/// Control flow and state become builtins, and what is then left is let through or refused.
+fn finish(options: &ConvertOptions) -> Pipeline {
+    let hatches = [
+        ("select-tf-ops", &*options.select_tf_ops.to_string()),
+        ("allow-custom-ops", &*options.allow_custom_ops.to_string()),
+    ];
+    Pipeline::of(&[&control::LEGALIZE_CONTROL_FLOW, &control::REDUCE_WHILE])
+        .then(&[&state::LEGALIZE_TABLES, &state::LEGALIZE_VARIABLES, &state::INSERT_CALL_ONCE])
+        .then_with(&escape::LEGALIZE_LEFTOVERS, &hatches)
 }

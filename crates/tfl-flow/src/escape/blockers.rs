@@ -1,0 +1,196 @@
+//! Telling the user, in one message, all that stands in the way of a conversion.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use tfmill_ir::{Ir, Op, Query, Traits, Type};
+use tfmill_tf::data_type::is_resource;
+use tfmill_tf::signature::Trait;
+use tfmill_tf::signature_of;
+use tfmill_tfl::check_runtime;
+
+use super::REFUSAL;
+
+const MOST_NODES: usize = 3;
+const MOST_REASONS: usize = 3;
+const MOST_TYPES: usize = 6;
+
+/// The ways out that the user allows.
+#[derive(Clone, Copy)]
+pub struct Hatches {
+    pub select_tf_ops: bool,
+    pub custom_ops: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hatch {
+    SelectTf,
+    Custom,
+}
+
+impl Hatches {
+    /// The allowed way to write `op`, if it needs one.
+    pub(super) fn for_op(self, ir: &Ir, op: Op) -> Option<Hatch> {
+        match best_hatch(ir, op)? {
+            Hatch::SelectTf if self.select_tf_ops => Some(Hatch::SelectTf),
+            _ => self.custom_ops.then_some(Hatch::Custom),
+        }
+    }
+}
+
+fn best_hatch(ir: &Ir, op: Op) -> Option<Hatch> {
+    tfmill_ir::require!(is_leftover(ir, op) && ir.dialect_name(op) == "tf");
+    tfmill_ir::require!(dead_end(ir, op).is_none());
+    Some(if signature_of(ir, op).is_some() { Hatch::SelectTf } else { Hatch::Custom })
+}
+
+/// Whether `op` is to become an operator, and is no builtin.
+fn is_leftover(ir: &Ir, op: Op) -> bool {
+    let is_structure = Traits::CONSTANT.and(Traits::TERMINATOR).and(Traits::FUNCTION);
+    let is_stored = ir.attr(op, "value").is_some_and(|value| value.as_tensor().is_some());
+    (!ir.has(op, is_structure) || (ir.is(op, "tf.Const") && !is_stored))
+        && !matches!(ir.dialect_name(op), "tfl" | "tf_saved_model" | "quant" | "quantfork")
+        && (ir.dialect_name(op) != "tf_executor" || ir.is(op, "tf_executor.graph"))
+        && !(ir.is(op, "func.call") && ir.parent(op).is_some_and(|it| ir.dialect_name(it) == "tfl"))
+}
+
+/// Why no flag can save a TensorFlow op.
+fn dead_end(ir: &Ir, op: Op) -> Option<&'static str> {
+    let is_builtin_handle = |&value: &_| {
+        is_resource(ir.ty(value))
+            && ir.defining_op(value).is_some_and(|source| ir.dialect_name(source) == "tfl")
+    };
+    if ir.def(op).callee.is_some() {
+        Some("it calls a function that cannot be inlined, such as a recursive one")
+    } else if tfmill_tf::infer::misfit(&Query::new(ir, op)).is_some() {
+        Some("the shapes of its operands do not fit it")
+    } else if ir.is(op, "tf.XlaCallModule") {
+        Some("it holds a StableHLO module, as JAX exports do")
+    } else if !ir.regions(op).is_empty() || !ir.symbol_uses(op).is_empty() {
+        Some("it runs a function, and a .tflite file holds none for TensorFlow")
+    } else if ir.name(op).starts_with("tf.Placeholder") {
+        Some("it is an input that nothing feeds; add it to --inputs")
+    } else if ir.name(op).ends_with("PyFunc") || ir.is(op, "tf.PyFuncStateless") {
+        Some("it calls Python code, which the model does not hold")
+    } else if ir.operands(op).iter().any(is_builtin_handle) {
+        Some("it takes a resource that is LiteRT's own")
+    } else if signature_of(ir, op).is_some_and(|signature| !signature.has(Trait::Registered)) {
+        Some("TensorFlow has no kernel for it")
+    } else {
+        None
+    }
+}
+
+/// The nodes of one kind of op that block the conversion.
+#[derive(Default)]
+struct Group {
+    nodes: Vec<String>,
+    count: usize,
+    reasons: Vec<String>,
+    hatch: Option<Hatch>,
+    lacks_sizes: bool,
+}
+
+/// Lists the ops of `module` that a file cannot hold, unless there are none.
+pub fn refusal(ir: &Ir, module: Op, hatches: Hatches) -> Option<String> {
+    let mut groups: BTreeMap<&str, Group> = BTreeMap::new();
+    for op in ir.descendants(module) {
+        let reason = match is_leftover(ir, op) {
+            true if hatches.for_op(ir, op).is_some() => continue,
+            true => reason(ir, op),
+            false => match check_runtime(ir, op) {
+                Ok(()) => continue,
+                Err(fault) => fault.message,
+            },
+        };
+        let group = groups.entry(ir.name(op).trim_start_matches("tf.")).or_default();
+        let node = ir.loc(op).node_name().map(|name| format!("'{name}'"));
+        if node.as_ref().is_none_or(|node| !group.nodes.contains(node)) {
+            group.count += 1;
+            group.nodes.extend(node.filter(|_| group.nodes.len() < MOST_NODES));
+        }
+        if group.reasons.len() < MOST_REASONS && !group.reasons.contains(&reason) {
+            group.reasons.push(reason);
+        }
+        group.hatch = group.hatch.or(best_hatch(ir, op));
+        group.lacks_sizes |=
+            ir.operand_types(op).iter().any(|ty| ty.is_tensor() && !ty.is_static());
+    }
+    (!groups.is_empty()).then(|| describe(&groups, has_open_inputs(ir, module)))
+}
+
+fn reason(ir: &Ir, op: Op) -> String {
+    let known = dead_end(ir, op).or(ir.str_attr(op, REFUSAL));
+    if let Some(why) = known.filter(|_| ir.dialect_name(op) == "tf") {
+        return why.into();
+    }
+    if ir.dialect_name(op) == "tf" && signature_of(ir, op).is_none() {
+        return "TensorFlow does not define it".into();
+    }
+    let (operands, results) = (ir.operand_types(op), ir.result_types(op));
+    format!("no builtin computes it from {} to {}", spell_all(&operands), spell_all(&results))
+}
+
+fn spell_all(types: &[Type]) -> String {
+    let mut spelled: Vec<String> = types.iter().take(MOST_TYPES).map(|&ty| spell(ty)).collect();
+    spelled.extend((types.len() > MOST_TYPES).then(|| "...".into()));
+    format!("({})", spelled.join(", "))
+}
+
+/// Such as `f32[?, 3]`, or `string[*]` where the rank is not known.
+fn spell(ty: Type) -> String {
+    let element = match ty.dialect_name() {
+        Some(name) => name.trim_start_matches("tf_type.").to_string(),
+        None if ty.element() == Type::BOOL => "bool".into(),
+        None => ty.element().to_string(),
+    };
+    let size = |&size: &i64| if size < 0 { "?".into() } else { size.to_string() };
+    let sizes = ty.shape().map(|sizes| sizes.iter().map(size).collect::<Vec<_>>().join(", "));
+    format!("{element}[{}]", sizes.as_deref().unwrap_or("*"))
+}
+
+fn has_open_inputs(ir: &Ir, module: Op) -> bool {
+    let entries = ir.functions(module).into_iter().filter(|&function| ir.is_public(function));
+    entries.flat_map(|function| ir.signature(function).0).any(|ty| !ty.is_static())
+}
+
+fn describe(groups: &BTreeMap<&str, Group>, has_open_inputs: bool) -> String {
+    let mut text = match groups.len() {
+        1 => "one op does not convert to LiteRT's builtins:".to_string(),
+        count => format!("{count} ops do not convert to LiteRT's builtins:"),
+    };
+    for (name, Group { nodes, count, reasons, .. }) in groups {
+        let places = match (nodes.len(), count - nodes.len()) {
+            (0, 1) => String::new(),
+            (0, count) => format!(", {count} times"),
+            (_, 0) => format!(" at {}", nodes.join(", ")),
+            (_, more) => format!(" at {} and {more} more", nodes.join(", ")),
+        };
+        let _ = write!(text, "\n  {name}{places}\n    {}", reasons.join("\n    "));
+    }
+    let mut advise = |applies: &dyn Fn(&Group) -> bool, flag: &str, effect: &str| {
+        let names: Vec<&str> = groups.iter().filter(|it| applies(it.1)).map(|it| *it.0).collect();
+        let names = match names.len() {
+            0 => return,
+            count if count > 1 && count == groups.len() => "them".into(),
+            _ => names.join(", "),
+        };
+        let _ = write!(text, "\n{flag} {}", effect.replace("{}", &names));
+    };
+    advise(
+        &|group| group.hatch == Some(Hatch::SelectTf),
+        "--select-tf-ops",
+        "leaves {} to TensorFlow; the application then needs the Flex delegate",
+    );
+    advise(
+        &|group| group.hatch == Some(Hatch::Custom),
+        "--allow-custom-ops",
+        "leaves {} to kernels that the application supplies",
+    );
+    advise(
+        &|group| group.lacks_sizes && has_open_inputs,
+        "--input-shape NAME=SIZES",
+        "pins open sizes, which may be all that holds back {}",
+    );
+    text
+}

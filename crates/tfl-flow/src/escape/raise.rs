@@ -1,0 +1,38 @@
+//! `tfl-raise-custom-ops`.
+
+use tfmill_ir::{Builder, Ir, Op, OpState, Position};
+use tfmill_rewrite::{Pass, PassOption};
+use tfmill_tf::signature::Trait;
+use tfmill_tf::signature_of;
+
+pub static RAISE_CUSTOM_OPS: Pass = Pass::on_functions(
+    "tfl-raise-custom-ops",
+    "Wraps the TensorFlow ops that MLIR does not define in tfl.custom_tf, where no rule sees them",
+    |ir, function, run| {
+        let targets = run.options.list("test-raise-tf-targets");
+        let is_unknown = |op| !signature_of(ir, op).is_some_and(|it| it.has(Trait::Mlir));
+        let mut ops = ir.descendants(function);
+        ops.retain(|&op| {
+            ir.dialect_name(op) == "tf"
+                && (is_unknown(op) || targets.contains(&ir.name(op)))
+                && !ir.parent(op).is_some_and(|parent| ir.is(parent, "tfl.custom_tf"))
+        });
+        ops.into_iter().for_each(|op| wrap(ir, op));
+        Ok(())
+    },
+)
+.options(&[PassOption::new("test-raise-tf-targets", "", "Further ops to wrap, by name")]);
+
+fn wrap(ir: &mut Ir, op: Op) {
+    let (region, block) = ir.new_body(&ir.operand_types(op));
+    let state = OpState::of("tfl.custom_tf", ir.operands(op)).results(&ir.result_types(op));
+    let state = state.attrs(ir.attrs(op).clone()).region(region);
+    let wrapper = Builder::before(ir, op).build(state);
+    let (results, args) = (ir.results(op).to_vec(), ir.args(block).to_vec());
+    for (&inner, outer) in results.iter().zip(ir.results(wrapper).to_vec()) {
+        ir.replace_uses(inner, outer);
+    }
+    ir.place(op, Position::End(block));
+    ir.set_operands(op, &args);
+    Builder::after(ir, op).build(OpState::of("tfl.yield", &results).results(&[]));
+}
