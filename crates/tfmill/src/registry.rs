@@ -4,6 +4,9 @@ use tfmill_ir::Dialect;
 use tfmill_rewrite::Pass;
 
 pub(crate) static DIALECTS: &[&Dialect] = &[
+    &tfmill_hlo::CHLO,
+    &tfmill_hlo::MHLO,
+    &tfmill_hlo::STABLEHLO,
     &tfmill_std_ops::QUANT,
     &tfmill_std_ops::arith::DIALECT,
     &tfmill_std_ops::cf::DIALECT,

@@ -152,7 +152,7 @@ impl Parser<'_> {
 
     pub(super) fn opaque_attr(&mut self, start: usize) -> Result<Attr> {
         self.skip_angle_body()?;
-        let text = self.since(start);
+        let text = on_one_line(self.since(start));
         Ok(Attr::Opaque(text.into(), self.optional_colon_type()?))
     }
 
@@ -188,4 +188,13 @@ impl Parser<'_> {
             _ => Err(self.error_at(start, "#tf_type.func takes a symbol and a dictionary")),
         }
     }
+}
+
+/// Joins the lines of a dialect's attribute, as its own printer would.
+fn on_one_line(text: &str) -> String {
+    if !text.contains('\n') || text.contains(['"', '/']) {
+        return text.to_string();
+    }
+    let joined = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    joined.replace("< ", "<").replace(", >", ">").replace(" >", ">")
 }
