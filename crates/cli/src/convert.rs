@@ -3,7 +3,7 @@
 use crate::terminal::{Failure, tell};
 use std::path::PathBuf;
 use std::time::Instant;
-use tfmill::{ConvertOptions, Format, Port, Summary};
+use tfmill::{ConvertOptions, Format, Port, Quantization, Summary};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,6 +36,12 @@ pub struct Args {
     /// Keep ops that TensorFlow does not define as custom ops
     #[arg(long)]
     allow_custom_ops: bool,
+    /// Make the model smaller
+    #[arg(long, value_enum, value_name = "MODE")]
+    quantize: Option<Mode>,
+    /// Leave the nodes whose names match in float; may be repeated
+    #[arg(long, value_name = "REGEX", requires = "quantize")]
+    keep_float: Vec<String>,
     /// Print the module to stderr after this pass, or after `all`; may be repeated
     #[arg(long, value_name = "PASS")]
     print_ir_after: Vec<String>,
@@ -49,6 +55,13 @@ enum Target {
     Tflite,
     Mlir,
     Graphdef,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Mode {
+    Dynamic,
+    Fp16,
+    Int4,
 }
 
 fn parse_input_shape(text: &str) -> Result<(String, Vec<i64>), String> {
@@ -76,6 +89,12 @@ pub fn run(args: Args) -> Result<(), Failure> {
     options.input_shapes = args.input_shapes;
     options.select_tf_ops = args.select_tf_ops;
     options.allow_custom_ops = args.allow_custom_ops;
+    options.quantize = args.quantize.map(|mode| match mode {
+        Mode::Dynamic => Quantization::Dynamic,
+        Mode::Fp16 => Quantization::Fp16,
+        Mode::Int4 => Quantization::Int4,
+    });
+    options.keep_float = args.keep_float;
     options.print_ir_after = args.print_ir_after;
 
     let summary = tfmill::convert(&args.model, &args.output, &options)?;

@@ -213,8 +213,17 @@ impl<'a> Encoder<'a> {
     }
 
     fn quantization(&mut self, quantization: &Quantization) -> Offset {
-        use slots::quantization::*;
+        use slots::{blocks, quantization::*};
+        let details = quantization.blocks.map(|it| {
+            self.table(&[
+                (blocks::SCALES, word(it.scales as u32)),
+                (blocks::ZERO_POINTS, word(crate::OMITTED as u32)),
+                (blocks::SIZE, word(it.size as u32)),
+            ])
+        });
         let fields = [
+            (DETAILS_TYPE, byte(details.map_or(0, |_| blocks::KIND))),
+            (DETAILS, details.map_or(Slot::Absent, Slot::Offset)),
             (MIN, self.vector_if_any(&quantization.min)),
             (MAX, self.vector_if_any(&quantization.max)),
             (SCALE, self.vector_if_any(&quantization.scale)),

@@ -48,6 +48,16 @@ pub struct Quantization {
     pub scale: Vec<f32>,
     pub zero_point: Vec<i64>,
     pub dimension: i32,
+    /// Takes the place of the scales above.
+    pub blocks: Option<Blocks>,
+}
+
+/// Symmetric quantization with a scale for each run of a row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Blocks {
+    /// The index of the tensor that holds the scales.
+    pub scales: i32,
+    pub size: i32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -166,12 +166,17 @@ fn shape(table: Table, sizes: u16, has_rank: u16) -> Result<Option<Vec<i32>>> {
 }
 
 fn quantization(table: Table, tensor: &str) -> Result<Quantization> {
+    use slots::blocks::{KIND, SCALES, SIZE, ZERO_POINTS};
     use slots::quantization::*;
-    if table.flag(DETAILS_TYPE)? {
-        let what = format!("custom or blockwise quantization, for tensor '{tensor}'");
-        return Err(Error::Unsupported(what));
-    }
+    let blocks = match (table.get::<u8>(DETAILS_TYPE)?, table.child(DETAILS)?) {
+        (0, _) => None,
+        (KIND, Some(it)) if it.get::<i32>(ZERO_POINTS)? == crate::OMITTED => {
+            Some(crate::Blocks { scales: it.get(SCALES)?, size: it.get(SIZE)? })
+        }
+        _ => return Err(Error::Unsupported(format!("custom quantization, for tensor '{tensor}'"))),
+    };
     Ok(Quantization {
+        blocks,
         min: table.vector(MIN)?,
         max: table.vector(MAX)?,
         scale: table.vector(SCALE)?,

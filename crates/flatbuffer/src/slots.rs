@@ -51,7 +51,16 @@ pub mod quantization {
     pub const SCALE: u16 = 2;
     pub const ZERO_POINT: u16 = 3;
     pub const DETAILS_TYPE: u16 = 4;
+    pub const DETAILS: u16 = 5;
     pub const DIMENSION: u16 = 6;
+}
+
+pub mod blocks {
+    /// Its member of the union of details.
+    pub const KIND: u8 = 2;
+    pub const SCALES: u16 = 0;
+    pub const ZERO_POINTS: u16 = 1;
+    pub const SIZE: u16 = 2;
 }
 
 pub mod sparsity {

@@ -1,5 +1,9 @@
 //! Quantized element types.
 
+mod grid;
+
+pub use grid::{Grid, NARROWEST_RANGE};
+
 use crate::{Real, Type};
 
 /// `!quant.uniform` or `!quant.any`: integers that stand for real numbers.

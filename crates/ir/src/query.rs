@@ -13,6 +13,11 @@ pub trait Knowledge {
         ir.const_tensor(value)
     }
 
+    /// Whether the op is being run, so that the size of its results is no reason to decline.
+    fn is_running(&self) -> bool {
+        false
+    }
+
     /// The elements of a small integer tensor, of which only some may be known.
     fn partial(&self, ir: &Ir, value: Value) -> Option<Vec<Option<i64>>> {
         Some(small_ints(&self.constant(ir, value)?)?.into_iter().map(Some).collect())

@@ -4,6 +4,7 @@ pub mod arith;
 pub mod cf;
 pub mod func;
 pub mod ml_program;
+pub mod quant;
 pub mod syntax;
 pub mod tensor;
 

@@ -1,5 +1,6 @@
 //! The element-wise steps that a recipe can hold.
 
+use half::vec::HalfFloatVecExt;
 use half::{bf16, f16};
 
 use crate::{DType, Scalar};
@@ -86,8 +87,38 @@ fn zip_f32(lhs: &mut [u8], rhs: &[u8], op: impl Fn(f32, f32) -> f32) {
     }
 }
 
+/// How elements change their type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Conversion {
+    pub from: DType,
+    /// The range to round into, where a plain cast would truncate.
+    pub rounding: Option<(i64, i64)>,
+}
+
+impl Conversion {
+    pub fn apply(self, source: &[u8], to: DType, out: &mut [u8]) {
+        let Some((low, high)) = self.rounding else { return convert(self.from, source, to, out) };
+        if (self.from, to) == (DType::F32, DType::I8)
+            || (self.from, to, low < 0) == (DType::F32, DType::I4, true)
+        {
+            // Adding this leaves the nearest integer in the lowest bits, and vectorizes.
+            const ROUNDER: f32 = 12_582_912.0;
+            let (low, high) = (low as f32, high as f32);
+            return map(source, out, |x| {
+                let x = f32::from_le_bytes(x);
+                let x = if x > low { x } else { low };
+                [((if x < high { x } else { high }) + ROUNDER).to_bits() as u8]
+            });
+        }
+        for (x, y) in source.chunks_exact(self.from.size()).zip(out.chunks_exact_mut(to.size())) {
+            let nearest = Scalar::decode(self.from, x).parts().0.round_ties_even() as i64;
+            Scalar::Int(nearest.max(low).min(high)).encode(to, y);
+        }
+    }
+}
+
 /// Casts dense elements.
-pub(crate) fn convert(from: DType, source: &[u8], to: DType, out: &mut [u8]) {
+fn convert(from: DType, source: &[u8], to: DType, out: &mut [u8]) {
     let single = f32::from_le_bytes;
     match (from, to) {
         (DType::F16, DType::F32) => {
@@ -96,8 +127,13 @@ pub(crate) fn convert(from: DType, source: &[u8], to: DType, out: &mut [u8]) {
         (DType::BF16, DType::F32) => {
             map(source, out, |x| bf16::from_le_bytes(x).to_f32().to_le_bytes())
         }
-        (DType::F32, DType::F16) => map(source, out, |x| f16::from_f32(single(x)).to_le_bytes()),
-        (DType::I8, DType::F32) => {
+        (DType::F32, DType::F16) => {
+            // Only whole slices are converted with vector instructions.
+            let singles: Vec<f32> = source.as_chunks().0.iter().map(|&x| single(x)).collect();
+            let halves: Vec<f16> = Vec::from_f32_slice(&singles);
+            out.copy_from_slice(bytemuck::cast_slice(&halves));
+        }
+        (DType::I8 | DType::I4, DType::F32) => {
             map(source, out, |x| f32::from(i8::from_le_bytes(x)).to_le_bytes())
         }
         _ => {

@@ -8,6 +8,7 @@ mod arithmetic;
 mod compare;
 mod copy;
 mod dtype;
+mod extremes;
 mod layout;
 mod mapping;
 mod recipe;

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rayon::prelude::*;
 
+use crate::arithmetic::Conversion;
 use crate::layout::{Axes, Layout};
-use crate::{BinaryOp, DType, arithmetic, copy, mapping};
+use crate::{BinaryOp, DType, copy, mapping};
 
 /// Elements per unit of parallel work: a tile and its operands fit the second-level cache.
 const TILE: usize = 1 << 16;
@@ -22,8 +23,7 @@ pub(crate) enum Recipe {
     /// A view that does not compose with those under it, whose `usize` elements are computed first.
     Staged(Arc<Recipe>, usize, Layout),
     Zip(BinaryOp, Arc<Recipe>, Arc<Recipe>),
-    /// A cast from the given type.
-    Cast(DType, Arc<Recipe>),
+    Cast(Conversion, Arc<Recipe>),
 }
 
 /// Rearranges the axes of a layout, or declines.
@@ -66,7 +66,7 @@ impl Recipe {
             Self::Stored(bytes, layout) => Self::Stored(bytes.clone(), compose(layout)?),
             Self::Staged(inner, len, layout) => Self::Staged(inner.clone(), *len, compose(layout)?),
             Self::Zip(op, lhs, rhs) => Self::Zip(*op, child(lhs)?, child(rhs)?),
-            Self::Cast(from, inner) => Self::Cast(*from, child(inner)?),
+            Self::Cast(how, inner) => Self::Cast(*how, child(inner)?),
         })
     }
 
@@ -86,7 +86,7 @@ impl Recipe {
                 Self::Stored(inner.evaluate(dtype, *len), layout.clone())
             }
             Self::Zip(op, lhs, rhs) => Self::Zip(*op, child(lhs, dtype), child(rhs, dtype)),
-            Self::Cast(from, inner) => Self::Cast(*from, child(inner, *from)),
+            Self::Cast(how, inner) => Self::Cast(*how, child(inner, how.from)),
         }
     }
 
@@ -121,10 +121,8 @@ impl Recipe {
                 lhs.fill(dtype, start, out);
                 rhs.stage(dtype, start, out, size, &|rhs, out| op.apply_in_place(dtype, out, rhs));
             }
-            Self::Cast(from, inner) => {
-                inner.stage(*from, start, out, size, &|x, out| {
-                    arithmetic::convert(*from, x, dtype, out)
-                });
+            Self::Cast(how, inner) => {
+                inner.stage(how.from, start, out, size, &|x, out| how.apply(x, dtype, out));
             }
         }
     }
@@ -178,7 +176,7 @@ impl Recipe {
             }
             Self::Staged(inner, ..) => inner.release(dtype),
             Self::Zip(_, lhs, rhs) => [lhs, rhs].iter().for_each(|it| it.release(dtype)),
-            Self::Cast(from, inner) => inner.release(*from),
+            Self::Cast(how, inner) => inner.release(how.from),
         }
     }
 }

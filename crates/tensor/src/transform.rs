@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::smallvec;
 
+use crate::arithmetic::Conversion;
 use crate::layout::{Axes, Layout, Loop, Loops};
 use crate::recipe::{Rearrange, Recipe};
 use crate::{BinaryOp, DType, Error, Tensor, element_count, ensure};
@@ -149,9 +150,18 @@ impl Tensor {
         Ok(Self::new(
             dtype,
             self.shape(),
-            Recipe::Cast(from, Arc::new(self.0.recipe.clone())),
+            Recipe::Cast(Conversion { from, rounding: None }, Arc::new(self.0.recipe.clone())),
             None,
         ))
+    }
+
+    /// Rounds floats to the nearest integer within `range`, which then wraps around into `dtype`.
+    /// Halves go to the even neighbour.
+    pub fn round_to(&self, dtype: DType, range: (i64, i64)) -> Result<Self, Error> {
+        let from = self.dtype();
+        ensure!(from.is_float() && dtype.is_int(), "cannot round {from:?} to {dtype:?}");
+        let how = Conversion { from, rounding: Some(range) };
+        Ok(Self::new(dtype, self.shape(), Recipe::Cast(how, Arc::new(self.0.recipe.clone())), None))
     }
 
     /// Combines two tensors of one type, with broadcasting.

@@ -217,7 +217,8 @@ fn other(n: Node, x: Tensor) -> Known<Tensor> {
         "BroadcastTo" => x.broadcast_to(&shape::sizes(&n.ints(1)?)?)?,
         "Tile" => {
             let tiled = movement::tile(&x, &n.ints(1)?)?;
-            known((tiled.byte_len() <= FREE_TILED_BYTES.max(2 * x.byte_len())).then_some(tiled))?
+            let is_small = tiled.byte_len() <= FREE_TILED_BYTES.max(2 * x.byte_len());
+            known((is_small || n.0.knowledge.is_running()).then_some(tiled))?
         }
         "Slice" => movement::slice(&x, &n.ints(1)?, &n.ints(2)?)?,
         "StridedSlice" => strided_slice_of(n)?.apply(&x)?,

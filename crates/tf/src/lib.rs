@@ -9,6 +9,7 @@ pub mod einsum;
 mod eval;
 pub mod executor;
 pub mod expr;
+pub mod fake_quant;
 mod fold;
 pub mod image;
 pub mod infer;

@@ -37,6 +37,24 @@ pub fn transpose(builder: &mut Builder, input: Value, order: &[usize]) -> Option
     Some(builder.emit_to(element, Transpose { input, perm }))
 }
 
+/// A constant of quantized elements, from the integers that it stores.
+pub fn quantized(builder: &mut Builder, integers: Tensor, element: Type) -> Value {
+    let qtype = Type::tensor(&integers.dims(), element);
+    builder.emit_as(qtype, crate::QConst { qtype, value: integers.into() })
+}
+
+/// On a quantized matrix whose type has no scales: one in half precision for each block of a row.
+pub const BLOCK_SCALES: &str = "block_scales";
+
+/// A matrix of four-bit weights that are quantized in blocks.
+pub fn blockwise(builder: &mut Builder, integers: Tensor, scales: Tensor) -> Value {
+    let weights = quantized(builder, integers, tfmill_ir::QuantType::storage(true, 4, false).ty());
+    if let Some(op) = builder.defining_op(weights) {
+        builder.set_attr(op, BLOCK_SCALES, scales);
+    }
+    weights
+}
+
 /// Moves `op` into a new `tfl.control_node` that waits for nothing, and returns that.
 pub fn control_node(ir: &mut Ir, op: Op) -> Op {
     let (region, block) = ir.new_body(&[]);

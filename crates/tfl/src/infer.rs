@@ -104,7 +104,8 @@ pub fn multinomial(q: &Query) -> Inferred {
 }
 
 /// The windows along the spatial axes of a convolution or pool, given its kernel's sizes.
-fn windows(q: &Query, kernel: &[i64]) -> Option<Vec<Window>> {
+/// The windows of an op with strides, given their sizes.
+pub fn windows(q: &Query, kernel: &[i64]) -> Option<Vec<Window>> {
     const AXES: [[&str; 2]; 3] = [
         ["stride_d", "dilation_d_factor"],
         ["stride_h", "dilation_h_factor"],

@@ -23,7 +23,7 @@ use tfmill_ir::{Attr, Dialect, OpState, Type};
 
 pub use attrs::*;
 pub use constraint::{Constraint, check_runtime, is_within_limits};
-pub use infer::{conv_windows, strided_slice_of};
+pub use infer::{conv_windows, strided_slice_of, windows};
 pub use ops::*;
 pub use spec::{Family, Spec, builtins, family};
 pub use version::{Release, is_per_axis, required_version};

@@ -51,7 +51,8 @@ fn shaped(shape: Option<&[i32]>, element: Type) -> Type {
 
 pub fn type_of(tensor: &file::Tensor) -> Result<Type> {
     let mut element = element_of(tensor.element)?;
-    if let Some(quantization) = tensor.quantization.as_ref().filter(|it| !it.scale.is_empty())
+    if let Some(quantization) =
+        tensor.quantization.as_ref().filter(|it| !it.scale.is_empty() || it.blocks.is_some())
         && element.is_int()
     {
         element = quantized(element, quantization)?;
@@ -82,6 +83,7 @@ fn quantized(storage: Type, quantization: &file::Quantization) -> Result<Type> {
     };
     ensure!(zero_points.len() == scales.len(), "has unequal numbers of scales and zero points");
     let params = match (&scales[..], usize::try_from(quantization.dimension)) {
+        ([], _) => QuantParams::Any,
         (&[scale], _) => QuantParams::PerTensor { scale, zero_point: zero_points[0] },
         (_, Ok(axis)) => QuantParams::PerAxis { axis, scales, zero_points },
         (_, Err(_)) => bail!("is quantized along a negative axis"),

@@ -2,11 +2,12 @@
 
 mod options;
 mod pipelines;
+mod quantize;
 mod read;
 mod summary;
 mod write;
 
-pub use options::{ConvertOptions, Format};
+pub use options::{ConvertOptions, Format, Quantization};
 pub use summary::{Port, Signature, Summary};
 
 use crate::{Error, Pipeline, PrintOptions, RunOptions};
@@ -19,7 +20,8 @@ pub fn convert(
     options: &ConvertOptions,
 ) -> Result<Summary, Error> {
     let source = tfmill_tf_io::Source::open(model.as_ref()).map_err(Error::new)?;
-    let pipeline = pipelines::for_options(options, source.folder());
+    let pipeline =
+        pipelines::for_options(options, source.folder()).followed_by(quantize::pipeline(options));
     check_pass_names(&pipeline, &options.print_ir_after)?;
     let mut summary = Summary::default();
     let (mut module, checksums) = read::model(&source, options, &mut summary)?;

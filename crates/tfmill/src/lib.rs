@@ -34,7 +34,7 @@ mod tensorflow;
 mod tflite;
 mod walk;
 
-pub use convert::{ConvertOptions, Format, Port, Signature, Summary, convert};
+pub use convert::{ConvertOptions, Format, Port, Quantization, Signature, Summary, convert};
 pub use error::{Diagnostic, Error, Position, Severity};
 pub use module::{Module, ParseOptions, PrintOptions};
 pub use output::write_file;

@@ -12,6 +12,8 @@ pub(crate) static DIALECTS: &[&Dialect] = &[
     &tfmill_std_ops::cf::DIALECT,
     &tfmill_std_ops::func::DIALECT,
     &tfmill_std_ops::ml_program::DIALECT,
+    &tfmill_std_ops::quant::quantfork::DIALECT,
+    &tfmill_std_ops::quant::quantization::DIALECT,
     &tfmill_std_ops::tensor::DIALECT,
     &tfmill_tf::DIALECT,
     &tfmill_tf::data_type::DIALECT,
@@ -24,6 +26,7 @@ pub(crate) static DIALECTS: &[&Dialect] = &[
 /// Sorted by name.
 pub(crate) fn passes() -> Vec<&'static Pass> {
     let mut passes = tfmill_rewrite::PASSES.to_vec();
+    passes.extend(tfmill_quantize::PASSES);
     passes.extend(tfmill_tf_flow::PASSES.concat());
     passes.extend(tfmill_tf_passes::PASSES.concat());
     passes.extend(tfmill_tf_to_tfl::PASSES);

@@ -1,47 +1,50 @@
-//! Fake quantization with a known range, as a real round trip through integers.
+//! Fake quantization with known ranges, as a real round trip through integers.
 
-use super::scalar;
-use tfmill_ir::{Op, QuantParams, QuantType, Real, Type, TypeKind, Value, require};
+use tfmill_ir::{Grid, Op, QuantType, Tensor, Type, Value, require};
 use tfmill_rewrite::{Rewriter, Rule, rules};
-use tfmill_tfl::{Dequantize, Quantize};
+use tfmill_tf::fake_quant::FakeQuant;
+use tfmill_tfl::{Dequantize, Quantize, build};
 
 pub(super) static RULES: &[Rule] = rules![
-    "tf.FakeQuantWithMinMaxArgs" => |rw, op| {
-        let (min, max) = (rw.get(op, "min")?, rw.get(op, "max")?);
-        round_trip(rw, op, min, max)
-    },
-    "tf.FakeQuantWithMinMaxVars" => |rw, op| {
-        let [_, min, max] = rw.inputs(op)?;
-        let (min, max) = (rw.const_splat(min)?, rw.const_splat(max)?);
-        round_trip(rw, op, min, max)
-    },
+    "tf.FakeQuantWithMinMaxArgs"
+    | "tf.FakeQuantWithMinMaxVars"
+    | "tf.FakeQuantWithMinMaxVarsPerChannel"
+    | "tf.QuantizeAndDequantize"
+    | "tf.QuantizeAndDequantizeV2"
+    | "tf.QuantizeAndDequantizeV3"
+    | "tf.QuantizeAndDequantizeV4" => round_trip,
 ];
 
-fn round_trip(rw: &mut Rewriter, op: Op, min: f64, max: f64) -> Option<Value> {
-    let (mut input, bits) = (rw.operand(op, 0)?, rw.get::<i64>(op, "num_bits")?);
-    require!((2..=8).contains(&bits) && min < max && rw.constant_attr(input).is_none());
-    let range = (i64::from(rw.flag(op, "narrow_range")), (1 << bits) - 1);
-    let scale = (max - min) / (range.1 - range.0) as f64;
-    // Zero must be exact, so the range shifts to the nearest grid on which it is.
-    let zero_point =
-        ((range.0 as f32 - min as f32 / scale as f32).round() as i64).clamp(range.0, range.1);
-    // The kernel clamps only to what a byte holds.
-    for (clamp, limit, stored_limit) in [("tfl.maximum", range.0, 0), ("tfl.minimum", range.1, 255)]
-    {
-        if limit != stored_limit {
-            let bound = scalar(rw, input, (limit - zero_point) as f64 * scale)?;
-            input = rw.apply(clamp, &[input, bound]);
+fn round_trip(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let FakeQuant(exact) = FakeQuant::of(&tfmill_ir::Query::new(rw, op))?;
+    let input = rw.operand(op, 0)?;
+    require!(exact.bits <= 8 && rw.element(input) == Type::F32);
+    let quant = QuantType { bits: 8, ..exact };
+    let input = match rw.const_tensor(input) {
+        Some(weights) => build::quantized(rw, quant.quantize(&weights)?, quant.ty()),
+        None => {
+            let input = clamp(rw, input, &quant)?;
+            let qtype = rw.root_type().with_element(quant.ty());
+            rw.emit_as(qtype, Quantize { input, qtype })
         }
-    }
-    let params = QuantParams::PerTensor { scale: Real(scale), zero_point };
-    let element = Type::new(TypeKind::Quant(QuantType {
-        signed: false,
-        bits: 8,
-        range,
-        expressed: Some(Type::F32),
-        params,
-    }));
-    let qtype = rw.root_type().with_element(element);
-    let input = rw.emit_as(qtype, Quantize { input, qtype });
+    };
     Some(rw.emit_as(rw.root_type(), Dequantize { input }))
+}
+
+/// The kernel clamps only to what a byte holds.
+fn clamp(rw: &mut Rewriter, mut input: Value, quant: &QuantType) -> Option<Value> {
+    let (byte, grids) = (QuantType::full_range(quant.signed, 8), quant.grids());
+    let mut shape = Vec::new();
+    if let Some(axis) = quant.axis() {
+        shape = vec![1; rw.rank(input)?.checked_sub(axis)?];
+        *shape.first_mut()? = grids.len();
+    }
+    let ends = [("tfl.maximum", quant.range.0, byte.0), ("tfl.minimum", quant.range.1, byte.1)];
+    for (name, limit, _) in ends.into_iter().filter(|(_, limit, byte)| limit != byte) {
+        let real = |&(scale, zero_point): &Grid| ((limit - zero_point) as f64 * scale) as f32;
+        let bound =
+            rw.constant_in("tfl", Tensor::from_vec(&shape, grids.iter().map(real).collect()));
+        input = rw.apply(name, &[input, bound]);
+    }
+    Some(input)
 }

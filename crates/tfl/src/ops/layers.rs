@@ -121,6 +121,7 @@ tfl_ops! {
         when(14, "2.21", Operand(1, INT2)),
         when(13, "2.18", Weighted(INT16, INT4)),
         when(12, "2.17", All(&[Weighted(F32, INT8 | INT4), PerAxis(1)])),
+            when(12, "2.17", Weighted(F32, INT4)),
         when(10, "2.11", Operand(1, INT4)),
         when(9, "2.3", All(&[HYBRID, Set("asymmetric_quantize_inputs")])),
         when(8, "2.3", Holds(has_sparse_filter)),

@@ -69,8 +69,23 @@ impl<'a> Tensors<'a> {
             true => self.state(value)?,
             false => self.push(constant(self.ir, op, value)?, Some(value)),
         };
+        if let Some(scales) = self.ir.get(op, tfmill_tfl::build::BLOCK_SCALES) {
+            self.add_block_scales(index, value, scales)?;
+        }
         self.alias(value, index);
         Ok(index)
+    }
+
+    fn add_block_scales(&mut self, index: i32, value: Value, scales: tfmill_ir::Tensor) -> Result {
+        let ty = Type::of(&scales);
+        let size = self.ir.ty(value).dim(1).zip(ty.dim(1)).and_then(|(row, n)| row.checked_div(n));
+        let size = size.ok_or("has block scales that do not fit its weights")? as i32;
+        let tensor = file::Tensor { data: Some(scales), ..tensor_type::describe(ty, ty)? };
+        let blocks = Some(file::Blocks { scales: self.push(tensor, Some(value)), size });
+        if let Some(weights) = self.get_mut(index) {
+            weights.quantization = Some(file::Quantization { blocks, ..Default::default() });
+        }
+        Ok(())
     }
 
     fn constant_op(&self, value: Value) -> Option<Op> {

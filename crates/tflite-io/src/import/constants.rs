@@ -69,3 +69,10 @@ fn without_lowest_value(ty: Type, stored: &Tensor) -> Option<Type> {
     quant.range.0 += 1;
     Some(ty.with_element(Type::new(TypeKind::Quant(quant))))
 }
+
+/// Adds the scales of weights that are quantized in blocks.
+pub fn in_blocks(weights: OpState, scales: &file::Tensor) -> Result<OpState> {
+    let bytes = scales.data.as_ref().ok_or("has block scales without data")?.bytes();
+    let scales = data::decode(bytes, tensor_type::type_of(scales)?)?;
+    Ok(weights.attr(tfmill_tfl::build::BLOCK_SCALES, scales))
+}

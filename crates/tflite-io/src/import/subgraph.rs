@@ -116,7 +116,14 @@ impl Importer<'_> {
             self.builder.loc = Loc::named(tensor.name.as_str());
             let is_weights = !self.not_weights.contains(&index);
             let reading = Reading { is_weights, external: self.external_constants };
-            constant(tensor, reading).map_err(about(tensor))?
+            let state = constant(tensor, reading).map_err(about(tensor))?;
+            match tensor.quantization.as_ref().and_then(|it| it.blocks) {
+                Some(blocks) => {
+                    let scales = self::tensor(self.graph, blocks.scales)?;
+                    super::constants::in_blocks(state, scales).map_err(about(tensor))?
+                }
+                None => state,
+            }
         };
         let value = self.builder.emit(state);
         self.values.insert(index, value);

@@ -13,6 +13,18 @@ pub enum Format {
     GraphDef,
 }
 
+/// How [`crate::convert`] makes a model smaller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Quantization {
+    /// Weights of 8 bits. Kernels quantize their float inputs as they run.
+    Dynamic,
+    /// Weights in half precision.
+    Fp16,
+    /// As `Dynamic`, with 4 bits for the weights of layers.
+    Int4,
+}
+
 /// The choices of [`crate::convert`]. Start from the default and set fields.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -33,6 +45,10 @@ pub struct ConvertOptions {
     pub select_tf_ops: bool,
     /// Keep ops that TensorFlow does not define as custom ops.
     pub allow_custom_ops: bool,
+    /// How to quantize, if at all.
+    pub quantize: Option<Quantization>,
+    /// Regular expressions for the names of nodes that are not to be quantized.
+    pub keep_float: Vec<String>,
     /// Print the module to stderr after the passes with these names, or after `all`.
     pub print_ir_after: Vec<String>,
 }

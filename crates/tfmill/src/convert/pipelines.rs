@@ -97,6 +97,7 @@ fn legalize() -> Pipeline {
     // A dilated convolution is recognized while it is still a `tf` op.
     Pipeline::of(&[&to_tfl::IDENTIFY_DILATED_CONV, &EINSUM, &to_tfl::PREPARE_TF])
         .then(&[&to_tfl::AVOID_KERNEL_FAULTS, &to_tfl::LEGALIZE_TF])
+        .then(&[&tfmill_quantize::FOLD_QUANTIZED_WEIGHTS])
 }
 
 /// Comes after a first round of optimizing, which finds GELU by the `tf.Erf` in it.

@@ -1,0 +1,123 @@
+//! Kernels that combine many elements.
+
+use crate::function::exp;
+use crate::simd::{TASK, by_rows, vectorized};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fold {
+    Sum,
+    Mean,
+    /// NaN wins.
+    Max,
+}
+
+#[inline(always)]
+pub fn larger(a: f32, b: f32) -> f32 {
+    if a > b || a.is_nan() { a } else { b }
+}
+
+impl Fold {
+    /// Combines rows, element by element.
+    #[inline(always)]
+    pub(crate) fn rows<'a>(self, rows: impl Iterator<Item = &'a [f32]>, out: &mut [f32]) {
+        out.fill(if self == Fold::Max { f32::NEG_INFINITY } else { 0.0 });
+        let mut count = 0usize;
+        for row in rows {
+            count += 1;
+            for (out, &x) in out.iter_mut().zip(row) {
+                *out = if self == Fold::Max { larger(*out, x) } else { *out + x };
+            }
+        }
+        if self == Fold::Mean {
+            out.iter_mut().for_each(|sum| *sum /= count as f32);
+        }
+    }
+
+    /// Combines the elements of one row.
+    #[inline(always)]
+    fn along(self, row: &[f32]) -> f32 {
+        let how = if self == Fold::Max { self } else { Fold::Sum };
+        let ((whole, rest), mut lanes) = (row.as_chunks::<16>(), [0.0; 16]);
+        how.rows(whole.iter().map(|chunk| &chunk[..]), &mut lanes);
+        let all = lanes.iter().chain(rest).copied();
+        match self {
+            Fold::Max => all.fold(f32::NEG_INFINITY, larger),
+            Fold::Sum => all.sum(),
+            Fold::Mean => all.sum::<f32>() / row.len() as f32,
+        }
+    }
+}
+
+/// Reduces the middle axis of `[outer, size, inner]`.
+pub fn fold(how: Fold, input: &[f32], [outer, size, inner]: [usize; 3]) -> Vec<f32> {
+    by_rows((outer, inner), TASK / (size * inner).max(1), &|first, out| {
+        vectorized(
+            #[inline(always)]
+            |_| {
+                for (at, out) in (first..).zip(out.chunks_mut(inner)) {
+                    let slab = &input[at * size * inner..][..size * inner];
+                    match out {
+                        [only] => *only = how.along(slab),
+                        _ => how.rows(slab.chunks(inner), out),
+                    }
+                }
+            },
+        );
+    })
+}
+
+/// The softmax of `beta` times each row, or its logarithm.
+pub fn softmax(input: &[f32], width: usize, beta: f32, logarithm: bool) -> Vec<f32> {
+    by_rows((input.len() / width.max(1), width), TASK / width.max(1), &|first, out| {
+        vectorized(
+            #[inline(always)]
+            |_| {
+                for (out, row) in out.chunks_mut(width).zip(input[first * width..].chunks(width)) {
+                    let top = Fold::Max.along(row);
+                    for (out, x) in out.iter_mut().zip(row) {
+                        *out = exp((x - top) * beta);
+                    }
+                    let total = Fold::Sum.along(out);
+                    let offset = total.ln();
+                    for (out, x) in out.iter_mut().zip(row) {
+                        *out = if logarithm { (x - top) * beta - offset } else { *out / total };
+                    }
+                }
+            },
+        );
+    })
+}
+
+/// Calls `visit` with the smallest and largest of each of many small, disjoint sets that cover the
+/// elements, and with the size of the set. NaN counts as infinity.
+pub fn run_extremes(input: &[f32], mut visit: impl FnMut(f32, f32, usize)) {
+    // Small tensors are seen element by element.
+    let (slabs, rest) = if input.len() < 1 << 12 { (&[][..], input) } else { input.as_chunks() };
+    for slab in slabs {
+        let (lows, highs) = slab_extremes(slab);
+        lows.into_iter().zip(highs).for_each(|(low, high)| visit(low, high, 32));
+    }
+    rest.iter().map(|&x| ordered(x)).for_each(|x| visit(x, x, 1));
+}
+
+#[inline(always)]
+fn ordered(x: f32) -> f32 {
+    if x < f32::INFINITY { x } else { f32::INFINITY }
+}
+
+fn slab_extremes(slab: &[f32; 512]) -> ([f32; 16], [f32; 16]) {
+    vectorized(
+        #[inline(always)]
+        |_| {
+            let (mut lows, mut highs) = ([f32::INFINITY; 16], [f32::NEG_INFINITY; 16]);
+            for row in slab.as_chunks::<16>().0 {
+                for lane in 0..16 {
+                    let x = ordered(row[lane]);
+                    lows[lane] = if x < lows[lane] { x } else { lows[lane] };
+                    highs[lane] = if x > highs[lane] { x } else { highs[lane] };
+                }
+            }
+            (lows, highs)
+        },
+    )
+}

@@ -1,0 +1,84 @@
+//! Which input pixels each output pixel of a sliding window reads.
+
+/// A window's way along one spatial axis.
+#[derive(Clone, Copy)]
+pub struct Axis {
+    pub input: usize,
+    pub output: usize,
+    pub taps: usize,
+    pub stride: usize,
+    pub dilation: usize,
+    /// The padding in front.
+    pub before: usize,
+    /// Whether the window slides over the output, as in the gradient of a convolution.
+    pub transposed: bool,
+}
+
+impl Axis {
+    fn source(self, output: usize, tap: usize) -> Option<usize> {
+        let offset = tap.checked_mul(self.dilation)?;
+        let source = if self.transposed {
+            let spread = (output + self.before).checked_sub(offset)?;
+            spread.is_multiple_of(self.stride).then(|| spread.checked_div(self.stride))??
+        } else {
+            output.checked_mul(self.stride)?.checked_add(offset)?.checked_sub(self.before)?
+        };
+        (source < self.input).then_some(source)
+    }
+}
+
+const PADDING: usize = usize::MAX;
+
+/// The table for a batch of images with any number of spatial axes. With none, each row of a
+/// matrix is an image of one pixel.
+pub struct Taps {
+    pub(crate) count: usize,
+    batch: usize,
+    /// The pixels of one image.
+    inputs: usize,
+    outputs: usize,
+    /// By output pixel, then by tap.
+    sources: Vec<usize>,
+}
+
+impl Taps {
+    pub fn new(batch: usize, axes: &[Axis]) -> Taps {
+        let point = Taps { count: 1, batch, inputs: 1, outputs: 1, sources: vec![0] };
+        axes.iter().fold(point, Taps::with_axis)
+    }
+
+    fn with_axis(self, axis: &Axis) -> Taps {
+        let source = |at: usize| axis.source(at / axis.taps, at % axis.taps).unwrap_or(PADDING);
+        let own: Vec<usize> = (0..axis.output * axis.taps).map(source).collect();
+        let mut sources = Vec::with_capacity(self.sources.len() * own.len());
+        for outer in self.sources.chunks(self.count.max(1)) {
+            for inner in own.chunks(axis.taps.max(1)) {
+                for &row in outer {
+                    let start = row.saturating_mul(axis.input);
+                    sources.extend(inner.iter().map(|&column| start.saturating_add(column)));
+                }
+            }
+        }
+        Taps {
+            count: self.count * axis.taps,
+            batch: self.batch,
+            inputs: self.inputs * axis.input,
+            outputs: self.outputs * axis.output,
+            sources,
+        }
+    }
+
+    /// The number of output pixels in the batch.
+    pub(crate) fn pixels(&self) -> usize {
+        self.batch * self.outputs
+    }
+
+    /// For each tap of an output pixel, the input pixel that it reads, unless that is padding.
+    #[inline(always)]
+    pub(crate) fn of(&self, pixel: usize) -> impl Iterator<Item = Option<usize>> {
+        let (image, at) =
+            if self.batch == 1 { (0, pixel) } else { (pixel / self.outputs, pixel % self.outputs) };
+        let sources = self.sources[at * self.count..][..self.count].iter();
+        sources.map(move |&source| (source != PADDING).then(|| image * self.inputs + source))
+    }
+}

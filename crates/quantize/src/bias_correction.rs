@@ -1,0 +1,77 @@
+//! `tfl-correct-biases`: rounding the weights shifts the mean of each output channel by the
+//! rounding errors times the mean input. The bias can take that back.
+
+use crate::roles::{Role, WEIGHTS, role};
+use crate::round_trip::{quantized_constant, source_type};
+use rayon::prelude::*;
+use tfmill_ir::{Builder, Ir, Op, Query, Tensor, require};
+use tfmill_rewrite::Pass;
+use tfmill_tensor::BinaryOp;
+
+/// On a layer: the mean of each input channel, as calibration saw it.
+pub const INPUT_MEANS: &str = "_tfl_input_means";
+
+pub static CORRECT_BIASES: Pass = Pass::on_functions(
+    "tfl-correct-biases",
+    "Takes the mean shift that rounding the weights causes out of each layer's bias",
+    |ir, function, _| {
+        let ops = ir.descendants(function);
+        let corrected: Vec<_> = ops.par_iter().filter_map(|&op| corrected(ir, op)).collect();
+        for (quantize, bias) in corrected {
+            let bias = Builder::before(ir, quantize).constant(bias);
+            ir.set_operand(quantize, 0, bias);
+        }
+        for op in ops {
+            ir.remove_attr(op, INPUT_MEANS);
+        }
+        Ok(())
+    },
+);
+
+/// The `tfl.quantize` of a layer's bias, and what it should take.
+fn corrected(ir: &Ir, op: Op) -> Option<(Op, Tensor)> {
+    let Role::Layer(layer) = role(ir, op)? else { return None };
+    let means = ir.get::<Tensor>(op, INPUT_MEANS)?.to_vec::<f32>();
+    let (quantize, bias) = quantized_constant(ir, ir.operand(op, layer.bias)?)?;
+    let rounded = ir.operand(op, WEIGHTS)?;
+    let weights = quantized_constant(ir, rounded)?.1.evaluated();
+    let errors = source_type(ir, rounded)?.snap(&weights)?.zip(BinaryOp::Sub, &weights).ok()?;
+    let (errors, outputs) = (errors.to_vec::<f32>(), *weights.shape().get(layer.axis)?);
+    let (coverage, depth) = (coverage(ir, op, weights.shape())?, *weights.shape().last()?);
+    require!(bias.len() == outputs && !means.is_empty());
+    let mut bias = bias.to_vec::<f32>();
+    for (row, errors) in errors.chunks(depth).enumerate() {
+        let (output, share) = (row / coverage.len(), coverage[row % coverage.len()]);
+        if layer.axis == 0 {
+            // A grouped convolution sees only the channels of the output's group.
+            let group = output * (means.len() / depth) / outputs;
+            let means = means.get(group * depth..(group + 1) * depth)?;
+            bias[output] -= share * tfmill_nn::dot(errors, means);
+        } else {
+            for (output, error) in errors.iter().enumerate() {
+                bias[output] -= share * error * means[output * means.len() / outputs];
+            }
+        }
+    }
+    Some((quantize, Tensor::vector(bias)))
+}
+
+/// For each tap of a filter, the share of the outputs for which it meets input and not padding.
+fn coverage(ir: &Ir, op: Op, filter: &[usize]) -> Option<Vec<f32>> {
+    let &[_, height, width, _] = filter else { return Some(vec![1.0]) };
+    if ir.is(op, "tfl.transpose_conv") {
+        let strides = ir.get::<i64>(op, "stride_h")? * ir.get::<i64>(op, "stride_w")?;
+        return Some(vec![1.0 / strides as f32; height * width]);
+    }
+    let q = Query::new(ir, op);
+    let windows = tfmill_tfl::conv_windows(&q)?;
+    let along = |axis: usize, tap: usize| {
+        let (window, size) = (windows[axis], q.ty(0)?.dim(axis as i64 + 1)?);
+        let (count, first) = (window.output_size(size).ok()?, window.margins(size)?.0);
+        let position = |output: i64| output * window.stride + tap as i64 * window.dilation - first;
+        let inside = (0..count).filter(|&output| (0..size).contains(&position(output))).count();
+        Some(inside as f32 / count.max(1) as f32)
+    };
+    let share = |tap| along(0, tap / width).unwrap_or(1.0) * along(1, tap % width).unwrap_or(1.0);
+    Some((0..height * width).map(share).collect())
+}

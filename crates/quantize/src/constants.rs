@@ -1,0 +1,56 @@
+//! Folding that involves quantized constants.
+
+use tfmill_ir::{Ir, Op, QuantType, Tensor, Value, require};
+use tfmill_kernels::shape;
+use tfmill_rewrite::{Pass, Rewriter, Rule, rules};
+use tfmill_tfl::{Dequantize, QConst, Quantize, build};
+
+pub static FOLD_QUANTIZED_WEIGHTS: Pass = Pass::rules(
+    "tfl-fold-quantized-weights",
+    "Transposes and reshapes quantized weights in place, so that layers take them directly",
+    &[REARRANGE],
+);
+
+pub static REARRANGE: &[Rule] = rules!["tfl.transpose" | "tfl.reshape" => rearrange];
+pub static FOLD_QUANTIZE: &[Rule] = rules![Quantize => fold_quantize];
+
+/// The integers and the type of a quantized constant.
+pub fn stored(ir: &Ir, value: Value) -> Option<(Tensor, &'static QuantType)> {
+    let constant: QConst = ir.def_as(value)?;
+    Some((constant.value.as_tensor()?.clone(), ir.ty(value).quant()?))
+}
+
+fn fold_quantize(rw: &mut Rewriter, quantize: Quantize) -> Option<Value> {
+    let ty = rw.root_type();
+    let integers = ty.quant()?.quantize(&rw.const_tensor(quantize.input)?)?;
+    Some(build::quantized(rw, integers, ty.element()))
+}
+
+fn rearrange(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [input, how] = rw.inputs(op)?;
+    let dequantized = rw.def_as::<Dequantize>(input).map(|it| it.input);
+    let (integers, quant) = stored(rw, dequantized.unwrap_or(input))?;
+    let grids = Some(quant.grids()).filter(|grids| !grids.is_empty())?;
+    let (integers, axis) = if rw.is(op, "tfl.transpose") {
+        let order = shape::permutation(&rw.const_ints(how)?, integers.rank()).ok()?;
+        let axis = quant.axis().and_then(|axis| order.iter().position(|&from| from == axis));
+        (integers.transpose(&order).ok()?, axis)
+    } else {
+        let sizes = rw.root_type().static_shape()?;
+        let axis = quant.axis().and_then(|axis| reshaped_axis(integers.shape(), axis, &sizes));
+        (integers.reshape(&sizes).ok()?, axis)
+    };
+    require!(axis.is_some() == quant.axis().is_some());
+    let input = build::quantized(rw, integers, quant.with_grids(axis, &grids).ty());
+    Some(if dequantized.is_some() {
+        rw.emit_as(rw.root_type(), Dequantize { input })
+    } else {
+        input
+    })
+}
+
+/// Where an axis ends up, if a reshape leaves it whole.
+pub fn reshaped_axis(from: &[usize], axis: usize, to: &[usize]) -> Option<usize> {
+    let (size, before) = (*from.get(axis)?, from[..axis].iter().product::<usize>());
+    (0..to.len()).rfind(|&at| to[at] == size && to[..at].iter().product::<usize>() == before)
+}

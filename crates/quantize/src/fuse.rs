@@ -1,0 +1,144 @@
+//! `tfl-quantize`: fuses ops with the round trips around them, so that they run on integers.
+
+use crate::constants::FOLD_QUANTIZE;
+use crate::keep_float::is_kept;
+use crate::roles::{Role, WEIGHTS, real_operands, real_results, role};
+use crate::round_trip::{VOLATILE, quantized_constant, source, target_type};
+use crate::weights::{custom_setting, weighted};
+use tfmill_ir::{Builder, Ir, Mapping, Op, Result, Type, Value, require};
+use tfmill_rewrite::{Greedy, Options, Pass, PassOption, Rewriter, Rule, Run, rules};
+use tfmill_tfl::{Dequantize, Quantize, check_runtime, is_per_axis};
+
+pub static QUANTIZE: Pass = Pass::on_functions(
+    "tfl-quantize",
+    "Makes ops take and give the quantized values around them, where a kernel can",
+    quantize,
+)
+.options(&[
+    PassOption::new("enable-dynamic-range-quantization", "false", "Fuse weights alone, too"),
+    PassOption::new("enable-weight-only-quantization", "false", "Dequantize weights beforehand"),
+    PassOption::new("enable-custom-op-weight-only", "", "The same for custom ops: NAME=false"),
+    PassOption::new("ops-blocklist", "", "The kinds of op to leave alone"),
+    PassOption::new("locs-blocklist", "", "The names of nodes to leave alone"),
+    PassOption::new("legacy-quantize", "false", "No effect: there is one way to round"),
+]);
+
+static CLEAN_UP: &[Rule] = rules![Dequantize => restore_constant, Quantize => cancel];
+
+fn quantize(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+    let options = &run.options;
+    let weights_too = options.flag("enable-dynamic-range-quantization")?;
+    let weights_only = options.flag("enable-weight-only-quantization")?;
+    let (kinds, nodes) = (options.list("ops-blocklist"), options.list("locs-blocklist"));
+    for op in ir.descendants(function) {
+        let is_blocked = kinds.contains(&ir.name(op))
+            || ir.loc(op).node_name().is_some_and(|name| nodes.contains(&name));
+        if ir.is_erased(op) || is_blocked || is_kept(ir, op) || fuse_all(ir, op).is_some() {
+            continue;
+        }
+        // These two gain nothing from float weights: their kernels widen them themselves.
+        let widens = matches!(ir.name(op), "tfl.transpose_conv" | "tfl.embedding_lookup");
+        if (weights_too && !weights_only) || widens {
+            fuse_weights(ir, op, options);
+        }
+    }
+    // Constants that no kernel came to take are restored before the others are rounded for good.
+    Greedy { fold: false, ..Greedy::new(&[CLEAN_UP]) }.run(ir, function)?;
+    Greedy { fold: false, ..Greedy::new(&[FOLD_QUANTIZE]) }.run(ir, function)
+}
+
+/// Fuses every real operand and result.
+fn fuse_all(ir: &mut Ir, op: Op) -> Option<()> {
+    let (mut operands, reals) = (ir.operands(op).to_vec(), real_operands(ir, op));
+    for &(index, value) in &reals {
+        operands[index] = source(ir, value)?;
+    }
+    if ir.flag(op, "_output_quantized") && ir.flag(op, "_support_output_type_float_in_quantized_op")
+    {
+        ir.set_operands(op, &operands);
+        return Some(());
+    }
+    let (role, results) = (role(ir, op)?, real_results(ir, op));
+    require!(!reals.is_empty() || (ir.is(op, "tfl.custom_tf") && !results.is_empty()));
+    let first = reals.first().and_then(|&(index, _)| ir.ty(operands[index]).quant());
+    let mut types = Vec::new();
+    for &result in &results {
+        let unused = first.filter(|_| role.keeps_grid() && !ir.is_used(result));
+        types.push(ir.ty(result).with_element(target_type(ir, result).or(unused)?.clone().ty()));
+    }
+    let mut activations: Vec<Type> = types.clone();
+    match role {
+        Role::Layer(layer) => {
+            let (input, weights) =
+                (ir.ty(operands[layer.input]), ir.ty(operands[WEIGHTS]).quant()?);
+            require!(input.quant()?.signed == weights.signed && weights.bits <= 8);
+            require!(weights.axis().is_none_or(|axis| axis == layer.axis));
+            require!(!weights.signed || weights.is_symmetric());
+            activations.push(input);
+        }
+        _ => activations.extend(reals.iter().map(|&(index, _)| ir.ty(operands[index]))),
+    }
+    require!(
+        activations.iter().all(|&ty| !is_per_axis(ty) && ty.dtype() == activations[0].dtype())
+    );
+    require!(has_kernel(ir, op, &operands, &types));
+    ir.set_operands(op, &operands);
+    for (result, ty) in results.into_iter().zip(types) {
+        ir.set_type(result, ty);
+        ir.users(result)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|user| ir.replace(user, &[result]));
+    }
+    Some(())
+}
+
+/// Whether `op` would run with these operands, and these types for its real results.
+fn has_kernel(ir: &mut Ir, op: Op, operands: &[Value], types: &[Type]) -> bool {
+    let trial = Builder::before(ir, op).insert_copy(op, &mut Mapping::default());
+    ir.set_operands(trial, operands);
+    for (result, &ty) in real_results(ir, trial).into_iter().zip(types) {
+        ir.set_type(result, ty);
+    }
+    let runs = check_runtime(ir, trial).is_ok();
+    ir.erase(trial);
+    // What is wrong with an op in float is for the runtime check to tell.
+    runs || check_runtime(ir, op).is_err()
+}
+
+/// Fuses the weights of a kernel that quantizes its float input as it runs.
+fn fuse_weights(ir: &mut Ir, op: Op, options: &Options) -> Option<()> {
+    let mut operands = ir.operands(op).to_vec();
+    let is_custom =
+        custom_setting(ir, op, options, "enable-custom-op-weight-only") == Some("false");
+    let kernel = weighted(ir, op).filter(|kernel| kernel.hybrid);
+    for (index, value) in real_operands(ir, op) {
+        if is_custom {
+            operands[index] = source(ir, value).unwrap_or(value);
+        } else if kernel?.operands.contains(&index) {
+            let stored = source(ir, value)?;
+            let (quant, origin) = (ir.ty(stored).quant()?, ir.defining_op(stored)?);
+            let is_constant =
+                ir.is(origin, "tfl.pseudo_qconst") || quantized_constant(ir, value).is_some();
+            require!(is_constant && !ir.flag(origin, VOLATILE));
+            require!(quant.signed && quant.is_symmetric());
+            require!(quant.axis().is_none() || quant.axis() == kernel?.axis);
+            let is_even = ir.ty(stored).dim(-1)? % 2 == 0;
+            require!(quant.bits == 8 || (ir.is(op, "tfl.fully_connected") && is_even));
+            operands[index] = stored;
+        }
+    }
+    ir.set_operands(op, &operands);
+    Some(())
+}
+
+fn restore_constant(rw: &mut Rewriter, dequantize: Dequantize) -> Option<Value> {
+    let quantize =
+        rw.defined_by(dequantize.input, "tfl.quantize").filter(|&op| rw.flag(op, VOLATILE))?;
+    rw.operand(quantize, 0).filter(|&constant| rw.constant_attr(constant).is_some())
+}
+
+/// quantize(dequantize(x))  =>  x, if the type is the same.
+fn cancel(rw: &mut Rewriter, quantize: Quantize) -> Option<Value> {
+    source(rw, quantize.input).filter(|&stored| rw.ty(stored) == rw.root_type())
+}

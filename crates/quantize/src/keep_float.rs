@@ -1,0 +1,46 @@
+//! The ops that stay in float: by the user's wish, or for want of a kernel.
+
+use regex_lite::Regex;
+use tfmill_ir::{Attr, Ir, Op, Result, Traits, Type, ensure};
+use tfmill_rewrite::{Pass, PassOption, Run};
+
+const KEPT: &str = "_tfl_keep_float";
+
+pub static KEEP_FLOAT: Pass =
+    Pass::on_module("tfl-keep-float", "Marks the ops that quantization must leave alone", mark)
+        .options(&[PassOption::new("nodes", "", "A regular expression for their nodes' names")]);
+
+fn mark(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
+    let text = run.options.text("nodes");
+    let pattern =
+        Regex::new(text).map_err(|error| format!("cannot keep '{text}' in float: {error}"))?;
+    let mut ops = ir.descendants(module);
+    ops.retain(|&op| {
+        is_operator(ir, op) && ir.loc(op).node_name().is_some_and(|name| pattern.is_match(name))
+    });
+    ensure!(!ops.is_empty(), "has no node like '{text}' to keep in float");
+    ops.into_iter().for_each(|op| ir.set_attr(op, KEPT, Attr::Unit));
+    Ok(())
+}
+
+pub fn is_kept(ir: &Ir, op: Op) -> bool {
+    ir.flag(op, KEPT)
+}
+
+fn is_operator(ir: &Ir, op: Op) -> bool {
+    ir.dialect_name(op) == "tfl"
+        && !ir.has(op, Traits::CONSTANT.and(Traits::TERMINATOR))
+        && !ir.name(op).starts_with("tfl.pseudo_")
+}
+
+/// The operators that compute with floats, though nobody asked for that.
+pub fn float_ops(ir: &Ir) -> Vec<Op> {
+    let computes = |&op: &Op| {
+        let mut values = ir.operands(op).iter().chain(ir.results(op));
+        is_operator(ir, op)
+            && !matches!(ir.name(op), "tfl.quantize" | "tfl.dequantize" | "tfl.control_node")
+            && !is_kept(ir, op)
+            && values.any(|&value| ir.element(value) == Type::F32)
+    };
+    ir.descendants(ir.module()).into_iter().filter(computes).collect()
+}

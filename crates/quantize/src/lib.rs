@@ -1,0 +1,39 @@
+//! Internal to tfmill: quantization of `tfl` ops.
+//!
+//! Quantization is first only stated, by round trips through `tfl.quantize` and `tfl.dequantize`
+//! around ops that stay in float. [`QUANTIZE`] then fuses each op with the round trips around it
+//! where LiteRT has a kernel for that, and [`POST_QUANTIZE`] removes the ones left over.
+
+mod bias_correction;
+mod boundary;
+mod constants;
+mod fuse;
+mod keep_float;
+mod prepare;
+mod roles;
+mod round_trip;
+mod tidy;
+mod weights;
+
+pub use bias_correction::CORRECT_BIASES;
+pub use boundary::MODIFY_IO_NODES;
+pub use constants::FOLD_QUANTIZED_WEIGHTS;
+pub use fuse::QUANTIZE;
+pub use keep_float::{KEEP_FLOAT, float_ops};
+pub use prepare::{DEFAULT_QUANT, PREPARE_QUANTIZE};
+pub use tidy::{POST_QUANTIZE, REMOVE_ROUND_TRIPS};
+pub use weights::PREPARE_DYNAMIC_RANGE;
+
+/// Every pass of this crate.
+pub static PASSES: &[&tfmill_rewrite::Pass] = &[
+    &CORRECT_BIASES,
+    &DEFAULT_QUANT,
+    &FOLD_QUANTIZED_WEIGHTS,
+    &KEEP_FLOAT,
+    &MODIFY_IO_NODES,
+    &POST_QUANTIZE,
+    &PREPARE_DYNAMIC_RANGE,
+    &PREPARE_QUANTIZE,
+    &QUANTIZE,
+    &REMOVE_ROUND_TRIPS,
+];

@@ -1,0 +1,161 @@
+//! `tfl-prepare-quantize`: gives a quantized type to every value that can have one.
+
+mod biases;
+mod given;
+mod propagate;
+
+pub use given::STATS;
+
+use crate::roles::{Role, WEIGHTS, is_real, real_operands, real_results, role};
+use crate::round_trip::{after, annotate, intercept, source, source_type, spanning, target_type};
+use crate::round_trip::{dequantize, quantize, volatile_round_trip};
+use tfmill_ir::{Builder, Ir, Op, QuantType, Result, Traits, Value, ensure};
+use tfmill_rewrite::{Greedy, Pass, PassOption, Run, erase_dead_ops};
+
+pub static PREPARE_QUANTIZE: Pass = Pass::on_functions(
+    "tfl-prepare-quantize",
+    "Turns ranges into quantized types, and spreads those to weights, biases and neighbours",
+    prepare,
+)
+.options(&[
+    PassOption::new("quantize-signed", "false", "Use signed integers, and weights per channel"),
+    PassOption::new("activation-number-of-bits", "8", "8, or 16 for symmetric activations"),
+    PassOption::new("disable-per-channel", "false", "Give all weights one scale"),
+    PassOption::new("post-training-quantize", "false", "Drop the ranges that kernels overrule"),
+    PassOption::new("legacy-float-scale", "false", "Round scales to single precision"),
+    PassOption::new("qdq-conversion-mode", "None", "Static: only spread the types that are given"),
+    PassOption::new("quantize-allowlist", "", "Functions whose inputs are bytes, from 0 to 255"),
+    PassOption::new(
+        "disable-set-input-nodes-quantization-params",
+        "false",
+        "Overrules quantize-allowlist",
+    ),
+]);
+
+pub static DEFAULT_QUANT: Pass = Pass::on_functions(
+    "tfl-default-quant",
+    "Gives one default range to the values that have none, for trying out a model's speed",
+    default_ranges,
+)
+.options(&[
+    PassOption::new("default-min", "-1.0", "The low end of the range"),
+    PassOption::new("default-max", "1.0", "The high end of the range"),
+    PassOption::new("is-signed", "false", "Use signed integers"),
+]);
+
+/// The kind of integers to aim for.
+pub struct Scheme {
+    activations: QuantType,
+    per_channel: bool,
+    post_training: bool,
+    single_precision: bool,
+}
+
+impl Scheme {
+    /// 16-bit kernels have no zero points.
+    fn is_symmetric(&self) -> bool {
+        self.activations.bits == 16
+    }
+}
+
+fn prepare(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+    let options = &run.options;
+    let (signed, bits) =
+        (options.flag("quantize-signed")?, options.parse("activation-number-of-bits")?);
+    ensure!(bits == 8 || (bits == 16 && signed), "needs activations of 8 bits, or 16 signed ones");
+    let scheme = Scheme {
+        activations: QuantType::storage(signed, bits, false),
+        per_channel: signed && !options.flag("disable-per-channel")?,
+        post_training: options.flag("post-training-quantize")?,
+        single_precision: options.flag("legacy-float-scale")?,
+    };
+    let name = ir.symbol_name(function).unwrap_or_default();
+    if options.list("quantize-allowlist").contains(&name)
+        && !options.flag("disable-set-input-nodes-quantization-params")?
+    {
+        let bytes = scheme.activations.with_grids(None, &[scheme.activations.grid_for(0.0, 255.0)]);
+        for input in ir.function_args(function).to_vec().into_iter().rev() {
+            if lacks_type(ir, input) {
+                annotate(ir, input, &bytes);
+            }
+        }
+    }
+    Greedy::canonical(&[]).run(ir, function)?;
+    given::adopt(ir, function, &scheme);
+    let only_given = options.text("qdq-conversion-mode") != "None";
+    if !only_given {
+        propagate::fixed_grids(ir, function, &scheme);
+    }
+    propagate::shared_grids(ir, function);
+    if !only_given {
+        constants(ir, function, &scheme);
+        propagate::shared_grids(ir, function);
+    }
+    biases::quantize_all(ir, function);
+    erase_dead_ops(ir, function);
+    Ok(())
+}
+
+fn lacks_type(ir: &Ir, value: Value) -> bool {
+    is_real(ir, value) && source(ir, value).is_none() && target_type(ir, value).is_none()
+}
+
+/// Gives each constant the type that its user wants.
+fn constants(ir: &mut Ir, function: Op, scheme: &Scheme) {
+    let Scheme { activations, .. } = scheme;
+    let weights = QuantType::storage(activations.signed, 8, true);
+    for op in ir.descendants(function) {
+        for (index, value) in real_operands(ir, op) {
+            let Some(constant) = ir.const_tensor(value) else { continue };
+            let quant = match role(ir, op) {
+                Some(Role::Layer(layer)) if index == layer.bias => continue,
+                Some(Role::Layer(layer)) if index == WEIGHTS => {
+                    let axis = scheme.per_channel.then_some(layer.axis);
+                    spanning(&weights, &constant, axis, weights.signed)
+                }
+                Some(Role::Multiplies) => {
+                    let storage = QuantType::storage(activations.signed, activations.bits, true);
+                    spanning(&storage, &constant, None, storage.signed)
+                }
+                // Other operands may have a wider range, unless this is the only one.
+                Some(role) if role.keeps_grid() && real_operands(ir, op).len() > 1 => continue,
+                None if !ir.has(op, Traits::TERMINATOR) => continue,
+                _ => spanning(activations, &constant, None, scheme.is_symmetric()),
+            };
+            if let Some(quant) = quant {
+                let rounded = volatile_round_trip(&mut after(ir, value), value, &quant);
+                ir.set_operand(op, index, rounded);
+            }
+        }
+    }
+}
+
+fn default_ranges(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+    let storage = QuantType::storage(run.options.flag("is-signed")?, 8, false);
+    let (min, max) = (run.options.parse("default-min")?, run.options.parse("default-max")?);
+    let quant = storage.with_grids(None, &[storage.grid_for(min, max)]);
+    let ops = ir.descendants(function);
+    let is_bias = |ir: &Ir, value: Value| {
+        ir.uses(value).iter().all(|used| {
+            matches!(role(ir, used.op), Some(Role::Layer(layer)) if layer.bias == used.index())
+        })
+    };
+    let mut values = ir.function_args(function).to_vec();
+    values.extend(ops.iter().flat_map(|&op| real_results(ir, op)));
+    values.retain(|&value| lacks_type(ir, value) && !is_bias(ir, value));
+    let state = |ir: &mut Ir, value: Value, quant: &QuantType| {
+        intercept(ir, value, |b: &mut Builder| {
+            let stored = quantize(b, value, quant);
+            dequantize(b, stored)
+        });
+    };
+    values.into_iter().for_each(|value| state(ir, value, &quant));
+    for op in ops {
+        if let Some((bias, quant)) = biases::wanted(ir, op)
+            && source_type(ir, bias).is_none()
+        {
+            state(ir, bias, &quant);
+        }
+    }
+    Ok(())
+}

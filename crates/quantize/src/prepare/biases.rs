@@ -1,0 +1,75 @@
+//! Biases, whose scale is that of the input times that of the weights.
+
+use crate::constants::stored;
+use crate::roles::{Layer, Role, WEIGHTS, is_real, role};
+use crate::round_trip::{quantized_constant, source, source_type, volatile_round_trip};
+use tfmill_ir::{Builder, Grid, Ir, Op, QuantType, Tensor, Value, require};
+
+pub fn quantize_all(ir: &mut Ir, function: Op) {
+    for op in ir.descendants(function) {
+        if let Some(Role::Layer(layer)) = role(ir, op) {
+            quantize(ir, op, layer);
+        }
+    }
+}
+
+/// A layer's bias and the type that it must have.
+pub fn wanted(ir: &Ir, op: Op) -> Option<(Value, QuantType)> {
+    let Role::Layer(layer) = role(ir, op)? else { return None };
+    let bias = ir.operand(op, layer.bias).filter(|&bias| is_real(ir, bias))?;
+    let input = source_type(ir, ir.operand(op, layer.input)?)?;
+    let weights = source_type(ir, ir.operand(op, WEIGHTS)?)?;
+    let (inputs, channels) = (input.grids(), weights.grids());
+    require!(!channels.is_empty() && (inputs.len() == 1 || inputs.len() == channels.len()));
+    let product = |(channel, input): (&Grid, &Grid)| (channel.0 * input.0, 0);
+    let grids: Vec<_> = channels.iter().zip(inputs.iter().cycle()).map(product).collect();
+    let storage = QuantType::storage(true, if input.bits == 16 { 64 } else { 32 }, false);
+    let axis = weights.axis().and(ir.rank(bias)?.checked_sub(1));
+    Some((bias, storage.with_grids(axis, &grids)))
+}
+
+fn quantize(ir: &mut Ir, op: Op, layer: Layer) -> Option<()> {
+    let (bias, quant) = wanted(ir, op)?;
+    require!(source_type(ir, bias) != Some(&quant));
+    let Some(numbers) = real_constant(ir, bias) else {
+        let rounded = volatile_round_trip(&mut Builder::before(ir, op), bias, &quant);
+        ir.set_operand(op, layer.bias, rounded);
+        return Some(());
+    };
+    coarsen_weights(ir, op, &numbers, &quant);
+    let (_, quant) = wanted(ir, op)?;
+    // Each layer has a copy of its own, since their scales differ.
+    let definition = ir.defining_op(bias)?;
+    let b = &mut Builder::before(ir, definition);
+    let copy = b.constant_in("tfl", numbers);
+    let rounded = volatile_round_trip(b, copy, &quant);
+    ir.set_operand(op, layer.bias, rounded);
+    Some(())
+}
+
+/// The numbers of a constant, whether it is quantized or not.
+fn real_constant(ir: &Ir, value: Value) -> Option<Tensor> {
+    let dequantized =
+        || stored(ir, source(ir, value)?).and_then(|(it, quant)| quant.dequantize(&it));
+    ir.const_tensor(value).or_else(|| Some(quantized_constant(ir, value)?.1)).or_else(dequantized)
+}
+
+/// Where a bias would overflow its accumulator, the weights are too small to matter, and give way.
+fn coarsen_weights(ir: &mut Ir, op: Op, bias: &Tensor, quant: &QuantType) -> Option<()> {
+    // Half of the room stays free for the products. 16-bit kernels rescale 48 bits at most.
+    let room = if quant.bits == 64 { (1i64 << 46) as f64 } else { f64::from(i32::MAX / 2) };
+    let excess =
+        |((min, max), (scale, _)): ((f32, f32), Grid)| f64::from(max.max(-min)) / scale / room;
+    let ends = bias.extremes(quant.axis()).ok()?;
+    let excesses: Vec<f64> = ends.into_iter().zip(quant.grids()).map(excess).collect();
+    require!(excesses.iter().any(|&excess| excess > 1.0));
+    let weights = ir.operand(op, WEIGHTS)?;
+    let (numbers, fine) = (real_constant(ir, weights)?, source_type(ir, weights)?);
+    let coarsen = |((scale, zero), excess): (Grid, f64)| (scale * excess.max(1.0), zero);
+    let grids: Vec<_> = fine.grids().into_iter().zip(excesses).map(coarsen).collect();
+    let b = &mut Builder::before(ir, op);
+    let copy = b.constant(numbers);
+    let rounded = volatile_round_trip(b, copy, &fine.with_grids(fine.axis(), &grids));
+    ir.set_operand(op, WEIGHTS, rounded);
+    Some(())
+}

@@ -1,0 +1,76 @@
+//! `tfl-post-quantize`: removes the round trips that no integer kernel came to need.
+
+use crate::boundary;
+use crate::constants::{REARRANGE, stored};
+use crate::roles::is_real;
+use crate::round_trip::{VOLATILE, source};
+use crate::weights::custom_setting;
+use tfmill_ir::{Ir, Op, Result, Value, require};
+use tfmill_rewrite::{Greedy, Pass, PassOption, Rewriter, Rule, Run, rules};
+use tfmill_tfl::{Dequantize, Gather, Quantize, is_per_axis};
+
+pub static POST_QUANTIZE: Pass = Pass::on_functions(
+    "tfl-post-quantize",
+    "Removes the round trips that quantization has left between float ops",
+    post_quantize,
+)
+.options(&[
+    PassOption::new("emit-quant-adaptor-ops", "false", "Keep inputs and outputs in float"),
+    PassOption::new("enable-no-side-effect", "", "Custom ops that may go if unused: NAME=true"),
+]);
+
+pub static REMOVE_ROUND_TRIPS: Pass = Pass::rules(
+    "tfl-post-quantize-remove-qdq",
+    "Removes every round trip that was not part of training",
+    &[rules![Dequantize => skip_round_trip]],
+);
+
+static RULES: &[Rule] = rules![
+    Dequantize => skip_round_trip,
+    Quantize => rescale_directly,
+    Gather => gather_before_widening,
+];
+
+fn post_quantize(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+    if !run.options.flag("emit-quant-adaptor-ops")? {
+        boundary::strip_adaptors(ir, function);
+    }
+    for op in ir.find_all(function, "tfl.custom").into_iter().rev() {
+        let is_pure = custom_setting(ir, op, &run.options, "enable-no-side-effect") == Some("true");
+        if is_pure && ir.is_unused(op) {
+            ir.erase(op);
+        }
+    }
+    Greedy { fold: false, ..Greedy::new(&[RULES, REARRANGE]) }.run(ir, function)
+}
+
+fn skip_round_trip(rw: &mut Rewriter, dequantize: Dequantize) -> Option<Value> {
+    let quantize =
+        rw.defined_by(dequantize.input, "tfl.quantize").filter(|&op| rw.flag(op, VOLATILE))?;
+    let input = rw.operand(quantize, 0)?;
+    Some(if is_real(rw, input) { input } else { rw.emit_as(rw.root_type(), Dequantize { input }) })
+}
+
+/// quantize(dequantize(x))  =>  quantize(x)
+fn rescale_directly(rw: &mut Rewriter, quantize: Quantize) -> Option<Value> {
+    let (input, op) = (source(rw, quantize.input)?, rw.root());
+    if rw.ty(input) == rw.root_type() {
+        return Some(input);
+    }
+    let is_plain =
+        |ty: tfmill_ir::Type| !is_per_axis(ty) && ty.quant().is_some_and(|it| it.bits >= 8);
+    let (from, to) = (rw.ty(input).quant()?, rw.root_type().quant()?);
+    require!(is_plain(rw.ty(input)) && is_plain(rw.root_type()));
+    require!(from.bits == to.bits || (from.signed && to.signed));
+    let state = tfmill_ir::OpState::of("tfl.quantize", &[input]).attrs(rw.attrs(op).clone());
+    Some(rw.emit_as(rw.root_type(), state))
+}
+
+/// Only the rows that are looked up need to become floats, not the whole table.
+fn gather_before_widening(rw: &mut Rewriter, gather: Gather) -> Option<Value> {
+    let params = source(rw, gather.params)?;
+    require!(stored(rw, params)?.1.bits == 8 && !is_per_axis(rw.ty(params)));
+    let ty = rw.root_type().with_element(rw.element(params));
+    let input = rw.emit_as(ty, Gather { params, ..gather });
+    Some(rw.emit_as(rw.root_type(), Dequantize { input }))
+}

@@ -1,0 +1,173 @@
+//! `tfl-prepare-quantize-dynamic-range`: quantizes weights alone, which takes no calibration.
+
+mod blocks;
+
+use crate::keep_float::is_kept;
+use crate::prepare::STATS;
+use crate::roles::real_operands;
+use crate::round_trip::{after, dequantize, quantize, spanning};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use tfmill_ir::{DType, Ir, Op, QuantType, Result, Tensor, Traits, Value, ensure, require};
+use tfmill_rewrite::{Greedy, Options, Pass, PassOption, Run};
+use tfmill_tfl::{Spec, build};
+
+pub static PREPARE_DYNAMIC_RANGE: Pass = Pass::on_functions(
+    "tfl-prepare-quantize-dynamic-range",
+    "Gives weights a quantized type or half precision, and leaves activations in float",
+    prepare,
+)
+.options(&[
+    PassOption::new("enable-dynamic-range-per-channel-quantization", "true", "A scale per channel"),
+    PassOption::new("min-elements-for-weights", "1024", "Smaller weights stay in float"),
+    PassOption::new("enable-float16-quantization", "false", "Use half precision, not integers"),
+    PassOption::new("weight-bits", "8", "8, or 4 for the weights of layers"),
+    PassOption::new("enable-custom-op-quantization", "", "Weights of custom ops: NAME=1-3,NAME=2"),
+]);
+
+/// For a smaller constant, the operator that widens it takes more room than halving saves.
+const FEWEST_HALVES: usize = 64;
+
+/// What an op's kernels can do with integer weights on float inputs.
+#[derive(Clone, Copy)]
+pub struct Weighted {
+    pub operands: &'static [usize],
+    /// The axis along which the scales may differ.
+    pub axis: Option<usize>,
+    /// Whether a kernel takes the integers as they are.
+    pub hybrid: bool,
+}
+
+pub fn weighted(ir: &Ir, op: Op) -> Option<Weighted> {
+    let (operands, axis, hybrid): (&[usize], _, _) = match ir.name(op).strip_prefix("tfl.")? {
+        _ if is_kept(ir, op) => return None,
+        "conv_2d" | "fully_connected" | "transpose_conv" => (&[1], Some(0), true),
+        "depthwise_conv_2d" => (&[1], Some(3), true),
+        "batch_matmul" | "embedding_lookup" => (&[1], None, true),
+        "gather" => (&[0], None, false),
+        "lstm" | "unidirectional_sequence_lstm" => {
+            (&[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 16], None, true)
+        }
+        "rnn" | "unidirectional_sequence_rnn" | "svdf" => (&[1, 2], None, true),
+        _ => return None,
+    };
+    Some(Weighted { operands, axis, hybrid })
+}
+
+/// The setting for a custom op in an option of the form `NAME=SETTING,NAME=SETTING`.
+pub fn custom_setting<'a>(ir: &Ir, op: Op, options: &'a Options, name: &str) -> Option<&'a str> {
+    let code = ir.str_attr(op, "custom_code")?;
+    options.list(name).into_iter().find_map(|entry| entry.strip_prefix(code)?.strip_prefix('='))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Format {
+    Half,
+    Integers { bits: u32, axis: Option<usize> },
+    Blocks,
+}
+
+enum Encoded {
+    Half(Tensor),
+    Typed(QuantType),
+    Blocks { integers: Tensor, scales: Tensor },
+}
+
+fn prepare(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+    for op in ir.find_all(function, STATS) {
+        ir.replace(op, &ir.operands(op).to_vec());
+    }
+    Greedy::new(&[]).run(ir, function)?;
+    let (mut jobs, mut uses) = (Vec::new(), FxHashMap::<_, Vec<_>>::default());
+    for op in ir.descendants(function) {
+        for (index, format) in formats(ir, op, &run.options)? {
+            let job = (ir.operands(op)[index], format);
+            if !uses.contains_key(&job) {
+                jobs.push(job);
+            }
+            uses.entry(job).or_default().push((op, index));
+        }
+    }
+    let encode = |&(value, format): &(Value, Format)| encode(&ir.const_tensor(value)?, format);
+    let encoded: Vec<_> = jobs.par_iter().map(encode).collect();
+    for (job, encoded) in jobs.into_iter().zip(encoded) {
+        let Some(encoded) = encoded else { continue };
+        let b = &mut after(ir, job.0);
+        let stored = match encoded {
+            Encoded::Half(halves) => b.constant_in("tfl", halves),
+            Encoded::Typed(quant) => quantize(b, job.0, &quant),
+            Encoded::Blocks { integers, scales } => build::blockwise(b, integers, scales),
+        };
+        // Only the layer itself can read blocks.
+        let weights = if job.1 == Format::Blocks { stored } else { dequantize(b, stored) };
+        for &(op, index) in &uses[&job] {
+            ir.set_operand(op, index, weights);
+            if job.1 != Format::Half && ir.def(op).is_inherent("asymmetric_quantize_inputs") {
+                ir.set_attr(op, "asymmetric_quantize_inputs", true);
+            }
+        }
+    }
+    Greedy::new(&[]).run(ir, function)
+}
+
+/// The operands of `op` to encode, and how.
+fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
+    let size = |index: usize| {
+        let constant = ir.const_tensor(ir.operand(op, index)?)?;
+        (constant.dtype() == DType::F32).then(|| constant.len())
+    };
+    if options.flag("enable-float16-quantization")? {
+        let state = Spec::of(ir, op).map_or(&[][..], |spec| spec.state);
+        let exempt = ir.has(op, Traits::TERMINATOR) || is_kept(ir, op) || ir.is(op, "tfl.quantize");
+        let operands = real_operands(ir, op).into_iter().map(|(index, _)| index);
+        let fit = |index: &usize| {
+            !exempt && !state.contains(index) && size(*index) >= Some(FEWEST_HALVES)
+        };
+        return Ok(operands.filter(fit).map(|index| (index, Format::Half)).collect());
+    }
+    let (fewest, bits) =
+        (options.parse("min-elements-for-weights")?, options.parse("weight-bits")?);
+    ensure!(bits == 4 || bits == 8, "cannot have weights of {bits} bits");
+    if let Some(indices) = custom_setting(ir, op, options, "enable-custom-op-quantization") {
+        let indices = indices.split('-').filter_map(|index| index.parse().ok());
+        let large = indices.filter(|&index| size(index) >= Some(fewest));
+        return Ok(large.map(|index| (index, Format::Integers { bits: 8, axis: None })).collect());
+    }
+    let Some(Weighted { operands, axis, .. }) = weighted(ir, op) else { return Ok(Vec::new()) };
+    // A kernel takes all of its weights as integers or none.
+    let given = operands
+        .iter()
+        .filter(|&&index| ir.operand(op, index).is_some_and(|it| ir.ty(it).is_tensor()));
+    if given.clone().any(|&index| size(index) < Some(fewest)) {
+        return Ok(Vec::new());
+    }
+    let axis = axis.filter(|_| {
+        options.flag("enable-dynamic-range-per-channel-quantization").is_ok_and(|on| on)
+    });
+    let format = match axis {
+        _ if bits == 4 && blocks::suits(ir, op) => Format::Blocks,
+        // Four bits with a single scale would leave too little.
+        None => Format::Integers { bits: 8, axis },
+        Some(_) => Format::Integers { bits, axis },
+    };
+    Ok(given.map(|&index| (index, format)).collect())
+}
+
+/// Reads the weights once, for their ranges. `None` if the format cannot hold them.
+fn encode(weights: &Tensor, format: Format) -> Option<Encoded> {
+    match format {
+        Format::Half => {
+            let (min, max) = *weights.extremes(None).ok()?.first()?;
+            let normal =
+                tfmill_tensor::f16::MIN_POSITIVE.to_f32()..=tfmill_tensor::f16::MAX.to_f32();
+            require!(normal.contains(&max.max(-min)) || (min, max) == (0.0, 0.0));
+            weights.cast(DType::F16).ok().map(Encoded::Half)
+        }
+        Format::Integers { bits, axis } => {
+            spanning(&QuantType::storage(true, bits, true), weights, axis, true).map(Encoded::Typed)
+        }
+        Format::Blocks => {
+            blocks::encode(weights).map(|(integers, scales)| Encoded::Blocks { integers, scales })
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The smallest and largest elements of a tensor, found without holding it in memory.
+
+use std::io;
+use std::sync::{Mutex, PoisonError};
+
+use crate::{DType, Error, Sink, Tensor, ensure};
+
+const NONE_YET: (f32, f32) = (f32::INFINITY, f32::NEG_INFINITY);
+
+/// Takes the place of a file, so that the scan is tiled and parallel just as writing is.
+struct Scan {
+    run: usize,
+    groups: Mutex<Vec<(f32, f32)>>,
+}
+
+impl Sink for Scan {
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let (start, elements) = (offset as usize / 4, bytes.as_chunks().0);
+        let first_run = (self.run - start % self.run).min(elements.len());
+        let (first, rest) = elements.split_at(first_run);
+        let found: Vec<_> = [first].into_iter().chain(rest.chunks(self.run)).map(bounds).collect();
+        let mut groups = self.groups.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut at = start / self.run % groups.len();
+        for (low, high) in found {
+            groups[at] = (groups[at].0.min(low), groups[at].1.max(high));
+            at = if at + 1 == groups.len() { 0 } else { at + 1 };
+        }
+        Ok(())
+    }
+}
+
+/// NaN counts as infinity.
+fn bounds(elements: &[[u8; 4]]) -> (f32, f32) {
+    let widen = |low: &mut f32, high: &mut f32, bytes: &[u8; 4]| {
+        let x = f32::from_le_bytes(*bytes);
+        let x = if x < f32::INFINITY { x } else { f32::INFINITY };
+        *low = if x < *low { x } else { *low };
+        *high = if x > *high { x } else { *high };
+    };
+    let (mut low, mut high) = NONE_YET;
+    let (whole, rest) = elements.as_chunks::<16>();
+    if !whole.is_empty() {
+        let (mut lows, mut highs) = ([low; 16], [high; 16]);
+        for chunk in whole {
+            (0..16).for_each(|lane| widen(&mut lows[lane], &mut highs[lane], &chunk[lane]));
+        }
+        (low, high) =
+            (lows.into_iter().fold(low, f32::min), highs.into_iter().fold(high, f32::max));
+    }
+    rest.iter().for_each(|bytes| widen(&mut low, &mut high, bytes));
+    (low, high)
+}
+
+impl Tensor {
+    /// The smallest and largest element at each position of `axis`, or of the whole tensor, which
+    /// must not be empty. NaN counts as infinity.
+    pub fn extremes(&self, axis: Option<usize>) -> Result<Vec<(f32, f32)>, Error> {
+        ensure!(!self.is_empty(), "an empty tensor has no extremes");
+        ensure!(axis < Some(self.rank()), "shape {:?} has no axis {axis:?}", self.shape());
+        let (groups, run) = axis.map_or((1, self.len()), |axis| {
+            (self.shape()[axis], self.shape()[axis + 1..].iter().product())
+        });
+        let scan = Scan { run, groups: Mutex::new(vec![NONE_YET; groups]) };
+        self.cast(DType::F32)?.write_to(&scan, 0).map_err(|error| Error::new(error.to_string()))?;
+        Ok(scan.groups.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}

@@ -1,0 +1,61 @@
+//! The ops with which training imitates quantization.
+
+use tfmill_ir::{Grid, QuantType, Query, require};
+
+/// The type onto whose grid an op rounds its first operand.
+pub struct FakeQuant(pub QuantType);
+
+impl FakeQuant {
+    /// `None` for other ops, and unless the ranges are known.
+    pub fn of(q: &Query) -> Option<FakeQuant> {
+        let name = q.ir.name(q.op);
+        let is_affine = name.starts_with("tf.FakeQuantWithMinMax");
+        require!(is_affine || q.flag("range_given"));
+        let (axis, ranges) = FakeQuant::ranges(q)?;
+        let bits =
+            if name == "tf.QuantizeAndDequantizeV3" { q.int(3)? } else { q.get("num_bits")? };
+        require!((2..=16).contains(&bits));
+        let signed = !is_affine && q.flag("signed_input");
+        let narrow = q.flag("narrow_range") && (is_affine || signed);
+        let storage = QuantType::storage(signed, bits as u32, narrow);
+        let grid = if is_affine { affine } else { scaled };
+        let grids = ranges.into_iter().map(|range| grid(storage.range, range));
+        Some(FakeQuant(storage.with_grids(axis, &grids.collect::<Option<Vec<_>>>()?)))
+    }
+
+    /// The axis along which the ranges differ, if any, and the ranges.
+    pub fn ranges(q: &Query) -> Option<(Option<usize>, Vec<(f32, f32)>)> {
+        let axis = match q.ir.name(q.op) {
+            "tf.FakeQuantWithMinMaxArgs" => {
+                return Some((None, vec![(q.get("min")?, q.get("max")?)]));
+            }
+            "tf.QuantizeAndDequantize" => {
+                return Some((None, vec![(q.get("input_min")?, q.get("input_max")?)]));
+            }
+            "tf.FakeQuantWithMinMaxVars" => None,
+            "tf.FakeQuantWithMinMaxVarsPerChannel" => Some(q.shape(0)?.len().checked_sub(1)?),
+            name if name.starts_with("tf.QuantizeAndDequantizeV") => q.get("axis"),
+            _ => return None,
+        };
+        let count = axis.map_or(Some(1), |axis| q.ty(0)?.dim(axis as i64))? as usize;
+        let bounds = |operand| q.constant(operand).filter(|bounds| bounds.len() == count);
+        let (lows, highs) = (bounds(1)?.to_vec::<f32>(), bounds(2)?.to_vec::<f32>());
+        Some((axis, lows.into_iter().zip(highs).collect()))
+    }
+}
+
+/// Zero must be exact, so the range shifts to the nearest grid on which it is. The kernel works in
+/// single precision, which decides the ties.
+fn affine((low, high): (i64, i64), (min, max): (f32, f32)) -> Option<Grid> {
+    let scale = (max - min) / (high - low) as f32;
+    require!(scale.is_normal() && scale > 0.0);
+    let zero_point = ((low as f32 - min / scale).round() as i64).clamp(low, high);
+    Some(((f64::from(max) - f64::from(min)) / (high - low) as f64, zero_point))
+}
+
+/// The finest grid around zero that reaches both ends of the range.
+fn scaled((low, high): (i64, i64), (min, max): (f32, f32)) -> Option<Grid> {
+    let step = |end: f32, limit: i64| if limit == 0 { 0.0 } else { f64::from(end) / limit as f64 };
+    let scale = step(min, low).max(step(max, high));
+    (scale > 0.0 && scale.is_finite()).then_some((scale, 0))
+}
