@@ -20,7 +20,7 @@ pub use node::node_def;
 const FIRST_WITH_SCALAR_PLACEHOLDERS: i32 = 22;
 
 /// The node that a runnable graph's user runs once, if the model has tables or variables.
-pub const INIT_NODE: &str = "init";
+const INIT_NODE: &str = "init";
 
 /// What the entry function becomes.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -45,6 +45,31 @@ pub struct ExportOptions {
 struct Exporter<'a> {
     ir: &'a Ir,
     options: ExportOptions,
+}
+
+/// What the user of a runnable graph has to be told of it.
+pub fn export_notes(ir: &Ir) -> Result<Vec<String>> {
+    let exporter = Exporter {
+        ir,
+        options: ExportOptions { entry: Entry::Runnable, ..ExportOptions::default() },
+    };
+    let (main, mut names, mut notes) = (exporter.entry_function()?, Names::default(), Vec::new());
+    for side in ["inputs", "outputs"] {
+        for wanted in exporter.wanted_names(main, side) {
+            let given = names.numbered(&wanted);
+            notes.extend(
+                (given != wanted)
+                    .then(|| format!("'{wanted}' of the {side} is the node '{given}'")),
+            );
+        }
+    }
+    if !initializers(ir, ir.module()).is_empty() {
+        notes.push(format!(
+            "run the node '{}' once, to set up tables and variables",
+            names.unique(INIT_NODE)
+        ));
+    }
+    Ok(notes)
 }
 
 pub fn export_graph(ir: &Ir, options: ExportOptions) -> Result<GraphDef> {
@@ -96,7 +121,7 @@ impl Exporter<'_> {
     }
 
     /// The names for the `inputs` or the `outputs` of the entry function.
-    fn port_names(self, main: Op, side: &str, names: &mut Names) -> Vec<String> {
+    fn wanted_names(self, main: Op, side: &str) -> Vec<String> {
         let ir = self.ir;
         let (count, attrs): (_, fn(&Ir, Op, usize) -> &Attrs) = match side {
             "inputs" => (ir.signature(main).0.len(), Ir::arg_attrs),
@@ -114,7 +139,7 @@ impl Exporter<'_> {
                 (_, 1..) if self.is_runnable() => tensor,
                 (node, _) => node,
             });
-            names.numbered(key.filter(|_| self.is_runnable()).or(node).unwrap_or(side))
+            key.filter(|_| self.is_runnable()).or(node).unwrap_or(side).to_string()
         };
         (0..count).map(name).collect()
     }
@@ -122,8 +147,9 @@ impl Exporter<'_> {
     fn main_nodes(self, main: Op) -> Result<Vec<NodeDef>> {
         let ir = self.ir;
         let mut names = Names::default();
-        let inputs = self.port_names(main, "inputs", &mut names);
-        let outputs = self.port_names(main, "outputs", &mut names);
+        let [inputs, outputs]: [Vec<String>; 2] = ["inputs", "outputs"].map(|side| {
+            self.wanted_names(main, side).iter().map(|name| names.numbered(name)).collect()
+        });
         let mut trailer =
             if self.is_runnable() { self.initializer_calls(&mut names) } else { Vec::new() };
         let body = Body::export(self, main, &inputs, &mut names, false)?;

@@ -31,7 +31,7 @@ pub(crate) fn import(ir: &mut Ir, proto: &GraphDef, selection: &Selection) -> Re
     }
     let mut body = Body { prunes: true, ..Body::default() };
     for name in &outputs {
-        let Ok((end, _)) = tensor(&mut importer, &graph, name) else {
+        let Ok(end) = importer.endpoint(&graph, name) else {
             let ends = unconsumed(&mut importer, &graph).unwrap_or_default();
             bail!(
                 "--outputs: {}; it ends in {}",
@@ -61,12 +61,16 @@ pub(crate) fn import(ir: &mut Ir, proto: &GraphDef, selection: &Selection) -> Re
     let symbol = importer.fresh_symbol("main");
     let main = importer.add_function(symbol, true);
     for name in &inputs {
-        let (end, ty) = tensor(&mut importer, &graph, name).map_err(|_| {
+        let end = importer.endpoint(&graph, name).map_err(|_| {
             let placeholders = graph.nodes.iter().filter(|node| is_placeholder(node));
             let placeholders = list(placeholders.map(|node| &*node.name));
             error!("--inputs: {}; its placeholders are {placeholders}", no_tensor(&graph, name))
         })?;
-        let ty = selection.pin(name, data_type::deref(ty), |given| same(given, name))?;
+        let is_pinned = selection.input_shapes.iter().any(|(given, _)| same(given, name));
+        let ty =
+            selection.pin(name, input_type(&mut importer, &graph, end, !is_pinned)?, |given| {
+                same(given, name)
+            })?;
         if body.feeds.insert(end, importer.add_argument(main, ty)?).is_some() {
             bail!("--inputs names '{name}' twice");
         }
@@ -91,11 +95,20 @@ pub(crate) fn unfed_placeholders(graph: &Graph, built: &Built) -> Option<String>
     unfed.peek().is_some().then(|| list(unfed.map(|(node, _)| &*node.name)))
 }
 
-fn tensor(importer: &mut Importer, graph: &Graph, name: &str) -> Result<(Endpoint, Type)> {
-    let end = importer.endpoint(graph, name)?;
-    // A node that is at fault, or has outputs that nothing describes, is dealt with when imported.
-    let types = importer.output_types(&graph.nodes[end.node]).unwrap_or_default();
-    Ok((end, types.get(end.output).copied().unwrap_or(Type::unranked(Type::F32))))
+/// A noted shape may be stale, so it counts only where the user has given none.
+fn input_type(
+    importer: &mut Importer,
+    graph: &Graph,
+    end: Endpoint,
+    trusts_noted: bool,
+) -> Result<Type> {
+    let node = &graph.nodes[end.node];
+    importer.trusts_noted_shapes = trusts_noted;
+    let types = importer.output_types(node);
+    importer.trusts_noted_shapes = false;
+    let types = types.map_err(|error| error.within(format_args!("node '{}'", node.name)))?;
+    let ty = types.get(end.output).copied().map(data_type::deref);
+    ty.ok_or_else(|| error!("--inputs: node '{}' has no output {}", node.name, end.output))
 }
 
 fn no_tensor(graph: &Graph, name: &str) -> String {

@@ -18,6 +18,7 @@ use tfmill_ir::{Attrs, Ir, Loc, Name, Op, Position, intern};
 pub(crate) use attrs::element_type;
 pub(crate) use body::{Body, Built};
 pub(crate) use graph::{Endpoint, Graph};
+pub(crate) use kind::call_defaults;
 
 use crate::Result;
 use crate::library::Library;

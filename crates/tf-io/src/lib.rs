@@ -11,7 +11,7 @@ mod saved_model;
 mod selection;
 mod tf_graph;
 
-pub use export::{Entry, ExportOptions, INIT_NODE, export_graph, node_def};
+pub use export::{Entry, ExportOptions, export_graph, export_notes, node_def};
 pub use mangled::{from_proto_attr, to_proto_attr};
 pub use model::{Imported, Source};
 pub use names::natural_order;

@@ -15,6 +15,7 @@ use tfmill_formats::bundle::Bundle;
 use tfmill_formats::proto::{AssetFile, Collection, GraphDef, MetaGraph, SavedModel, Value};
 use tfmill_formats::{Message, bail};
 use tfmill_ir::{Attr, Attrs, Ir, Loc, Name, Op, OpState, Type};
+use tfmill_tf::data_type::{is_ref, is_resource};
 use tfmill_tf::saved_model::{BOUND_INPUT, EXPORTED_NAMES, INITIALIZER_TYPE, SEMANTICS};
 
 use crate::frozen::unfed_placeholders;
@@ -37,7 +38,7 @@ struct Loader<'a> {
     graph: &'a Graph<'a>,
     folder: &'a Path,
     assets: Vec<Asset>,
-    /// One op for each node without inputs that has been imported. Resources are among them.
+    /// One op for each node that has been imported and gives a handle or a reference.
     sources: FxHashMap<usize, Op>,
     initializers: Vec<Attr>,
 }
@@ -188,7 +189,10 @@ impl Loader<'_> {
             bail!("it needs placeholders that it does not feed: {unfed}");
         }
         for (node, op) in built.into_iter().enumerate() {
-            if let Some(op) = op.filter(|&op| self.importer.ir.operands(op).is_empty()) {
+            let is_state = |ty| is_resource(ty) || is_ref(ty);
+            if let Some(op) =
+                op.filter(|&op| self.importer.ir.result_type(op).is_some_and(is_state))
+            {
                 self.sources.entry(node).or_insert(op);
             }
         }

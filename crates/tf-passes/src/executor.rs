@@ -1,6 +1,5 @@
 //! Passes over `tf_executor` graphs: into plain functions, and back.
 
-mod break_up;
 mod coarsen;
 mod functionalize;
 mod lift;
@@ -11,7 +10,6 @@ use tfmill_ir::{Ir, Op, Value};
 use tfmill_rewrite::Pass;
 use tfmill_tf::executor::wrapped;
 
-pub use break_up::BREAK_UP_ISLANDS;
 pub use coarsen::ISLAND_COARSENING;
 pub use functionalize::FUNCTIONALIZE_CONTROL_FLOW;
 pub use lift::{EXECUTOR_TO_FUNCTIONAL, FUNCTIONAL_TO_EXECUTOR};
@@ -19,8 +17,6 @@ pub use prune::GRAPH_PRUNING;
 pub use switch_fold::SWITCH_FOLD;
 
 pub static PASSES: &[&Pass] = &[
-    &BREAK_UP_ISLANDS,
-    &break_up::SPLIT_INTO_ISLAND_PER_OP,
     &ISLAND_COARSENING,
     &EXECUTOR_TO_FUNCTIONAL,
     &FUNCTIONAL_TO_EXECUTOR,

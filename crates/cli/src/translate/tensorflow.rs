@@ -129,6 +129,7 @@ impl Args {
     fn finish(&self, mut module: Module, lifts_variables: bool) -> Result<Module, Failure> {
         let passes = [
             (lifts_variables, "tf-references-to-resources,tf-saved-model-lift-variables"),
+            (lifts_variables, "tf-saved-model-prune-initializers"),
             (self.tf_upgrade_legacy, "tf-executor-functionalize-control-flow"),
             (self.tf_enable_shape_inference_on_import, "tf-shape-inference"),
         ];

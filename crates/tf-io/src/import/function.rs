@@ -7,6 +7,8 @@ use tfmill_formats::{bail, error};
 use tfmill_ir::{Attr, Attrs, Name, Op, Type};
 use tfmill_tf::data_type::{self, REF_OFFSET};
 
+use tfmill_tf::signature::{Signature, Trait};
+
 use super::attrs::{element_type, prefixed, shaped};
 use super::{Body, Endpoint, Graph, Importer, Style};
 use crate::Result;
@@ -37,6 +39,15 @@ impl Importer<'_> {
         }
         for pair in &definition.control_returns {
             body.targets.push(graph.require(&pair.value)?);
+        }
+        if body.prunes && body.targets.is_empty() {
+            // Before functions had control outputs, all their stateful nodes ran.
+            for (index, node) in graph.nodes.iter().enumerate() {
+                let only_acts =
+                    |known: &Signature| known.has(Trait::Stateful) && known.outputs.is_empty();
+                body.targets
+                    .extend(self.kind(&node.op)?.signature.is_some_and(only_acts).then_some(index));
+            }
         }
         body.targets.sort_unstable();
         self.import_body(function, &graph, &body)?;

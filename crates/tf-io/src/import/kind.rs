@@ -72,12 +72,16 @@ impl Importer<'_> {
             bail!("it has no op type");
         }
         if self.library.contains(op) {
-            let outputs = args(&self.library.decode(op)?.signature.outputs)?;
-            let defaults = Attrs::new().with("_disable_call_shape_inference", false);
-            return Ok(Kind {
-                defaults,
-                ..undescribed("tf.LegacyCall", Role::Call, Some(outputs))
-            });
+            let callee = self.library.decode(op)?.signature;
+            let outputs = args(&callee.outputs)?;
+            // A legacy call counts as having no effects.
+            let (name, defaults) = match self.style {
+                Style::Lean if callee.is_stateful => {
+                    ("tf.StatefulPartitionedCall", call_defaults())
+                }
+                _ => ("tf.LegacyCall", Attrs::new().with("_disable_call_shape_inference", false)),
+            };
+            return Ok(Kind { defaults, ..undescribed(name, Role::Call, Some(outputs)) });
         }
         if self.style == Style::Lean && OLD_TABLE_OPS.contains(&op) {
             return self.describe(&format!("{op}V2"));
@@ -130,6 +134,10 @@ impl Importer<'_> {
         let mut ops = self.decoded_op_list.iter().flat_map(|list| &list.ops);
         ops.find(|def| def.name == op).map(|def| args(&def.outputs)).transpose()
     }
+}
+
+pub(crate) fn call_defaults() -> Attrs {
+    ["config", "config_proto", "executor_type"].into_iter().map(|name| (name, "".into())).collect()
 }
 
 fn args(defs: &[ArgDef]) -> Result<Vec<Arg>> {

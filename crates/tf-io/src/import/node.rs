@@ -101,7 +101,7 @@ impl Importer<'_> {
 
     /// Refuses a node that TensorFlow would refuse, so that no pass has to wonder.
     fn check(
-        &self,
+        &mut self,
         kind: &Kind,
         signature: &Signature,
         node: &NodeDef,
@@ -118,7 +118,11 @@ impl Importer<'_> {
             let found = self.ir.element(operand);
             let number = number % data_type::REF_OFFSET;
             if data_type::to_number(data_type::deref(found)) != Some(number) {
-                bail!("its input {index} is of type {found}, not {}", element_type(number)?);
+                let wanted = element_type(number)?;
+                if !self.is_guessed(operand) {
+                    bail!("its input {index} is of type {found}, not {wanted}");
+                }
+                self.ir.set_type(operand, self.ir.ty(operand).with_element(wanted));
             }
         }
         let mut required = signature.attrs.iter().filter(|attr| attr.default.is_none());
@@ -126,6 +130,13 @@ impl Importer<'_> {
             Some(attr) => Err(error!("it lacks the attribute '{}'", attr.name)),
             None => Ok(()),
         }
+    }
+
+    /// Whether `value` comes from an undescribed custom op, and nothing relies on its type yet.
+    fn is_guessed(&self, value: Value) -> bool {
+        let name = self.ir.defining_op(value).and_then(|op| self.ir.name(op).strip_prefix("tf."));
+        let kind = name.and_then(|name| self.kinds.get(name));
+        kind.is_some_and(|kind| kind.outputs.is_none()) && !self.ir.is_used(value)
     }
 
     pub(super) fn location(&self, graph: &Graph, node: &NodeDef) -> Loc {

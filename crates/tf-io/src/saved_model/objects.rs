@@ -15,6 +15,7 @@ use tfmill_tf::saved_model::{BOUND_INPUT, EXPORTED_NAMES, INDEX_PATH};
 
 use super::Loader;
 use crate::Result;
+use crate::import::call_defaults;
 use crate::names::list;
 
 /// An object that is reached in more ways is known by the shortest few.
@@ -190,8 +191,9 @@ impl Objects<'_, '_> {
                     builder.emit(OpState::of("tf.ReadVariableOp", &[*operand]).result(constant));
             }
         }
-        let call =
-            OpState::of("tf.StatefulPartitionedCall", &operands).attr("f", Attr::Symbol(callee));
+        let call = OpState::of("tf.StatefulPartitionedCall", &operands)
+            .attr("f", Attr::Symbol(callee))
+            .attrs(call_defaults());
         let call = builder.build(call.results(results));
         builder.build(OpState::of("func.return", builder.results(call)));
         ir.sync_signature(function);

@@ -28,7 +28,8 @@ enum Known {
 
 /// A node that puts values into a resource.
 struct Store {
-    op: Name,
+    /// `None` for a node that we cannot imitate.
+    op: Option<Name>,
     resource: usize,
     values: Vec<Known>,
 }
@@ -36,8 +37,7 @@ struct Store {
 impl Loader<'_> {
     /// Adds the initializer that restores the resources which the imported functions use.
     pub(super) fn import_restore_op(&mut self, meta: &MetaGraph) -> Result<Checksums> {
-        let is_resource = |&node: &usize| self.graph.nodes[node].op != "Const";
-        let saver = meta.saver.as_ref().filter(|_| self.sources.keys().any(is_resource));
+        let saver = meta.saver.as_ref().filter(|_| !self.sources.is_empty());
         let Some(saver) = saver else { return Ok(Checksums::default()) };
         let root = self.graph.require(split_tensor(&saver.restore_op).0)?;
         let mut stores = Vec::new();
@@ -54,10 +54,14 @@ impl Loader<'_> {
         let mut builder = Builder::at_end(ir, entry);
         for store in stores {
             let name = &self.graph.nodes[store.resource].name;
+            let is_simple = builder.operands(self.sources[&store.resource]).is_empty();
+            let Some(op) = store.op.filter(|_| is_simple) else {
+                bail!("'{name}' holds saved state of a kind that tfmill cannot restore")
+            };
             let resource =
                 builder.insert_copy(self.sources[&store.resource], &mut Mapping::default());
             builder.loc = builder.ir.loc(resource).clone();
-            let mut state = OpState::of(store.op, builder.results(resource));
+            let mut state = OpState::of(op, builder.results(resource));
             for value in &store.values {
                 let Known::Entry { key, part } = value else {
                     bail!("'{name}' is restored by a computation, which tfmill cannot follow");
@@ -67,8 +71,7 @@ impl Loader<'_> {
                     .map_err(|error| error.within(format_args!("cannot restore '{name}'")))?;
                 state.operands.push(builder.constant_in("tf", value));
             }
-            let results =
-                if store.op == "tf.Assign" { builder.result_types(resource) } else { vec![] };
+            let results = if op == "tf.Assign" { builder.result_types(resource) } else { vec![] };
             builder.build(state.results(&results));
         }
         builder.build(OpState::new("func.return"));
@@ -128,26 +131,33 @@ impl<'s, 'i> Scope<'s, 'i> {
         }
         for (node, _) in graph.nodes.iter().zip(needed).filter(|(_, needed)| *needed) {
             let op = match &*node.op {
-                "AssignVariableOp" => "tf.AssignVariableOp",
-                "Assign" => "tf.Assign",
-                "LookupTableImport" | "LookupTableImportV2" => "tf.LookupTableImportV2",
-                _ => {
-                    self.follow_call(node, depth, stores)?;
-                    continue;
-                }
+                "AssignVariableOp" => Some("tf.AssignVariableOp"),
+                "Assign" => Some("tf.Assign"),
+                "LookupTableImport" | "LookupTableImportV2" => Some("tf.LookupTableImportV2"),
+                "Identity" | "IdentityN" => continue,
+                _ if self.follow_call(node, depth, stores)? => continue,
+                _ => None,
             };
-            if let [Known::Resource(resource), values @ ..] = &self.inputs(node)?[..] {
+            if let [Known::Resource(resource), values @ ..] = &self.inputs(node)?[..]
+                && (op.is_some() || values.iter().any(|value| matches!(value, Known::Entry { .. })))
+            {
                 stores.push(Store { op, resource: *resource, values: values.to_vec() });
             }
         }
         Ok(())
     }
 
-    fn follow_call(&mut self, node: &NodeDef, depth: usize, stores: &mut Vec<Store>) -> Result<()> {
+    /// Returns whether `node` is a call.
+    fn follow_call(
+        &mut self,
+        node: &NodeDef,
+        depth: usize,
+        stores: &mut Vec<Store>,
+    ) -> Result<bool> {
         let name = match node.attr("f") {
             Some(Value::Func(callee)) => &callee.name,
             _ if self.importer.library.contains(&node.op) => &node.op,
-            _ => return Ok(()),
+            _ => return Ok(false),
         };
         if depth == MAX_DEPTH {
             bail!("the restore op's calls are nested too deeply, at '{name}'");
@@ -155,7 +165,9 @@ impl<'s, 'i> Scope<'s, 'i> {
         let (callee, args) = (self.importer.library.decode(name)?, self.inputs(node)?);
         let graph = Graph::of_function(name, &callee.signature.inputs, &callee.nodes)?;
         let everything = (0..callee.nodes.len()).collect();
-        Scope::new(self.importer, &graph, &args).find_stores(everything, depth + 1, stores)
+        Scope::new(self.importer, &graph, &args)
+            .find_stores(everything, depth + 1, stores)
+            .map(|()| true)
     }
 
     fn inputs(&mut self, node: &NodeDef) -> Result<Vec<Known>> {

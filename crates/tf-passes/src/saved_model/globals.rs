@@ -1,7 +1,7 @@
 //! Global tensors: finding those that never change, and making constants of them.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tfmill_ir::{Diagnostic, Ir, Op, Result};
+use tfmill_ir::{Ir, Op, Result};
 use tfmill_rewrite::{Pass, PassOption};
 use tfmill_tf::saved_model::{bound_input, is_exported};
 
@@ -78,7 +78,9 @@ fn optimize(ir: &mut Ir, module: Op) {
 
 fn freeze(ir: &mut Ir, module: Op, may_leave_some: bool) -> Result {
     let globals = global_tensors(ir, module);
-    let Some(&first) = globals.first() else { return Ok(()) };
+    if globals.is_empty() {
+        return Ok(());
+    }
     let mut frozen = Vec::new();
     for class in handles::classes(ir, module) {
         let Some(global) = class.source().filter(|&op| ir.is(op, "tf_saved_model.global_tensor"))
@@ -99,12 +101,10 @@ fn freeze(ir: &mut Ir, module: Op, may_leave_some: bool) -> Result {
     }
     handles::remove(ir, &frozen)?;
     match globals.iter().find_map(|&global| ir.symbol_name(global)).filter(|_| !may_leave_some) {
-        Some(left) => Err(Diagnostic::error(
-            ir.loc(first).clone(),
-            format!(
-                "not all of these global tensors can be frozen: @{left} is mutable, unused or mixed with another"
-            ),
-        )),
+        Some(left) => {
+            Err(format!("cannot freeze @{left}: it is mutable, unused or mixed with another")
+                .into())
+        }
         None => Ok(()),
     }
 }

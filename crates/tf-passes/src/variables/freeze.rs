@@ -1,9 +1,11 @@
 //! A variable that only an initializer writes, with a constant, becomes that constant.
 
 use rustc_hash::FxHashSet;
-use tfmill_ir::{Attr, Diagnostic, Ir, Mapping, Op, Origin, Result};
+use tfmill_ir::{Attr, Diagnostic, Ir, Op, Origin, Result};
 use tfmill_rewrite::{Pass, erase_dead_ops};
 use tfmill_tf::saved_model::{initializers, session_initializer};
+
+use tfmill_tf_flow::calls::{copy_function, symbol};
 
 use super::handles::{self, Class};
 
@@ -103,9 +105,8 @@ fn specialize(ir: &mut Ir, module: Op, classes: &[Class]) -> bool {
             continue;
         };
         if !taken.insert(function) && !ir.contains(function, user) {
-            let copy = ir.clone_op(function, &mut Mapping::default());
-            ir.set_public(copy, false);
-            let own = ir.add_symbol(module, copy);
+            let copy = copy_function(ir, function, name);
+            let own = symbol(ir, copy).as_symbol().unwrap_or(name);
             ir.edit_attrs(user, |attrs| {
                 *attrs = attrs.map_symbols(&|old| if old == name { own } else { old })
             });
@@ -146,8 +147,7 @@ fn prune_initializers(ir: &mut Ir, module: Op) -> Result {
         }
         has_work
     });
-    let symbols = functions.iter().filter_map(|&function| ir.symbol_name(function));
-    let symbols: Vec<Attr> = symbols.map(|name| Attr::Symbol(tfmill_ir::intern(name))).collect();
+    let symbols: Vec<Attr> = functions.iter().map(|&function| symbol(ir, function)).collect();
     if symbols.is_empty() {
         ir.erase(list)
     } else {

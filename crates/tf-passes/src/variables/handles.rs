@@ -8,6 +8,7 @@ use tfmill_rewrite::replace_op;
 use tfmill_tf::data_type::is_resource;
 use tfmill_tf::saved_model::bound_input;
 use tfmill_tf::signature_of;
+use tfmill_tf_flow::calls::CallSite;
 
 /// Values that hold the same handle, or any of the same few.
 #[derive(Default)]
@@ -155,8 +156,7 @@ impl Flow<'_> {
     fn connect(&mut self, op: Op) -> Option<()> {
         let ir = self.ir;
         let (operands, results) = (ir.operands(op), ir.results(op));
-        let body = |function: Option<Op>| ir.body(function?);
-        let named = |attr| body(ir.resolve(op, attr));
+
         let own =
             || ir.regions(op).iter().map(|&region| ir.entry(region)).collect::<Option<Vec<_>>>();
         let (blocks, arguments) = match ir.name(op) {
@@ -170,19 +170,21 @@ impl Flow<'_> {
                 self.join_all(&operands[operands.len().checked_sub(args.len())?..], &args);
                 (vec![], operands)
             }
-            "tf.If" => (vec![named("then_branch")?, named("else_branch")?], operands.get(1..)?),
-            "tf.Case" => {
-                let branches = ir.attr(op, "branches")?.as_array()?.iter();
-                let blocks = branches.map(|name| body(ir.lookup(op, name.as_symbol()?)));
-                (blocks.collect::<Option<_>>()?, operands.get(1..)?)
-            }
-            "tf.While" => (vec![named("cond")?, named("body")?], operands),
-            "tf.BatchFunction" => (vec![named("f")?], operands),
+            "tf.BatchFunction" => (vec![ir.body(ir.resolve(op, "f")?)?], operands),
             "tf.WhileRegion" => (own()?, operands),
             "tf.IfRegion" | "tf.CaseRegion" | "tf_executor.graph" | "tf_executor.island" => {
                 (own()?, &[][..])
             }
-            _ => (vec![body(ir.callee(op))?], operands),
+            _ => {
+                let site = CallSite::of(ir, op)?;
+                (
+                    site.functions
+                        .iter()
+                        .map(|&function| ir.body(function))
+                        .collect::<Option<_>>()?,
+                    site.inputs(ir),
+                )
+            }
         };
         let is_loop = matches!(ir.name(op), "tf.While" | "tf.WhileRegion");
         if is_loop {

@@ -5,6 +5,7 @@ use std::path::Path;
 use tfmill_rewrite::{CANONICALIZE, CSE, INLINE, Pipeline};
 use tfmill_tf_flow::control::FUNCTIONAL_TO_REGIONS;
 use tfmill_tf_flow::resources::DECOMPOSE_RESOURCE_OPS;
+use tfmill_tf_flow::islands::{SPLIT_INTO_ISLAND_PER_OP, UPDATE_CONTROL_DEPENDENCIES};
 use tfmill_tf_passes::einsum::EINSUM;
 use tfmill_tf_passes::shape_inference::{CHECK_SHAPES, SHAPE_INFERENCE};
 use tfmill_tf_passes::{executor, saved_model, variables};
@@ -58,7 +59,11 @@ fn to_graph() -> Pipeline {
             &CHECK_SHAPES,
             &CSE,
         ])
-        .then(&[&executor::FUNCTIONAL_TO_EXECUTOR, &executor::BREAK_UP_ISLANDS])
+        .then(&[
+            &executor::FUNCTIONAL_TO_EXECUTOR,
+            &SPLIT_INTO_ISLAND_PER_OP,
+            &UPDATE_CONTROL_DEPENDENCIES,
+        ])
 }
 
 /// Only before inlining is it known which op a function stands for.

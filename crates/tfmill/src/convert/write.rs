@@ -5,7 +5,7 @@ use crate::output::replace_file;
 use crate::{Error, Module, PrintOptions, write_file};
 use std::path::Path;
 use tfmill_formats::Message;
-use tfmill_tf_io::{Entry, ExportOptions, INIT_NODE};
+use tfmill_tf_io::{Entry, ExportOptions};
 use tfmill_tflite_io::{Layout, Placement};
 
 pub(super) fn model(
@@ -48,10 +48,8 @@ fn graphdef(module: &Module, path: &Path, summary: &mut Summary) -> Result<(), E
             summary.bytes
         )));
     }
-    if tfmill_tf::saved_model::session_initializer(&module.ir, module.ir.module()).is_some() {
-        summary
-            .notes
-            .push(format!("run the node '{INIT_NODE}' once, to set up tables and variables"));
-    }
+    summary
+        .notes
+        .extend(tfmill_tf_io::export_notes(&module.ir).map_err(|fault| Error::of(vec![fault]))?);
     write_file(path, &graph.encode_to_vec())
 }
