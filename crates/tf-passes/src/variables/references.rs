@@ -9,10 +9,17 @@ pub static REFERENCES_TO_RESOURCES: Pass = Pass::on_functions(
     "tf-references-to-resources",
     "Turns reference variables, and the ops that assign to them, into resource ones",
     |ir, function, _| {
-        for variable in variables(ir, function) {
+        let variables = variables(ir, function);
+        let writes = |&op: &Op| WRITERS.iter().any(|pair| ir.is(op, pair.0));
+        let copies = if !variables.is_empty() && ir.descendants(function).iter().any(writes) {
+            Copies::Alias
+        } else {
+            Copies::Read
+        };
+        for variable in variables {
             let name = ir.str_attr(variable, "shared_name").filter(|name| !name.is_empty());
             let name = name.or(ir.loc(variable).node_name()).unwrap_or_default().to_string();
-            convert(ir, variable, &name)?;
+            convert(ir, variable, &name, copies)?;
         }
         Ok(())
     },
@@ -28,7 +35,7 @@ pub(super) static READONLY_REFERENCES_TO_RESOURCES: Pass = Pass::on_functions(
             } else {
                 let name =
                     colocated_name(ir, variable).map_err(|error| error.or_at(ir, variable))?;
-                convert(ir, variable, &name)?;
+                convert(ir, variable, &name, Copies::Read)?;
             }
         }
         Ok(())
@@ -49,6 +56,14 @@ const WRITERS: [(Name, Name); 11] = [
     ("tf.ScatterSub", "tf.ResourceScatterSub"),
     ("tf.ScatterUpdate", "tf.ResourceScatterUpdate"),
 ];
+
+/// What a `tf.Identity` of a reference does.
+#[derive(Clone, Copy, PartialEq)]
+enum Copies {
+    Read,
+    /// In TensorFlow it shares the variable's memory, so its readers see later updates.
+    Alias,
+}
 
 fn variables(ir: &Ir, function: Op) -> Vec<Op> {
     let is_variable = |&op: &Op| {
@@ -75,7 +90,7 @@ fn colocated_name(ir: &Ir, variable: Op) -> Result<String> {
     }
 }
 
-fn convert(ir: &mut Ir, variable: Op, name: &str) -> Result {
+fn convert(ir: &mut Ir, variable: Op, name: &str, copies: Copies) -> Result {
     let reference = ir.results(variable)[0];
     let content = deref(ir.ty(reference));
     ir.rename(variable, "tf.VarHandleOp");
@@ -86,7 +101,7 @@ fn convert(ir: &mut Ir, variable: Op, name: &str) -> Result {
     ir.set_type(reference, handle(content));
     let mut pending = ir.uses(reference).to_vec();
     while let Some(used) = pending.pop() {
-        for value in rewrite_use(ir, used, content, &mut pending)? {
+        for value in rewrite_use(ir, used, content, copies, &mut pending)? {
             if ir.ty(value) != handle(content) {
                 ir.set_type(value, handle(content));
                 pending.extend(ir.uses(value));
@@ -101,6 +116,7 @@ fn rewrite_use(
     ir: &mut Ir,
     used: Use,
     content: Type,
+    copies: Copies,
     pending: &mut Vec<Use>,
 ) -> Result<Vec<Value>> {
     let (op, index) = (used.op, used.index());
@@ -111,13 +127,14 @@ fn rewrite_use(
     };
     let passed = match ir.name(op) {
         "tf_executor.yield" => {
-            references(ir.parent(op).map_or(&[], |island| &ir.results(island)[index..=index]))
+            ir.parent(op).map(|island| ir.results(island)[index]).into_iter().collect()
         }
         "tf_executor.NextIteration.Sink" => {
             references(ir.defining_op(ir.operands(op)[0]).map_or(&[], |source| ir.results(source)))
         }
         "tf_executor.Switch" if index > 0 => Vec::new(),
         _ if ir.dialect_name(op) == "tf_executor" => references(ir.results(op)),
+        "tf.Identity" if copies == Copies::Alias => ir.results(op).to_vec(),
         "tf.RefIdentity" => {
             ir.rename(op, "tf.Identity");
             ir.results(op).to_vec()
