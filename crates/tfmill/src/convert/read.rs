@@ -24,7 +24,7 @@ pub(super) fn model(
             let mut ir = Ir::new(registry::DIALECTS);
             let imported = source.import(&mut ir, &selection).map_err(Error::new)?;
             summary.notes.extend(imported.notes);
-            (Module { ir }, imported.checksums)
+            (Module::verified(ir)?, imported.checksums)
         }
         _ if selection != Selection::default() => {
             let flags = "--signature, --tags, --inputs, --outputs and --input-shape";
