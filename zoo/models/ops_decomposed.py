@@ -14,6 +14,17 @@ BOXES = given([[0.1, 0.2, 0.8, 0.9], [0.7, -0.2, 0.3, 0.6], [0, 0, 1, 1]], "floa
 SORTED = f32(6, 2), given([0, 0, 2, 2, 2, 3])
 KERNELS = ["lanczos3", "lanczos5", "gaussian", "mitchellcubic", "bicubic"]
 
+
+def linear_algebra() -> list[object]:
+    square, sides = const(2, 4, 4) + 3 * tf.eye(4), const(2, 4, 3)
+    return [
+        tf.linalg.det(square),
+        tf.linalg.solve(square, sides, adjoint=True),
+        tf.linalg.triangular_solve(square, sides, lower=False),
+        tf.linalg.cholesky(tf.matmul(square, square, transpose_b=True)),
+    ]
+
+
 # Functions.
 row("odd_near_zero", lambda x: (tf.asinh(x), tf.atanh(x), tf.sinh(x), tf.math.erf(x)), TINY)
 row("far_out", lambda x: (tf.asinh(x), tf.math.erf(x), tf.atan(x)), given([-3e37, 1e12], "float32"))
@@ -47,6 +58,14 @@ row(
     given([-1, 0, -0.3], "float32"),
     given([5, 0, 0.7], "float32"),
 )
+row(
+    "quantize_and_dequantize_measured",
+    lambda x: (
+        tf.quantization.quantize_and_dequantize_v2(x, [0.0] * 3, [0.0] * 3, num_bits=5, axis=1),
+        tf.quantization.quantize_and_dequantize_v2(x, 0.0, 1.5, False, 4, True, "HALF_UP"),
+    ),
+    f32(4, 3, 5),
+)
 
 # Sequences.
 row("cumprod_exclusive_reverse", lambda x: tf.math.cumprod(x, -1, True, True), f32((1, 3), 5))
@@ -65,7 +84,11 @@ row("partition_2d", lambda x, p: tf.dynamic_partition(x, p, 3), f32(3, 4, 2), in
 row("bincount_weights", lambda i, w: tf.math.bincount(i, w, 4, 4), index(6, 20), f32(20))
 row("bincount_rows", lambda i: tf.math.bincount(i, None, 4, 4, axis=-1), index(6, 3, 9))
 row("segment_max", lambda x, s: tf.math.segment_max(x, s), *SORTED)
-row("segment_min_prod", lambda x, s: (tf.math.segment_min(x, s), tf.math.segment_prod(x, s)), *SORTED)
+row(
+    "segment_min_prod",
+    lambda x, s: (tf.math.segment_min(x, s), tf.math.segment_prod(x, s)),
+    *SORTED,
+)
 row(
     "sparse_segments",
     lambda x, s: (
@@ -104,6 +127,7 @@ row(
     f32((1, 2), 3, 5),
 )
 row("set_offset_diagonal", lambda x, d: tf.linalg.set_diag(x, d, k=-1), f32(2, 4, 3), f32(2, 3))
+row("constant_linear_algebra", lambda x: [x * it for it in linear_algebra()], f32())
 row("tensor_diag_part", lambda x: tf.linalg.tensor_diag_part(x), f32(2, 3, 2, 3))
 row("einsum_lone_axes", lambda a, b: tf.einsum("ijk,jl->i", a, b), f32(2, 3, 4), f32(3, 5))
 row("einsum_outer", lambda a, b: tf.einsum("bi,jb->jib", a, b), f32((1, 2), (3, 4)), f32(5, (1, 2)))
@@ -116,7 +140,9 @@ row(
 )
 
 # Images.
-row("pool3d_dynamic", lambda x: tf.nn.avg_pool3d(x, 3, 2, "SAME"), f32((1, 2), (4, 5), (5, 7), 6, 2))
+row(
+    "pool3d_dynamic", lambda x: tf.nn.avg_pool3d(x, 3, 2, "SAME"), f32((1, 2), (4, 5), (5, 7), 6, 2)
+)
 row(
     "argmax_same_padding",
     lambda x: tf.nn.max_pool_with_argmax(tf.floor(x), 3, 2, "SAME", include_batch_in_index=True),

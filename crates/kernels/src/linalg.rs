@@ -1,6 +1,8 @@
-//! Matrix products.
+//! Matrix products and linear systems.
 
-use tfmill_tensor::{Tensor, element_count, ensure};
+use std::cmp::Ordering;
+
+use tfmill_tensor::{Error, Scalar, Tensor, element_count, ensure};
 
 use crate::{Result, shape};
 
@@ -52,4 +54,90 @@ fn batched(x: &Tensor, batch: &[usize], transposed: bool) -> Result<Tensor> {
         order.swap(batch.len(), batch.len() + 1);
     }
     x.broadcast_to(&[batch, &x.shape()[x.rank() - 2..]].concat())?.transpose(&order)
+}
+
+/// The size of the square real matrices in `x`, if solving with them all is affordable.
+fn order_of(x: &Tensor) -> Result<usize> {
+    let [.., rows, columns] = *x.shape() else { return Err(Error::new("expected matrices")) };
+    ensure!(
+        x.dtype().is_float() && rows == columns && !x.is_empty(),
+        "expected square real matrices"
+    );
+    ensure!(x.len().saturating_mul(rows) <= MOST_PRODUCTS, "the matrices are too large");
+    Ok(rows)
+}
+
+/// Gauss-Jordan elimination with partial pivoting, on rows that start with a square matrix.
+/// Returns its determinant, unless it is singular.
+fn eliminate(rows: &mut [Vec<f64>]) -> Option<f64> {
+    let mut determinant = 1.0;
+    for column in 0..rows.len() {
+        let best = (column..rows.len())
+            .max_by(|&a, &b| rows[a][column].abs().total_cmp(&rows[b][column].abs()))?;
+        let pivot = Some(rows[best][column]).filter(|&pivot| pivot != 0.0)?;
+        determinant *= if best == column { pivot } else { -pivot };
+        rows.swap(best, column);
+        let unit: Vec<f64> = rows[column].iter().map(|x| x / pivot).collect();
+        for row in rows.iter_mut() {
+            let factor = row[column];
+            row.iter_mut().zip(&unit).for_each(|(x, unit)| *x -= factor * unit);
+        }
+        rows[column] = unit;
+    }
+    Some(determinant)
+}
+
+pub fn determinant(x: &Tensor) -> Result<Tensor> {
+    let order = order_of(x)?;
+    let of_one = |matrix: &[f64]| {
+        eliminate(&mut matrix.chunks(order).map(<[f64]>::to_vec).collect::<Vec<_>>()).unwrap_or(0.0)
+    };
+    Tensor::from_vec(
+        &x.shape()[..x.rank() - 2],
+        x.to_vec().chunks(order * order).map(of_one).collect(),
+    )
+    .cast(x.dtype())
+}
+
+/// The `x` for which `a x = b`, or with `transposed`, for which the transposition of `a` does.
+pub fn solve(a: &Tensor, b: &Tensor, transposed: bool) -> Result<Tensor> {
+    let order = order_of(a)?;
+    let shape = shape::sizes(&shape::matmul(&a.dims(), &b.dims(), false, false)?)?;
+    let (batch, columns) = (&shape[..shape.len() - 2], shape[shape.len() - 1]);
+    let work = element_count(&shape)?.saturating_mul(order * order.div_ceil(columns.max(1)));
+    ensure!((1..=MOST_PRODUCTS).contains(&work), "the system is empty or too large");
+    let (left, right) =
+        (batched(a, batch, transposed)?.to_vec::<f64>(), batched(b, batch, false)?.to_vec::<f64>());
+    let mut rows: Vec<_> =
+        left.chunks(order).zip(right.chunks(columns)).map(|(a, b)| [a, b].concat()).collect();
+    ensure!(
+        rows.chunks_mut(order).all(|system| eliminate(system).is_some()),
+        "a matrix is singular"
+    );
+    Tensor::from_vec(&shape, rows.iter().flat_map(|row| &row[order..]).copied().collect())
+        .cast(a.dtype())
+}
+
+pub fn inverse(x: &Tensor, transposed: bool) -> Result<Tensor> {
+    let ones = Tensor::splat(x.dtype(), &[order_of(x)?; 2], Scalar::Int(1))?;
+    solve(x, &crate::movement::band_part(&ones, 0, 0)?, transposed)
+}
+
+/// The lower triangular `l` for which `l` times its transposition is `x`.
+pub fn cholesky(x: &Tensor) -> Result<Tensor> {
+    let order = order_of(x)?;
+    let mut factors = x.to_vec::<f64>();
+    for l in factors.chunks_mut(order * order) {
+        for (i, j) in (0..order).flat_map(|i| (0..order).map(move |j| (i, j))) {
+            let rest = l[i * order + j]
+                - (0..j.min(i)).map(|k| l[i * order + k] * l[j * order + k]).sum::<f64>();
+            ensure!(i != j || rest > 0.0, "a matrix is not positive definite");
+            l[i * order + j] = match j.cmp(&i) {
+                Ordering::Less => rest / l[j * order + j],
+                Ordering::Equal => rest.sqrt(),
+                Ordering::Greater => 0.0,
+            };
+        }
+    }
+    Tensor::from_vec(x.shape(), factors).cast(x.dtype())
 }

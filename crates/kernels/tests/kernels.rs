@@ -96,3 +96,13 @@ fn reductions_and_products() {
     let [start, limit, delta] = [5, 0, -2].map(Tensor::scalar);
     check(generate::range(&start, &limit, &delta), &[3], &[5, 3, 1]);
 }
+
+#[test]
+fn square_matrices_are_solved() {
+    let matrix = |values: [f32; 4]| Tensor::from_vec(&[2, 2], values.to_vec());
+    let needs_pivoting = matrix([0.0, 1.0, 1.0, 2.0]);
+    check(linalg::inverse(&needs_pivoting, false), &[2, 2], &[-2, 1, 1, 0]);
+    check(linalg::determinant(&needs_pivoting), &[], &[-1]);
+    check(linalg::cholesky(&matrix([4.0, 6.0, 6.0, 25.0])), &[2, 2], &[2, 0, 3, 4]);
+    assert!(linalg::inverse(&matrix([1.0, 2.0, 2.0, 4.0]), false).is_err());
+}

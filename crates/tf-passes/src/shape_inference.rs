@@ -7,6 +7,7 @@ mod backward;
 mod calls;
 mod facts;
 mod finish;
+mod host;
 mod loops;
 
 use rustc_hash::FxHashMap;
@@ -224,6 +225,8 @@ impl Inference<'_> {
                 self.sweep(op);
                 self.merge_results(op, &[self.yielded(op).concat()]);
             }
+            "tf._XlaHostComputeMlir" => self.visit_host_module(op),
+            "tf.XlaHostCompute" => self.visit_host_function(op),
             "tf_executor.LoopCond" | "tensor.cast" => {
                 self.merge_results(op, &[self.ir.operands(op).to_vec()])
             }

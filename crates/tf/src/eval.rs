@@ -277,6 +277,18 @@ fn other(n: Node, x: Tensor) -> Known<Tensor> {
         "BatchMatMul" | "BatchMatMulV2" => {
             linalg::matmul(&x, &n.tensor(1)?, n.flag("adj_x"), n.flag("adj_y"))?
         }
+        "MatrixInverse" => linalg::inverse(&x, n.flag("adjoint"))?,
+        "MatrixDeterminant" => linalg::determinant(&x)?,
+        "Cholesky" => linalg::cholesky(&x)?,
+        "MatrixSolve" => linalg::solve(&x, &n.tensor(1)?, n.flag("adjoint"))?,
+        "MatrixTriangularSolve" => {
+            let (lower, upper) = if n.flag("lower") { (-1, 0) } else { (0, -1) };
+            linalg::solve(
+                &movement::band_part(&x, lower, upper)?,
+                &n.tensor(1)?,
+                n.flag("adjoint"),
+            )?
+        }
         _ => return Err(Stuck::Unknown),
     })
 }

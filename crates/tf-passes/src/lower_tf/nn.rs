@@ -1,15 +1,18 @@
 //! Activations and losses.
 
-use tfmill_ir::require;
+use tfmill_ir::{Type, require};
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
 use tfmill_tf::formulas;
 use tfmill_tf::image::Layout;
 
-use crate::formula::unary;
+use crate::formula::{binary, unary};
 
 pub static RULES: &[Rule] = formulas![
     "tf.Selu" => |op| unary(op, selu),
+    "tf.SeluGrad" => |op| binary(op, |dy, y| dy * y.less(0.0).select(y + SELU_SCALE * SELU_ALPHA, y.scalar(SELU_SCALE))),
+    "tf.SparseMatMul" => dense_matmul,
+    "tf.BatchNormWithGlobalNormalization" => global_batch_norm,
     "tf.Softmax" => |op| unary(op, softmax),
     "tf.LogSoftmax" => |op| unary(op, log_softmax),
     "tf.L2Loss" => l2_loss,
@@ -37,6 +40,18 @@ fn softmax(logits: Expr) -> Expr {
 fn log_softmax(logits: Expr) -> Expr {
     let shifted = logits - over_classes("tf.Max", logits);
     shifted - over_classes("tf.Sum", shifted.exp()).log()
+}
+
+/// Its operands are dense tensors that only hold many zeros.
+fn dense_matmul(op: Site) -> Option<Expr> {
+    Some(op.redo("tf.MatMul", &op.inputs::<2>()?.map(|x| x.cast(Type::F32))).emit())
+}
+
+fn global_batch_norm(op: Site) -> Option<Expr> {
+    let [x, mean, variance, offset, scale] = op.inputs()?;
+    let factor = (variance + op.get::<f64>("variance_epsilon")?).rsqrt();
+    let factor = if op.flag("scale_after_normalization") { factor * scale } else { factor };
+    Some(x * factor + (offset - mean * factor))
 }
 
 fn l2_loss(op: Site) -> Option<Expr> {

@@ -7,6 +7,7 @@ use tfmill_tf::formulas;
 
 pub static RULES: &[Rule] = formulas![
     "tf.Dequantize" => dequantize,
+    "tf.QuantizeAndDequantizeV2" | "tf.QuantizeAndDequantizeV3" | "tf.QuantizeAndDequantizeV4" => round_trip,
     "tf.FakeQuantWithMinMaxArgs" | "tf.FakeQuantWithMinMaxVars" | "tf.FakeQuantWithMinMaxVarsPerChannel" => fake_quantize,
 ];
 
@@ -38,4 +39,40 @@ fn fake_quantize(op: Site) -> Option<Expr> {
     let (low, high) = ((first - zero) * scale, (last - zero) * scale);
     let steps = (x.apply("tf.ClipByValue", &[low, high]) - low) * ((last - first) / divisor);
     Some((steps + 0.5).floor() * scale + low)
+}
+
+/// Zero is a level, and the spacing is the finest at which both ends of the range fit.
+fn round_trip(op: Site) -> Option<Expr> {
+    let [x, low, high, ref bits @ ..] = op.operands()[..] else { return None };
+    let bits = bits
+        .first()
+        .map_or(op.get("num_bits"), |bits| bits.as_int())
+        .filter(|bits| (1..=24).contains(bits))?;
+    let (rank, axis) = (x.rank()? as i64, op.get::<i64>("axis")?);
+    let (low, high) = if !op.flag("range_given") {
+        let others = op.graph.ints(&(0..rank).filter(|&other| other != axis).collect::<Vec<_>>());
+        (x.reduce("tf.Min", others, true), x.reduce("tf.Max", others, true))
+    } else if axis >= 0 {
+        let shape: Vec<_> = (axis..rank).map(|other| if other == axis { -1 } else { 1 }).collect();
+        (low.reshape(&shape), high.reshape(&shape))
+    } else {
+        (low, high)
+    };
+    let half = f64::from(1 << (bits - 1));
+    let (first, last) = match op.flag("signed_input") {
+        true => (f64::from(u8::from(op.flag("narrow_range"))) - half, half - 1.0),
+        false => (0.0, 2.0 * half - 1.0),
+    };
+    let [from_low, from_high] = [(low, first), (high, last)].map(|(end, level)| {
+        (end * level).greater(0.0).select(level / end, x.scalar(f32::MAX.into()))
+    });
+    let spacing = from_low.less(from_high).select(low / first, high / last);
+    let steps = (x * from_low.min(from_high)).min(last).max(first);
+    Some(
+        if op.says("round_mode", "HALF_UP") {
+            (steps + 0.5).floor()
+        } else {
+            steps.apply("tf.Round", &[])
+        } * spacing,
+    )
 }

@@ -73,7 +73,8 @@ impl Inference<'_> {
         };
         let owner = self.ir.block_owner(block)?;
         if owner == op {
-            narrow(self, &self.ir.args(block).to_owned());
+            let args = self.ir.args(block).to_vec();
+            narrow(self, &args);
             self.settle(&self.ir.ops(block).collect::<Vec<_>>());
             return Some(self.ir.yielded(block).to_vec());
         }
