@@ -1,4 +1,4 @@
-//! Diagonals of matrices, as gathers with constant indices.
+//! Diagonals of matrices, as gathers with constant indices, and products of integer matrices.
 
 use tfmill_ir::{Tensor, require};
 use tfmill_kernels::shape;
@@ -9,12 +9,25 @@ use tfmill_tf::formulas;
 use super::MOST_ENTRIES;
 
 pub static RULES: &[Rule] = formulas![
+    "tf.MatMul" | "tf.BatchMatMul" | "tf.BatchMatMulV2" | "tf.BatchMatMulV3" => integer_product,
     "tf.Diag" => tensor_from_diagonal,
     "tf.DiagPart" => diagonal_of_tensor,
     "tf.MatrixDiagV2" | "tf.MatrixDiagV3" => from_band,
     "tf.MatrixSetDiagV3" => set_band,
     "tf.MatrixDiagPart" | "tf.MatrixDiagPartV2" | "tf.MatrixDiagPartV3" => extract_band,
 ];
+
+/// Sums all products of a row with a column. A product of floats would round.
+fn integer_product(op: Site) -> Option<Expr> {
+    let [a, b] = op.inputs().filter(|_| op.ty().is_int())?.map(|x| x.cast(op.ty().element()));
+    let swapped = |x, attrs: [&str; 2]| {
+        let rank = Expr::rank(x).filter(|&rank| rank >= 2)? as i64;
+        let order: Vec<_> = (0..rank - 2).chain([rank - 1, rank - 2]).collect();
+        Some(if attrs.iter().any(|attr| op.flag(attr)) { x.transpose(&order) } else { x })
+    };
+    let (a, b) = (swapped(a, ["transpose_a", "adj_x"])?, swapped(b, ["transpose_b", "adj_y"])?);
+    Some((a.expand_dims(-1) * b.expand_dims(-3)).sum(-2))
+}
 
 fn tensor_from_diagonal(op: Site) -> Option<Expr> {
     let [x] = op.inputs()?;
