@@ -21,7 +21,7 @@ pub fn convert(
 ) -> Result<Summary, Error> {
     let source = tfmill_tf_io::Source::open(model.as_ref()).map_err(Error::new)?;
     let pipeline =
-        pipelines::for_options(options, source.folder()).followed_by(quantize::pipeline(options));
+        pipelines::for_options(options, &source).followed_by(quantize::pipeline(options));
     check_pass_names(&pipeline, &options.print_ir_after)?;
     let mut summary = Summary::default();
     let (mut module, checksums) = read::model(&source, options, &mut summary)?;

@@ -6,6 +6,7 @@ use tfmill_rewrite::{CANONICALIZE, CSE, INLINE, Pipeline};
 use tfmill_tf_flow::control::FUNCTIONAL_TO_REGIONS;
 use tfmill_tf_flow::islands::{SPLIT_INTO_ISLAND_PER_OP, UPDATE_CONTROL_DEPENDENCIES};
 use tfmill_tf_flow::resources::DECOMPOSE_RESOURCE_OPS;
+use tfmill_tf_io::Source;
 use tfmill_tf_passes::einsum::EINSUM;
 use tfmill_tf_passes::shape_inference::{CHECK_SHAPES, SHAPE_INFERENCE};
 use tfmill_tf_passes::{executor, saved_model, variables};
@@ -13,9 +14,12 @@ use tfmill_tf_to_tfl as to_tfl;
 use tfmill_tfl_flow::{self as flow, composite, control, escape, state};
 use tfmill_tfl_passes as tfl;
 
-/// `folder` is where the model's assets are found.
-pub(super) fn for_options(options: &ConvertOptions, folder: &Path) -> Pipeline {
+pub(super) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline {
+    let folder = source.folder();
     match options.format {
+        // Its control flow and state have their final form, which the passes on `tf` would undo.
+        Format::Tflite if source.format == tfmill_formats::Format::Tflite => optimize(),
+        _ if source.format == tfmill_formats::Format::Tflite => Pipeline::default(),
         Format::Mlir => freeze(folder),
         Format::GraphDef => freeze(folder).followed_by(to_graph()),
         Format::Tflite => freeze(folder)
