@@ -72,7 +72,8 @@ def read_class(text: str) -> MlirOp:
     listed = re.search(r"attrNames\[\] = \{(.*)\};", text)
     names = re.findall(r'"(\w+)"', listed[1]) if listed else []
     stored = dict(
-        (name, cast) for cast, name in re.findall(r"llvm::(\w+)<\S+>\(getProperties\(\)\.(\w+)", text)
+        (name, cast)
+        for cast, name in re.findall(r"llvm::(\w+)<\S+>\(getProperties\(\)\.(\w+)", text)
     )
     op = MlirOp(["Mlir", *(ours for ours, theirs in TRAITS.items() if theirs in text)])
     if "Pure" in op.traits:

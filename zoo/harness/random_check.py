@@ -74,7 +74,9 @@ def check_seed(tool: Path, seed: int, folder: Path) -> str:
         return ""
     for candidate in [*([value] for value in distinct[1:]), outputs]:
         if problem := fault(tool, graph, candidate, folder):
-            where = ", ".join(f"{v.step} {v.tensor.name} {v.dtype}{v.tensor.shape}" for v in candidate)
+            where = ", ".join(
+                f"{v.step} {v.tensor.name} {v.dtype}{v.tensor.shape}" for v in candidate
+            )
             return f"{where}: {problem}"
     return "failed only once"
 

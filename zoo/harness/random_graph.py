@@ -152,6 +152,8 @@ class Graph:
             with tf.compat.v1.Session(config=self.config) as session:
                 feeds = [v for v in known if v.tensor.op.name in names]
                 return [
-                    np.asarray(session.run(tensor.name, {v.tensor.name: v.samples[i] for v in feeds}))
+                    np.asarray(
+                        session.run(tensor.name, {v.tensor.name: v.samples[i] for v in feeds})
+                    )
                     for i in range(2)
                 ]

@@ -78,7 +78,9 @@ def integral(g: Graph, x: Value) -> Any:
     need(x.dtype != "bool")
     if g.chance(0.5):
         return g.pick(tf.floor, tf.math.ceil, tf.round, tf.sign)(x.tensor)
-    return g.pick(tf.math.floordiv, tf.math.floormod)(x.tensor, np.array(g.pick(2, 3, -2)).astype(x.dtype))
+    return g.pick(tf.math.floordiv, tf.math.floormod)(
+        x.tensor, np.array(g.pick(2, 3, -2)).astype(x.dtype)
+    )
 
 
 @step("jumps", 2)
@@ -100,9 +102,9 @@ def cast(g: Graph, x: Value) -> Any:
 @step("rounds", 3)
 def reduce(g: Graph, x: Value) -> Any:
     axes = sorted({g.axis(x) % x.rank - g.pick(0, x.rank) for _ in range(g.pick(1, 1, 2))})
-    numeric = (tf.reduce_sum, tf.reduce_max, tf.reduce_min)
+    numeric = [tf.reduce_sum, tf.reduce_max, tf.reduce_min]
     if x.dtype in ("float32", "int32"):
-        numeric += (tf.reduce_mean,) * 2
+        numeric += [tf.reduce_mean] * 2
     function = g.pick(tf.reduce_any, tf.reduce_all) if x.dtype == "bool" else g.pick(*numeric)
     return function(x.tensor, g.pick(axes, axes, axes, None), g.chance(0.5))
 
@@ -153,7 +155,9 @@ def index(g: Graph, x: Value) -> Any:
     def entry(axis: int) -> Any:
         n = x.least(axis)
         start, stop = (g.pick(None, g.between(-n - 1, n + 1)) for _ in range(2))
-        return g.pick(slice(None), slice(start, stop, g.pick(1, 1, 2, -1, -2)), g.between(-n, n - 1))
+        return g.pick(
+            slice(None), slice(start, stop, g.pick(1, 1, 2, -1, -2)), g.between(-n, n - 1)
+        )
 
     leading = g.between(0, x.rank)
     entries = [entry(axis) for axis in range(leading)]

@@ -45,8 +45,9 @@ fn quantization(quant: &QuantType) -> Option<file::Quantization> {
 }
 
 fn shaped(shape: Option<&[i32]>, element: Type) -> Type {
-    let widened = |sizes: &[i32]| sizes.iter().map(|&size| i64::from(size).max(DYNAMIC)).collect();
-    Type::shaped(shape.map(widened).as_ref().map(Vec::as_slice), element)
+    let widened =
+        |sizes: &[i32]| sizes.iter().map(|&size| i64::from(size).max(DYNAMIC)).collect::<Vec<_>>();
+    Type::shaped(shape.map(widened).as_deref(), element)
 }
 
 pub fn type_of(tensor: &file::Tensor) -> Result<Type> {

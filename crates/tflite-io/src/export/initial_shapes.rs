@@ -57,7 +57,7 @@ impl InitialShapes {
                 self.copy(ir, ir.operands(op), ir.args(body));
                 self.block(ir, body);
             }
-            match bodies().last() {
+            match bodies().next_back() {
                 Some(body) => self.copy(ir, ir.yielded(body), ir.results(op)),
                 None => self.op(ir, op),
             }

@@ -36,7 +36,6 @@ fn lower(options: &ConvertOptions, folder: &Path) -> Pipeline {
         .followed_by(legalize())
         .followed_by(optimize())
         .followed_by(decompose())
-        .followed_by(optimize())
         .followed_by(finish(options))
 }
 
@@ -112,6 +111,8 @@ fn legalize() -> Pipeline {
 /// Comes after a first round of optimizing, which finds GELU by the `tf.Erf` in it.
 fn decompose() -> Pipeline {
     Pipeline::of(&[&to_tfl::DECOMPOSE_TF])
+        .followed_by(optimize())
+        .only_if(|ir| ir.descendants(ir.module()).into_iter().any(|op| ir.dialect_name(op) == "tf"))
 }
 
 fn optimize() -> Pipeline {
