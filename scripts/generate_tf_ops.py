@@ -16,6 +16,7 @@ from urllib.parse import quote
 import tensorflow as tf
 from tensorflow.core.framework import op_def_pb2, types_pb2
 from tensorflow.python.client import pywrap_tf_session
+from tensorflow.python.framework import test_ops
 
 OUTPUT = Path(__file__).resolve().parent.parent / "crates/tf/data/ops.txt"
 HEADERS = Path(tf.__file__).parent / "include/tensorflow/compiler/mlir/tensorflow/ir"
@@ -151,7 +152,9 @@ def main() -> None:
     registry = op_def_pb2.OpList.FromString(
         pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList())
     )
-    ops = {op.name: op for op in registry.op}
+    # The wheel also registers the ops of its own unit tests, under names such as "A" and "Unary".
+    fixtures = {name for name, value in vars(test_ops).items() if value is not Any}
+    ops = {op.name: op for op in registry.op if op.name not in fixtures}
     mlir = read_mlir_ops()
     lines = [
         line(name, ops.get(name, op_def_pb2.OpDef()), mlir.get(name, MlirOp()))

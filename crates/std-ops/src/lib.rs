@@ -5,6 +5,7 @@ pub mod cf;
 pub mod func;
 pub mod ml_program;
 pub mod quant;
+pub mod scf;
 pub mod syntax;
 pub mod tensor;
 

@@ -1,7 +1,8 @@
 //! The call graph, and the ops that pass their operands on to functions.
 
+use crate::support::cast_all;
 use rustc_hash::FxHashMap;
-use tfmill_ir::{Attr, Ir, Mapping, Name, Op, Traits, Value};
+use tfmill_ir::{Attr, Builder, Ir, Mapping, Name, Op, OpState, Traits, Value};
 
 /// How an op runs the functions that it names.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,6 +82,14 @@ pub fn symbol(ir: &Ir, function: Op) -> Attr {
     Attr::Symbol(tfmill_ir::intern(ir.symbol_name(function).unwrap_or_default()))
 }
 
+/// Calls `function` with `func.call`, casting the inputs as that needs.
+pub fn call(b: &mut Builder, function: Op, inputs: &[Value]) -> Vec<Value> {
+    let (input_types, result_types) = b.signature(function);
+    let state = OpState::of("func.call", &cast_all(b, inputs, input_types));
+    let call = b.build(state.attr("callee", symbol(b, function)).results(result_types));
+    b.results(call).to_vec()
+}
+
 /// Adds a private copy of `function` to its module, under `name` or a variant of it.
 pub fn copy_function(ir: &mut Ir, function: Op, name: &str) -> Op {
     let copy = ir.clone_op(function, &mut Mapping::default());
@@ -124,4 +133,13 @@ impl CallOrder {
         }
         order
     }
+}
+
+/// For each symbol of `module`, the ops that mention it: once for each mention.
+pub fn symbol_users(ir: &Ir, module: Op) -> FxHashMap<Op, Vec<Op>> {
+    let mut users: FxHashMap<Op, Vec<Op>> = FxHashMap::default();
+    for (user, name) in ir.symbol_uses(module) {
+        ir.lookup(user, name).into_iter().for_each(|f| users.entry(f).or_default().push(user));
+    }
+    users
 }

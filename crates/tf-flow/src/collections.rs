@@ -1,15 +1,17 @@
-//! Turning tensor lists, stacks and tensor arrays into buffers of a fixed size, as XLA needs them.
+//! Turning tensor lists, stacks, tensor arrays and optionals into tensors of a fixed size, as XLA
+//! needs them.
 
 mod arrays;
 mod buffer;
 mod lists;
+mod optionals;
 mod stacks;
 mod walk;
 
 use tfmill_rewrite::Pass;
 
 pub(crate) static PASSES: &[&Pass] =
-    &[&DECOMPOSE_STACKS, &DECOMPOSE_TENSOR_ARRAYS, &DECOMPOSE_TENSOR_LISTS];
+    &[&DECOMPOSE_OPTIONALS, &DECOMPOSE_STACKS, &DECOMPOSE_TENSOR_ARRAYS, &DECOMPOSE_TENSOR_LISTS];
 
 pub static DECOMPOSE_TENSOR_LISTS: Pass = Pass::on_module(
     "tf-tensor-list-ops-decomposition",
@@ -27,4 +29,10 @@ pub static DECOMPOSE_TENSOR_ARRAYS: Pass = Pass::on_module(
     "tf-tensor-array-ops-decomposition",
     "Turns each tensor array, and each of its gradients, into a local variable",
     |ir, module, _| walk::decompose(ir, module, &arrays::KIND),
+);
+
+pub static DECOMPOSE_OPTIONALS: Pass = Pass::on_module(
+    "tf-decompose-optionals",
+    "Turns each optional that the module makes into its components and a flag",
+    |ir, module, _| walk::decompose(ir, module, &optionals::KIND),
 );

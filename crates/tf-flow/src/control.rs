@@ -3,6 +3,7 @@
 mod hoist;
 mod one_use;
 mod outline;
+mod to_branches;
 mod to_functional;
 mod to_regions;
 mod unused_arguments;
@@ -11,6 +12,7 @@ mod unused_loop_values;
 pub use hoist::{HOIST_LOOP_INVARIANT, LOOP_INVARIANT_CODE_MOTION};
 pub use one_use::GUARANTEE_ALL_FUNCS_ONE_USE;
 pub use outline::{outline_region, sink_constants};
+pub use to_branches::{FUNCTIONAL_TO_CFG, REGIONS_TO_SCF};
 pub use to_functional::REGIONS_TO_FUNCTIONAL;
 pub use to_regions::FUNCTIONAL_TO_REGIONS;
 pub use unused_arguments::REMOVE_UNUSED_ARGUMENTS;
@@ -22,11 +24,13 @@ use tfmill_rewrite::Pass;
 pub(crate) static PASSES: &[&Pass] = &[
     &DROP_WHILE_SHAPE_INVARIANT,
     &DROP_WHILE_SHAPE_INVARIANT_IN_CLUSTERS,
+    &FUNCTIONAL_TO_CFG,
     &FUNCTIONAL_TO_REGIONS,
     &GUARANTEE_ALL_FUNCS_ONE_USE,
     &HOIST_LOOP_INVARIANT,
     &LOOP_INVARIANT_CODE_MOTION,
     &REGIONS_TO_FUNCTIONAL,
+    &REGIONS_TO_SCF,
     &REMOVE_UNUSED_ARGUMENTS,
     &REMOVE_UNUSED_WHILE_RESULTS,
 ];

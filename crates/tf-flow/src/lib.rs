@@ -5,13 +5,22 @@ pub mod analysis;
 pub mod calls;
 pub mod collections;
 pub mod control;
+pub mod devices;
 pub mod islands;
 pub mod resources;
 mod specialize;
 mod support;
+pub mod tidy;
 
 use tfmill_rewrite::Pass;
 
 /// Every pass of this crate, by topic.
-pub static PASSES: &[&[&Pass]] =
-    &[analysis::PASSES, collections::PASSES, control::PASSES, islands::PASSES, resources::PASSES];
+pub static PASSES: &[&[&Pass]] = &[
+    analysis::PASSES,
+    collections::PASSES,
+    control::PASSES,
+    devices::PASSES,
+    islands::PASSES,
+    tidy::PASSES,
+    resources::PASSES,
+];

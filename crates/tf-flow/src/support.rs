@@ -56,3 +56,13 @@ pub(crate) fn returns(ir: &Ir, function: Op) -> Vec<Op> {
     let leaves = |&op: &Op| ir.has(op, Traits::TERMINATOR) && ir.successors(op).is_empty();
     ir.children(function).filter(leaves).collect()
 }
+
+/// Replaces an op that only copies by its operands.
+pub(crate) fn bypass(ir: &mut Ir, op: Op) {
+    if ir.operands(op).len() == ir.results(op).len() {
+        for (old, new) in ir.results(op).to_vec().into_iter().zip(ir.operands(op).to_vec()) {
+            substitute(ir, old, new, "tf.Cast");
+        }
+        ir.erase(op);
+    }
+}

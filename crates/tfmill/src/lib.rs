@@ -30,6 +30,7 @@ mod module;
 mod output;
 mod pipeline;
 mod registry;
+mod standard_pipeline;
 mod tensorflow;
 mod tflite;
 mod walk;

@@ -14,6 +14,7 @@ pub(crate) static DIALECTS: &[&Dialect] = &[
     &tfmill_std_ops::ml_program::DIALECT,
     &tfmill_std_ops::quant::quantfork::DIALECT,
     &tfmill_std_ops::quant::quantization::DIALECT,
+    &tfmill_std_ops::scf::DIALECT,
     &tfmill_std_ops::tensor::DIALECT,
     &tfmill_tf::DIALECT,
     &tfmill_tf::data_type::DIALECT,
@@ -27,6 +28,7 @@ pub(crate) static DIALECTS: &[&Dialect] = &[
 pub(crate) fn passes() -> Vec<&'static Pass> {
     let mut passes = tfmill_rewrite::PASSES.to_vec();
     passes.extend(tfmill_quantize::PASSES);
+    passes.push(&crate::standard_pipeline::STANDARD_PIPELINE);
     passes.extend(tfmill_tf_flow::PASSES.concat());
     passes.extend(tfmill_tf_passes::PASSES.concat());
     passes.extend(tfmill_tf_to_tfl::PASSES);

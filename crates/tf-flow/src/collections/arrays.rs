@@ -135,7 +135,7 @@ fn concat(b: &mut Builder, array: Value) -> Result<Vec<Value>> {
 /// `user`, outside any region that `array` is not in.
 fn gradient(ir: &mut Ir, known: &mut Known, array: Value, request: Op, user: Op) -> Value {
     let source = ir.str_attr(request, "source").unwrap_or_default().to_string();
-    let gradients = &mut known.0.entry(array).or_default().companions;
+    let gradients = &mut known.collections.entry(array).or_default().companions;
     let found = gradients.iter().find(|(name, _)| *name == source).map(|&(_, value)| value);
     let gradient = found.unwrap_or_else(|| {
         let anchor = ir.defining_block(array).and_then(|block| ir.ancestor_in(block, user));
@@ -144,14 +144,17 @@ fn gradient(ir: &mut Ir, known: &mut Known, array: Value, request: Op, user: Op)
         gradients.push((source, gradient));
         gradient
     });
-    known.0.entry(gradient).or_insert(Collection { accumulates: true, ..Collection::default() });
+    known
+        .collections
+        .entry(gradient)
+        .or_insert(Collection { accumulates: true, ..Collection::default() });
     gradient
 }
 
 fn prepare(ir: &mut Ir, known: &mut Known, site: &CallSite) {
     for (index, array) in site.inputs(ir).to_vec().into_iter().enumerate() {
         let args = site.functions.iter().filter_map(|&f| ir.function_args(f).get(index));
-        let args = args.filter(|_| known.0.contains_key(&array));
+        let args = args.filter(|_| known.has(array));
         let mut requests: Vec<Op> = args.flat_map(|&arg| accesses(ir, arg)).collect();
         requests.retain(|&op| ir.is(op, "tf.TensorArrayGradV3"));
         for request in requests {

@@ -103,7 +103,7 @@ pub(super) fn set(b: &mut Builder, buffer: Value, index: Value, item: Value) -> 
 /// The part of `tensor` that has this shape and begins at the row `start`.
 pub(super) fn rows(b: &mut Builder, tensor: Value, start: i64, shape: &[i64]) -> Value {
     let begin: Vec<i64> = (0..shape.len()).map(|axis| if axis == 0 { start } else { 0 }).collect();
-    let (ty, sizes, begin) = (b.ty(tensor).with_shape(shape), ints(b, shape), ints(b, &begin));
+    let (ty, begin, sizes) = (b.ty(tensor).with_shape(shape), ints(b, &begin), ints(b, shape));
     b.emit_as(ty, OpState::of("tf.Slice", &[tensor, begin, sizes]))
 }
 

@@ -9,7 +9,7 @@ pub(super) static KIND: Kind =
 
 fn lower(b: &mut Builder, known: &mut Known, op: Op) -> Result<Option<Vec<Value>>> {
     let operands = b.operands(op).to_vec();
-    let on_list = operands.first().is_some_and(|list| known.0.contains_key(list));
+    let on_list = operands.first().is_some_and(|list| known.has(*list));
     let (items, length, is_fixed) = match (b.name(op), &operands[..]) {
         ("tf.EmptyTensorList", &[shape, bound]) => {
             let items = blank(b, op, shape, bound)?;
@@ -76,8 +76,7 @@ fn access(b: &mut Builder, known: &mut Known, op: Op) -> Result<Option<Vec<Value
         }
         ("tf.TensorListStack", _) => {
             let is_full = list.is_fixed || b.root_type().dim(0) == Some(buffer::capacity(b, items));
-            let stacked = if is_full { items } else { buffer::prefix(b, items, length) };
-            vec![b.apply("tf.Identity", &[stacked])]
+            vec![if is_full { known.plain(b, items) } else { buffer::prefix(b, items, length) }]
         }
         ("tf.TensorListLength", _) if list.is_fixed => {
             vec![buffer::int(b, buffer::capacity(b, items))]
@@ -96,7 +95,7 @@ fn access(b: &mut Builder, known: &mut Known, op: Op) -> Result<Option<Vec<Value
             let state = OpState::of(b.name(op), &operands);
             vec![known.add(b.emit_as(ty, state), list)]
         }
-        (name, _) if name.starts_with("tf.TensorList") => bail!("cannot work on a buffer"),
+        (name, _) if name.starts_with("tf.TensorList") => bail!("has no decomposition"),
         _ => return Ok(None),
     }))
 }

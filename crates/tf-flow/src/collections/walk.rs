@@ -5,7 +5,7 @@
 
 use crate::calls::{CallSite, Flow};
 use crate::specialize::Specializer;
-use crate::support::substitute;
+use crate::support::{bypass, substitute};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfmill_ir::{Block, Builder, Ir, Op, Result, Traits, Type, Value, bail, ensure};
 
@@ -36,19 +36,35 @@ impl Collection {
 
 /// The collections so far, by their buffers.
 #[derive(Default)]
-pub(super) struct Known(pub FxHashMap<Value, Collection>);
+pub(super) struct Known {
+    pub collections: FxHashMap<Value, Collection>,
+    /// What [`Known::plain`] has made.
+    copies: Vec<Op>,
+}
 
 impl Known {
     /// The operand at `index`, which must be a collection.
     pub(super) fn operand(&self, ir: &Ir, op: Op, index: usize) -> Result<(Value, Collection)> {
-        let found =
-            ir.operand(op, index).and_then(|value| Some((value, self.0.get(&value)?.clone())));
+        let found = ir
+            .operand(op, index)
+            .and_then(|value| Some((value, self.collections.get(&value)?.clone())));
         found
             .ok_or_else(|| "works on a collection that cannot be traced to where it is made".into())
     }
 
+    pub(super) fn has(&self, value: Value) -> bool {
+        self.collections.contains_key(&value)
+    }
+
+    /// A buffer as an ordinary tensor. Until the pass ends, a copy keeps the two apart.
+    pub(super) fn plain(&mut self, b: &mut Builder, buffer: Value) -> Value {
+        let copy = b.apply("tf.Identity", &[buffer]);
+        self.copies.extend(b.defining_op(copy));
+        copy
+    }
+
     pub(super) fn add(&mut self, buffer: Value, collection: Collection) -> Value {
-        self.0.insert(buffer, collection);
+        self.collections.insert(buffer, collection);
         buffer
     }
 }
@@ -83,6 +99,7 @@ pub(super) fn decompose(ir: &mut Ir, module: Op, kind: &'static Kind) -> Result 
             }
         }
     }
+    walk.known.copies.into_iter().for_each(|copy| bypass(ir, copy));
     Ok(())
 }
 
@@ -97,7 +114,7 @@ struct Walk {
 
 impl Walk {
     fn any_known(&self, values: &[Value]) -> bool {
-        values.iter().any(|value| self.known.0.contains_key(value))
+        values.iter().any(|value| self.known.has(*value))
     }
 
     fn is_open_exit(&self, ir: &Ir, op: Op) -> bool {
@@ -121,7 +138,7 @@ impl Walk {
         };
         if let Some(values) = values {
             for (old, new) in ir.results(op).to_vec().into_iter().zip(values) {
-                match self.known.0.contains_key(&new) {
+                match self.known.has(new) {
                     true => ir.replace_uses(old, new),
                     false => substitute(ir, old, new, "tensor.cast"),
                 }
@@ -133,7 +150,10 @@ impl Walk {
         } else if ir.is(op, "tf.WhileRegion") {
             self.loop_region(ir, op)
         } else {
-            ensure!(!takes_collection || ir.has(op, Traits::TERMINATOR), "cannot work on a buffer");
+            ensure!(
+                !takes_collection || ir.has(op, Traits::TERMINATOR),
+                "uses a collection in a way that has no decomposition"
+            );
             self.regions(ir, op)?;
             let blocks: Vec<Block> = ir.regions(op).iter().filter_map(|&r| ir.entry(r)).collect();
             let yields_collection = blocks.iter().any(|&block| self.any_known(ir.yielded(block)));
@@ -191,7 +211,7 @@ impl Walk {
     /// Passes the collections among `inputs` to the arguments of `blocks`.
     fn enter(&mut self, ir: &mut Ir, op: Op, inputs: &[Value], blocks: &[Block]) {
         for (index, &input) in inputs.iter().enumerate() {
-            let Some(collection) = self.known.0.get(&input).cloned() else { continue };
+            let Some(collection) = self.known.collections.get(&input).cloned() else { continue };
             collection.companions.iter().for_each(|&(_, value)| ir.add_operand(op, value));
             for &block in blocks {
                 let arg = ir.args(block)[index];
@@ -224,8 +244,18 @@ impl Walk {
             }
             let mut joint = Collection { is_fixed: true, ..Collection::default() };
             for (&block, &value) in blocks.iter().zip(&yielded) {
-                let collection =
-                    self.known.0.get(&value).filter(|_| ir.ty(value) == ir.ty(yielded[0]));
+                let layout = |value: Value| {
+                    let companions = self.known.collections.get(&value)?.companions.iter();
+                    Some((
+                        ir.ty(value),
+                        companions.map(|&(_, part)| ir.ty(part)).collect::<Vec<_>>(),
+                    ))
+                };
+                let collection = self
+                    .known
+                    .collections
+                    .get(&value)
+                    .filter(|_| layout(value) == layout(yielded[0]));
                 let Some((collection, terminator)) = collection.zip(ir.last(block)) else {
                     bail!("needs collections of one size from all its branches, at {index}");
                 };
@@ -250,7 +280,7 @@ impl Walk {
             let source = |&block: &Block| {
                 let position =
                     ir.args(block).iter().position(|arg| ir.yielded(block).get(index) == Some(arg));
-                inputs.get(position?).copied().filter(|input| self.known.0.contains_key(input))
+                inputs.get(position?).copied().filter(|input| self.known.has(*input))
             };
             let sources: Vec<Option<Value>> = blocks.iter().map(source).collect();
             if let Some(&Some(input)) =

@@ -1,8 +1,8 @@
 //! From control flow that names functions to control flow with regions that call them.
 
-use crate::calls::{CallSite, symbol};
-use crate::support::{annotations, cast_all};
-use tfmill_ir::{Block, Builder, Ir, Op, OpState, Region, Result, Traits, Type, Value};
+use crate::calls::{CallSite, call};
+use crate::support::annotations;
+use tfmill_ir::{Builder, Ir, Op, OpState, Region, Result, Traits, Type, Value};
 use tfmill_rewrite::{Pass, PassOption};
 
 pub static FUNCTIONAL_TO_REGIONS: Pass = Pass::on_module(
@@ -51,7 +51,7 @@ fn branches(b: &mut Builder, site: &CallSite) -> OpState {
     }
     for &function in &site.functions {
         let (region, block) = b.new_body(&[]);
-        let results = call(b, block, function, &inputs);
+        let results = call(&mut b.inside(block), function, &inputs);
         b.inside(block).build(OpState::of("tf.Yield", &results));
         state.regions.push(region);
     }
@@ -63,7 +63,7 @@ fn while_loop(b: &mut Builder, site: &CallSite, forward: bool) -> Option<OpState
     let (inputs, _) = b.signature(cond);
     let (cond_region, block) = b.new_body(inputs);
     let args = b.args(block).to_vec();
-    let predicate = *call(b, block, cond, &args).first()?;
+    let predicate = *call(&mut b.inside(block), cond, &args).first()?;
     let mut yielded = vec![to_bool(&mut b.inside(block), predicate)];
     yielded.extend(args.into_iter().filter(|_| forward));
     b.inside(block).build(OpState::of("tf.Yield", &yielded));
@@ -86,17 +86,9 @@ fn wrap(b: &mut Builder, function: Op) -> Region {
     let (inputs, _) = b.signature(function);
     let (region, block) = b.new_body(inputs);
     let args = b.args(block).to_vec();
-    let results = call(b, block, function, &args);
+    let results = call(&mut b.inside(block), function, &args);
     b.inside(block).build(OpState::of("tf.Yield", &results));
     region
-}
-
-fn call(b: &mut Builder, block: Block, function: Op, inputs: &[Value]) -> Vec<Value> {
-    let b = &mut b.inside(block);
-    let (input_types, result_types) = b.signature(function);
-    let state = OpState::of("func.call", &cast_all(b, inputs, input_types));
-    let call = b.build(state.attr("callee", symbol(b, function)).results(result_types));
-    b.results(call).to_vec()
 }
 
 fn to_bool(b: &mut Builder, value: Value) -> Value {

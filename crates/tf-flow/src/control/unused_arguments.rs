@@ -1,8 +1,7 @@
 //! Narrowing private functions to the arguments and results that matter.
 
-use crate::calls::{CallOrder, CallSite, Flow};
+use crate::calls::{CallOrder, CallSite, Flow, symbol_users};
 use crate::support::{cast, returns};
-use rustc_hash::FxHashMap;
 use tfmill_ir::{Builder, Ir, Op};
 use tfmill_rewrite::Pass;
 
@@ -10,10 +9,7 @@ pub static REMOVE_UNUSED_ARGUMENTS: Pass = Pass::on_module(
     "tf-remove-unused-arguments",
     "Removes the arguments of private functions that are unused or only returned",
     |ir, module, _| {
-        let mut users: FxHashMap<Op, Vec<Op>> = FxHashMap::default();
-        for (user, name) in ir.symbol_uses(module) {
-            ir.lookup(user, name).into_iter().for_each(|f| users.entry(f).or_default().push(user));
-        }
+        let mut users = symbol_users(ir, module);
         for function in CallOrder::of(ir, module).callees_first {
             let calls = users.remove(&function).unwrap_or_default();
             let is_call = |&op: &Op| {

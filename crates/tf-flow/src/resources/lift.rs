@@ -7,7 +7,7 @@ use crate::analysis::variable_name;
 use crate::calls::CallSite;
 use crate::control::retain_loop_values;
 use crate::specialize::Specializer;
-use crate::support::{is_resource, resources, substitute};
+use crate::support::{bypass, is_resource, resources, substitute};
 use rustc_hash::FxHashMap;
 use tfmill_ir::{Block, Builder, Ir, Op, Result, Tensor, Value, ensure};
 use tfmill_rewrite::Pass;
@@ -110,15 +110,6 @@ impl Lifter {
         }
         assign_after(ir, op, &assignments);
         Ok(())
-    }
-}
-
-fn bypass(ir: &mut Ir, op: Op) {
-    if ir.operands(op).len() == ir.results(op).len() {
-        for (old, new) in ir.results(op).to_vec().into_iter().zip(ir.operands(op).to_vec()) {
-            substitute(ir, old, new, "tf.Cast");
-        }
-        ir.erase(op);
     }
 }
 
