@@ -1,7 +1,8 @@
 //! Globals that outlive a call.
 
+use crate::{func, syntax};
 use tfmill_ir::display::Bare;
-use tfmill_ir::{Attr, Dialect, Ir, Op, Result, Traits, Type, ensure, op};
+use tfmill_ir::{Attr, Attrs, Dialect, Ir, Op, Result, Traits, Type, Value, ensure, op};
 use tfmill_text::{ResultNames, Syntax};
 
 pub static DIALECT: Dialect = Dialect { ops: &[OPS], ..Dialect::new("ml_program") };
@@ -17,6 +18,23 @@ op! {
         value: Option<Attr>,
     }
     interfaces: &[&GLOBAL];
+
+    "ml_program.func" Func() -> () {
+        sym_name: String,
+        function_type: Type,
+        sym_visibility: Option<String>,
+        arg_attrs: Option<Vec<Attrs>>,
+        res_attrs: Option<Vec<Attrs>>,
+    }
+    regions: 1,
+    traits: Traits::FUNCTION.and(Traits::ISOLATED),
+    verify: func::verify_function,
+    interfaces: &[&syntax::FUNCTION];
+
+    "ml_program.return" Return(operands: Vec<Value>) -> () {}
+    traits: Traits::TERMINATOR.and(Traits::PURE),
+    verify: func::verify_return,
+    interfaces: &[&syntax::RETURN];
 
     "ml_program.global_load" GlobalLoad() -> (result) { global: Attr }
     traits: Traits::READ_ONLY,

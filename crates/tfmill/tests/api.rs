@@ -1,5 +1,7 @@
 //! The public API, and the documents that are generated from the code.
 
+mod properties;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use tfmill::{

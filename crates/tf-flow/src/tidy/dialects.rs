@@ -124,6 +124,8 @@ fn outline(ir: &mut Ir, function: Op, run: &[Op], dialect: Name) -> Option<()> {
     let outlined =
         outline_region(ir, region, &inputs, &format!("{}_{dialect}", ir.symbol_name(function)?))?;
     ir.set_attr(outlined, "dialect", dialect);
+    // Each is an entry point for the compiler of its dialect.
+    ir.set_public(outlined, true);
     ir.add_symbol(function, outlined);
     ir.set_attr(call, "callee", symbol(ir, outlined));
     ir.set_operands(call, &inputs);
