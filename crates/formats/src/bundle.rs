@@ -6,6 +6,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -87,10 +88,10 @@ impl Bundle {
         let (dtype, shape) = (storage_dtype(entry.dtype)?, static_shape(&entry.shape)?);
         let extension = format!("data-{:05}-of-{:05}", entry.shard, self.shard_count);
         let path = self.prefix.with_added_extension(extension);
-        if !self.shards.contains_key(&entry.shard) {
-            self.shards.insert(entry.shard, map(&path)?);
-        }
-        let shard = &self.shards[&entry.shard];
+        let shard = match self.shards.entry(entry.shard) {
+            Entry::Occupied(mapped) => mapped.into_mut(),
+            Entry::Vacant(slot) => slot.insert(map(&path)?),
+        };
         let end = entry.offset.saturating_add(entry.size);
         if end > shard.len() as u64 {
             bail!(

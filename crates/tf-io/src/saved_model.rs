@@ -3,6 +3,7 @@
 //! Variables stay `VarHandleOp`s, and get their checkpoint values from constants in the
 //! `restore_op` initializer. Assets are bound inputs.
 
+mod checkpoint;
 mod duplicates;
 mod objects;
 mod restore;
@@ -11,12 +12,14 @@ mod signatures;
 use std::path::{Component, Path};
 
 use rustc_hash::FxHashMap;
-use tfmill_formats::bundle::Bundle;
+
 use tfmill_formats::proto::{AssetFile, Collection, GraphDef, MetaGraph, SavedModel, Value};
 use tfmill_formats::{Message, bail};
 use tfmill_ir::{Attr, Attrs, Ir, Loc, Name, Op, OpState, Type};
 use tfmill_tf::data_type::{is_ref, is_resource};
 use tfmill_tf::saved_model::{BOUND_INPUT, EXPORTED_NAMES, INITIALIZER_TYPE, SEMANTICS};
+
+use checkpoint::Checkpoint;
 
 use crate::frozen::unfed_placeholders;
 use crate::import::{Body, Endpoint, Graph, Importer, Style};
@@ -37,6 +40,7 @@ struct Loader<'a> {
     importer: Importer<'a>,
     graph: &'a Graph<'a>,
     folder: &'a Path,
+    checkpoint: Checkpoint,
     assets: Vec<Asset>,
     /// One op for each node that has been imported and gives a handle or a reference.
     sources: FxHashMap<usize, Op>,
@@ -76,16 +80,19 @@ pub(crate) fn import(
         assets.push(Asset { tensor, filename: file.filename, symbol: None });
     }
     let (sources, initializers) = Default::default();
-    let mut loader = Loader { importer, graph: &graph, folder, assets, sources, initializers };
+    let checkpoint = Checkpoint::new(folder);
+    let mut loader =
+        Loader { importer, graph: &graph, folder, checkpoint, assets, sources, initializers };
 
     if view == View::Objects {
-        let checksums = loader.import_objects(meta, selection.signatures)?;
-        return Ok(Imported { notes: Vec::new(), checksums });
+        loader.import_objects(meta, selection.signatures)?;
+        return Ok(Imported { notes: Vec::new(), checksums: loader.checkpoint.into_checksums() });
     }
     let entries = loader.import_signatures(meta, selection)?;
     loader.import_init_op(meta)?;
     loader.importer.import_callees()?;
-    let checksums = loader.import_restore_op(meta)?;
+    loader.import_restore_op(meta)?;
+    let checksums = loader.checkpoint.into_checksums();
     if !loader.initializers.is_empty() {
         let state = OpState::new("tf_saved_model.session_initializer");
         let op = loader
@@ -160,10 +167,6 @@ impl Loader<'_> {
         let function = self.add_initializer("init_op");
         self.import_exported(function, Body { targets: vec![node], ..Body::default() })
             .map_err(|error| error.within("the initializer"))
-    }
-
-    fn open_checkpoint(&self) -> Result<Bundle> {
-        Bundle::open(&self.folder.join("variables").join("variables"))
     }
 
     /// An empty initializer, to run before those that exist.

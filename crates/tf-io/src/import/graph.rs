@@ -192,13 +192,14 @@ fn node_on_cycle(waits: &[usize], readers: &[SmallVec<[usize; 2]>]) -> Option<us
 
 /// Whether a node reads a fed tensor, and its name.
 type Rank<'g> = (bool, &'g str);
+type Queue<'g> = BinaryHeap<Reverse<(Rank<'g>, usize)>>;
 
 /// The nodes that could come next. A lean import keeps to the file's order. TensorFlow goes by
 /// rank, and stays on one device for as long as it can.
 struct Ready<'g> {
     nodes: &'g [NodeDef],
     style: Style,
-    by_device: Vec<(&'g str, BinaryHeap<Reverse<(Rank<'g>, usize)>>)>,
+    by_device: Vec<(&'g str, Queue<'g>)>,
     current: usize,
 }
 

@@ -3,10 +3,9 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
-use tfmill_formats::bundle::{Bundle, Checksums};
+
 use tfmill_formats::proto::{
-    CheckpointGraph, ConcreteFunction, MetaGraph, ObjectGraph, SavedObject, Structure,
-    Value as AttrValue,
+    ConcreteFunction, MetaGraph, ObjectGraph, SavedObject, Structure, Value as AttrValue,
 };
 use tfmill_formats::{Message, bail, error, tensor_proto};
 use tfmill_ir::{Attr, Attrs, Builder, Loc, Name, OpState, Tensor, Type, Value};
@@ -26,19 +25,14 @@ struct Objects<'a, 'l> {
     graph: &'a ObjectGraph,
     /// The names under which each object is exported.
     names: Vec<Vec<String>>,
-    /// Opened for the first variable.
-    checkpoint: Option<(Bundle, CheckpointGraph)>,
+
     /// The symbol of each variable, constant or asset that has one, and the type of its binding.
     symbols: FxHashMap<usize, (Name, Type)>,
 }
 
 impl Loader<'_> {
     /// Exports the objects under `wanted`, or else all variables and all functions with one trace.
-    pub(super) fn import_objects(
-        &mut self,
-        meta: &MetaGraph,
-        wanted: &[String],
-    ) -> Result<Checksums> {
+    pub(super) fn import_objects(&mut self, meta: &MetaGraph, wanted: &[String]) -> Result<()> {
         let graph = ObjectGraph::decode(meta.object_graph.clone())?;
         if graph.objects.is_empty() {
             bail!("it has no object graph, as TensorFlow 1 wrote none: import its signatures");
@@ -60,13 +54,8 @@ impl Loader<'_> {
             .iter_mut()
             .for_each(|names| names.retain(|name| wanted.is_empty() || wanted.contains(name)));
 
-        let mut objects = Objects {
-            loader: self,
-            graph: &graph,
-            names,
-            checkpoint: None,
-            symbols: FxHashMap::default(),
-        };
+        let mut objects =
+            Objects { loader: self, graph: &graph, names, symbols: FxHashMap::default() };
         for (index, object) in graph.objects.iter().enumerate() {
             match (objects.names[index].first().cloned(), traces(object)) {
                 (None, _) => {}
@@ -76,7 +65,7 @@ impl Loader<'_> {
                 (Some(_), _) => drop(objects.binding(index)?),
             }
         }
-        Ok(objects.checkpoint.map(|(bundle, _)| bundle.into_checksums()).unwrap_or_default())
+        Ok(())
     }
 }
 
@@ -225,7 +214,12 @@ impl Objects<'_, '_> {
                 )
             }
             SavedObject { variable: Some(variable), .. } => {
-                let value = self.checkpoint_value(index)?;
+                let key = self
+                    .loader
+                    .checkpoint
+                    .key_of(index)?
+                    .ok_or_else(|| error!("the checkpoint has no value for object {index}"))?;
+                let value = self.loader.checkpoint.tensor(&key, "")?;
                 let ty =
                     Type::shaped(variable.shape.sizes().as_deref(), Type::of(&value).element());
                 self.declare(
@@ -273,25 +267,5 @@ impl Objects<'_, '_> {
         );
         importer.append(op);
         (symbol, data_type::handle(ty))
-    }
-
-    /// The checkpoint has a graph of the same objects, which gives their keys.
-    fn checkpoint_value(&mut self, index: usize) -> Result<Tensor> {
-        let (bundle, graph) = match &mut self.checkpoint {
-            Some(opened) => opened,
-            empty => {
-                let mut bundle = self.loader.open_checkpoint()?;
-                let graph = CheckpointGraph::decode(
-                    bundle.tensor("_CHECKPOINTABLE_OBJECT_GRAPH", "")?.bytes(),
-                )?;
-                empty.insert((bundle, graph))
-            }
-        };
-        let mut saved = graph.objects.get(index).into_iter().flat_map(|object| &object.tensors);
-        let saved = saved.find(|tensor| tensor.name == "VARIABLE_VALUE");
-        bundle.tensor(
-            &saved.ok_or_else(|| error!("the checkpoint has no value for object {index}"))?.key,
-            "",
-        )
     }
 }

@@ -1,8 +1,8 @@
 //! Learns from a model's restore op which checkpoint entries go into which resources.
 
-use tfmill_formats::bundle::Checksums;
-use tfmill_formats::proto::{MetaGraph, NodeDef, Value};
-use tfmill_formats::{bail, error, tensor_proto};
+use rustc_hash::FxHashSet;
+use tfmill_formats::proto::{MetaGraph, NodeDef, ObjectGraph, Value};
+use tfmill_formats::{Message, bail, error, tensor_proto};
 use tfmill_ir::{Attr, Builder, Mapping, Name, OpState, Scalar, Tensor, Type};
 
 use super::Loader;
@@ -36,18 +36,18 @@ struct Store {
 
 impl Loader<'_> {
     /// Adds the initializer that restores the resources which the imported functions use.
-    pub(super) fn import_restore_op(&mut self, meta: &MetaGraph) -> Result<Checksums> {
+    pub(super) fn import_restore_op(&mut self, meta: &MetaGraph) -> Result<()> {
         let saver = meta.saver.as_ref().filter(|_| !self.sources.is_empty());
-        let Some(saver) = saver else { return Ok(Checksums::default()) };
+        let Some(saver) = saver else { return Ok(()) };
         let root = self.graph.require(split_tensor(&saver.restore_op).0)?;
         let mut stores = Vec::new();
         Scope::new(&mut self.importer, self.graph, &[]).find_stores(vec![root], 0, &mut stores)?;
         stores.retain(|store| self.sources.contains_key(&store.resource));
+        self.add_captured_variables(meta, &mut stores)?;
         if stores.is_empty() {
-            return Ok(Checksums::default());
+            return Ok(());
         }
 
-        let mut bundle = self.open_checkpoint()?;
         let function = self.add_initializer("restore_op");
         let ir = &mut *self.importer.ir;
         let entry = ir.body(function).ok_or_else(|| error!("a function has no body"))?;
@@ -67,7 +67,7 @@ impl Loader<'_> {
                     bail!("'{name}' is restored by a computation, which tfmill cannot follow");
                 };
                 let held = builder.result_type(resource).and_then(held_type);
-                let value = constant(bundle.tensor(key, part)?, held)
+                let value = constant(self.checkpoint.tensor(key, part)?, held)
                     .map_err(|error| error.within(format_args!("cannot restore '{name}'")))?;
                 state.operands.push(builder.constant_in("tf", value));
             }
@@ -75,7 +75,40 @@ impl Loader<'_> {
             builder.build(state.results(&results));
         }
         builder.build(OpState::new("func.return"));
-        Ok(bundle.into_checksums())
+        Ok(())
+    }
+
+    /// With `tf.saved_model.save` of a Keras 3 model, the restore op fills other variables than the
+    /// signatures read. The object graph knows which variable each function captures.
+    fn add_captured_variables(&mut self, meta: &MetaGraph, stores: &mut Vec<Store>) -> Result<()> {
+        let mut missed: FxHashSet<usize> = self
+            .sources
+            .keys()
+            .copied()
+            .filter(|&node| self.graph.nodes[node].op == "VarHandleOp")
+            .collect();
+        stores.iter().for_each(|store| _ = missed.remove(&store.resource));
+        if missed.is_empty() {
+            return Ok(());
+        }
+        let functions = ObjectGraph::decode(meta.object_graph.clone())?.functions;
+        for call in self.graph.nodes {
+            let Some(Value::Func(callee)) = call.attr("f") else { continue };
+            let Some(function) = functions.iter().find(|function| function.key == callee.name)
+            else {
+                continue;
+            };
+            let inputs = call.inputs.iter().filter(|input| !input.starts_with('^'));
+            for (input, &object) in inputs.rev().zip(function.value.captures.iter().rev()) {
+                if let Some(resource) = self.graph.find(input).filter(|node| missed.remove(node))
+                    && let Some(key) = self.checkpoint.key_of(object as usize)?
+                {
+                    let values = vec![Known::Entry { key, part: String::new() }];
+                    stores.push(Store { op: Some("tf.AssignVariableOp"), resource, values });
+                }
+            }
+        }
+        Ok(())
     }
 }
 
