@@ -81,6 +81,14 @@ fn freeze(ir: &mut Ir, module: Op, may_leave_some: bool) -> Result {
     if globals.is_empty() {
         return Ok(());
     }
+    if let Some(&global) =
+        globals.iter().find(|&&global| ir.flag(global, "is_mutable") && !may_leave_some)
+    {
+        return Err(ir.error(
+            global,
+            "is mutable: tf-saved-model-optimize-global-tensors marks those that are not",
+        ));
+    }
     let mut frozen = Vec::new();
     for class in handles::classes(ir, module) {
         let Some(global) = class.source().filter(|&op| ir.is(op, "tf_saved_model.global_tensor"))
@@ -102,8 +110,7 @@ fn freeze(ir: &mut Ir, module: Op, may_leave_some: bool) -> Result {
     handles::remove(ir, &frozen)?;
     match globals.iter().find_map(|&global| ir.symbol_name(global)).filter(|_| !may_leave_some) {
         Some(left) => {
-            Err(format!("cannot freeze @{left}: it is mutable, unused or mixed with another")
-                .into())
+            Err(format!("cannot freeze @{left}: it is unused, or mixed with another").into())
         }
         None => Ok(()),
     }
