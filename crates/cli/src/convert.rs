@@ -1,9 +1,10 @@
 //! `tfmill convert`
 
 use crate::terminal::{Failure, tell};
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Instant;
-use tfmill::{ConvertOptions, Format, Port, Quantization, Summary};
+use tfmill::{ConvertOptions, Format, IoType, Port, Quantization, Samples, Summary};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,6 +40,15 @@ pub struct Args {
     /// Make the model smaller
     #[arg(long, value_enum, value_name = "MODE")]
     quantize: Option<Mode>,
+    /// Samples for int8 and int16x8, an array for each input; may be repeated
+    #[arg(long, value_name = "[SIGNATURE=]FILE.npz", requires = "quantize")]
+    calibration: Vec<PathBuf>,
+    /// Take and give integers in place of floats
+    #[arg(long, value_enum, value_name = "TYPE", requires = "quantize")]
+    io_type: Option<Integers>,
+    /// Fail if an op would stay in float
+    #[arg(long, requires = "quantize", conflicts_with = "keep_float")]
+    integer_only: bool,
     /// Leave the nodes whose names match in float; may be repeated
     #[arg(long, value_name = "REGEX", requires = "quantize")]
     keep_float: Vec<String>,
@@ -61,7 +71,26 @@ enum Target {
 enum Mode {
     Dynamic,
     Fp16,
+    Int8,
+    Int16x8,
     Int4,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Integers {
+    Int8,
+    Uint8,
+    Int16,
+}
+
+/// A file whose own name has an `=` is taken whole.
+fn samples(argument: PathBuf) -> Samples {
+    let parts =
+        argument.to_str().and_then(|text| text.split_once('=')).filter(|_| !argument.exists());
+    let Some((signature, file)) = parts else { return Samples::new(argument) };
+    let mut samples = Samples::new(file);
+    samples.signature = Some(signature.into());
+    samples
 }
 
 fn parse_input_shape(text: &str) -> Result<(String, Vec<i64>), String> {
@@ -92,8 +121,18 @@ pub fn run(args: Args) -> Result<(), Failure> {
     options.quantize = args.quantize.map(|mode| match mode {
         Mode::Dynamic => Quantization::Dynamic,
         Mode::Fp16 => Quantization::Fp16,
+        Mode::Int8 => Quantization::Int8,
+        Mode::Int16x8 => Quantization::Int16x8,
         Mode::Int4 => Quantization::Int4,
     });
+    options.calibration = args.calibration.into_iter().map(samples).collect();
+    options.io_type = args.io_type.map(|integers| match integers {
+        Integers::Int8 => IoType::Int8,
+        Integers::Uint8 => IoType::Uint8,
+        Integers::Int16 => IoType::Int16,
+    });
+    options.integer_only = args.integer_only;
+    options.progress = std::io::stderr().is_terminal();
     options.keep_float = args.keep_float;
     options.print_ir_after = args.print_ir_after;
 

@@ -1,6 +1,7 @@
 //! The `tfmill` command.
 
 mod convert;
+mod execute;
 mod opt;
 mod terminal;
 mod translate;
@@ -22,6 +23,10 @@ const STACK_BYTES: usize = 256 << 20;
 enum Command {
     /// Convert a SavedModel or GraphDef to .tflite
     Convert(convert::Args),
+    /// Run a model on the arrays of an .npz file
+    Run(execute::RunArgs),
+    /// Compare a converted model with its original
+    Verify(execute::VerifyArgs),
     /// Run passes over MLIR text
     Opt(opt::Args),
     /// Import to MLIR, or export from it, without optimizing
@@ -40,7 +45,7 @@ fn run() -> Result<(), Failure> {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
     let subcommand =
         arguments.get(1).and_then(|name| name.to_str()).unwrap_or_default().to_string();
-    if subcommand != "convert" {
+    if matches!(subcommand.as_str(), "opt" | "translate") {
         arguments.iter_mut().skip(2).for_each(double_the_dash);
     }
     let mut passes = Vec::new();
@@ -50,6 +55,8 @@ fn run() -> Result<(), Failure> {
     }
     match Command::parse_from(arguments) {
         Command::Convert(args) => convert::run(args),
+        Command::Run(args) => execute::run(&args),
+        Command::Verify(args) => execute::verify(args),
         Command::Opt(args) => opt::run(&args, &passes),
         Command::Translate(args) => translate::run(&args),
     }

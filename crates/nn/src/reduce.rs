@@ -89,15 +89,15 @@ pub fn softmax(input: &[f32], width: usize, beta: f32, logarithm: bool) -> Vec<f
 }
 
 /// Calls `visit` with the smallest and largest of each of many small, disjoint sets that cover the
-/// elements, and with the size of the set. NaN counts as infinity.
-pub fn run_extremes(input: &[f32], mut visit: impl FnMut(f32, f32, usize)) {
+/// elements. NaN counts as infinity.
+pub fn run_extremes(input: &[f32], visit: &mut dyn FnMut(f32, f32)) {
     // Small tensors are seen element by element.
     let (slabs, rest) = if input.len() < 1 << 12 { (&[][..], input) } else { input.as_chunks() };
     for slab in slabs {
         let (lows, highs) = slab_extremes(slab);
-        lows.into_iter().zip(highs).for_each(|(low, high)| visit(low, high, 32));
+        lows.into_iter().zip(highs).for_each(|(low, high)| visit(low, high));
     }
-    rest.iter().map(|&x| ordered(x)).for_each(|x| visit(x, x, 1));
+    rest.iter().map(|&x| ordered(x)).for_each(|x| visit(x, x));
 }
 
 #[inline(always)]

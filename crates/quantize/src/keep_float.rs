@@ -16,11 +16,20 @@ fn mark(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
         Regex::new(text).map_err(|error| format!("cannot keep '{text}' in float: {error}"))?;
     let mut ops = ir.descendants(module);
     ops.retain(|&op| {
-        is_operator(ir, op) && ir.loc(op).node_name().is_some_and(|name| pattern.is_match(name))
+        let mut names = ir.loc(op).node_name().into_iter().chain(output_name(ir, op));
+        is_operator(ir, op) && names.any(|name| pattern.is_match(name))
     });
     ensure!(!ops.is_empty(), "has no node like '{text}' to keep in float");
     ops.into_iter().for_each(|op| ir.set_attr(op, KEPT, Attr::Unit));
     Ok(())
+}
+
+/// In a file, an op that gives an output goes by that output's name.
+fn output_name(ir: &Ir, op: Op) -> Option<&str> {
+    let (function, result) = (ir.parent(op)?, ir.result(op)?);
+    let index = ir.returned(function).iter().position(|&output| output == result)?;
+    let entry = ir.attr(function, "tf.entry_function")?.as_dict()?;
+    entry.get("outputs")?.as_str()?.split(',').nth(index)
 }
 
 pub fn is_kept(ir: &Ir, op: Op) -> bool {

@@ -6,8 +6,10 @@
 
 mod bias_correction;
 mod boundary;
+mod calibration;
 mod constants;
 mod fuse;
+mod integer_forms;
 mod keep_float;
 mod prepare;
 mod roles;
@@ -17,8 +19,10 @@ mod weights;
 
 pub use bias_correction::CORRECT_BIASES;
 pub use boundary::MODIFY_IO_NODES;
+pub use calibration::Calibration;
 pub use constants::FOLD_QUANTIZED_WEIGHTS;
 pub use fuse::QUANTIZE;
+pub use integer_forms::PREFER_INTEGER_KERNELS;
 pub use keep_float::{KEEP_FLOAT, float_ops};
 pub use prepare::{DEFAULT_QUANT, PREPARE_QUANTIZE};
 pub use tidy::{POST_QUANTIZE, REMOVE_ROUND_TRIPS};
@@ -32,6 +36,7 @@ pub static PASSES: &[&tfmill_rewrite::Pass] = &[
     &KEEP_FLOAT,
     &MODIFY_IO_NODES,
     &POST_QUANTIZE,
+    &PREFER_INTEGER_KERNELS,
     &PREPARE_DYNAMIC_RANGE,
     &PREPARE_QUANTIZE,
     &QUANTIZE,

@@ -1,5 +1,6 @@
 //! Converting a model: read it, run a pipeline, write the result.
 
+mod calibrate;
 mod options;
 mod pipelines;
 mod quantize;
@@ -7,11 +8,12 @@ mod read;
 mod summary;
 mod write;
 
-pub use options::{ConvertOptions, Format, Quantization};
+pub use options::{ConvertOptions, Format, IoType, Quantization, Samples};
 pub use summary::{Port, Signature, Summary};
 
-use crate::{Error, Pipeline, PrintOptions, RunOptions};
+use crate::{Error, Module, Pipeline, PrintOptions, RunOptions};
 use std::path::Path;
+use std::time::Instant;
 
 /// Converts the model at `model` and writes it to `output`. On failure nothing is written.
 pub fn convert(
@@ -19,10 +21,12 @@ pub fn convert(
     output: impl AsRef<Path>,
     options: &ConvertOptions,
 ) -> Result<Summary, Error> {
+    quantize::check_options(options)?;
     let source = tfmill_tf_io::Source::open(model.as_ref()).map_err(Error::new)?;
-    let pipeline =
-        pipelines::for_options(options, &source).followed_by(quantize::pipeline(options));
-    check_pass_names(&pipeline, &options.print_ir_after)?;
+    let float = pipelines::for_options(options, &source)
+        .followed_by(quantize::preparation(options));
+    let quantized = quantize::pipeline(options);
+    check_pass_names(&float.clone().followed_by(quantized.clone()), &options.print_ir_after)?;
     let mut summary = Summary::default();
     let (mut module, checksums) = read::model(&source, options, &mut summary)?;
     let run = RunOptions {
@@ -30,13 +34,42 @@ pub fn convert(
         print_after: options.print_ir_after.clone(),
         print: PrintOptions { elide_constants_above: Some(64), ..PrintOptions::default() },
     };
-    let report = read::verifying(&checksums, || module.run(&Pipeline(pipeline), &run))?;
-    summary.warnings.extend(report.diagnostics);
-    summary.timings.extend(report.timings);
+    read::verifying(&checksums, || {
+        summary.add(module.run(&Pipeline(float), &run)?);
+        if let Some(bits) = quantize::activation_bits(options) {
+            let start = Instant::now();
+            calibrate::calibrate(&mut module.ir, options, bits)?;
+            summary.timings.push(("calibrate", start.elapsed()));
+        }
+        summary.add(module.run(&Pipeline(quantized), &run)?);
+        Ok(())
+    })?;
+    quantize::account(&module, options, &mut summary)?;
     summary.signatures = Signature::all(&module.ir);
     [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_flow::escape::foreign_ops(&module.ir);
     write::model(&module, output.as_ref(), options, &mut summary)?;
     Ok(summary)
+}
+
+/// How far a model is taken before it is run.
+#[derive(Clone, Copy)]
+pub(crate) enum Stage {
+    /// Its variables are restored, but its ops are the ones that it was saved with.
+    Imported,
+    Converted,
+}
+
+/// Reads a model for the interpreter.
+pub(crate) fn load(model: &Path, options: &ConvertOptions, stage: Stage) -> Result<Module, Error> {
+    let source = tfmill_tf_io::Source::open(model).map_err(Error::new)?;
+    let (mut module, checksums) = read::model(&source, options, &mut Summary::default())?;
+    let pipeline = match stage {
+        _ if source.format == tfmill_formats::Format::Tflite => return Ok(module),
+        Stage::Imported => pipelines::for_running(source.folder()),
+        Stage::Converted => pipelines::for_options(options, &source),
+    };
+    read::verifying(&checksums, || module.run(&Pipeline(pipeline), &RunOptions::default()))?;
+    Ok(module)
 }
 
 fn check_pass_names(pipeline: &tfmill_rewrite::Pipeline, names: &[String]) -> Result<(), Error> {

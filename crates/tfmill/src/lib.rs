@@ -26,6 +26,7 @@
 
 mod convert;
 mod error;
+mod execute;
 mod module;
 mod output;
 mod pipeline;
@@ -35,8 +36,11 @@ mod tensorflow;
 mod tflite;
 mod walk;
 
-pub use convert::{ConvertOptions, Format, Port, Quantization, Signature, Summary, convert};
+pub use convert::{
+    ConvertOptions, Format, IoType, Port, Quantization, Samples, Signature, Summary, convert,
+};
 pub use error::{Diagnostic, Error, Position, Severity};
+pub use execute::{LayerError, OutputError, Verification, VerifyOptions, run, verify};
 pub use module::{Module, ParseOptions, PrintOptions};
 pub use output::write_file;
 pub use pipeline::{PassInfo, PassOptionInfo, Pipeline, Report, RunOptions, passes};

@@ -29,6 +29,14 @@ pub(super) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
     }
 }
 
+/// The least that the interpreter needs: no graphs, and products in place of Einsum.
+pub(super) fn for_running(folder: &Path) -> Pipeline {
+    let has_einsum = |ir: &tfmill_ir::Ir| !ir.find_all(ir.module(), "tf.Einsum").is_empty();
+    freeze(folder)
+        .followed_by(inline())
+        .followed_by(Pipeline::of(&[&SHAPE_INFERENCE, &EINSUM]).only_if(has_einsum))
+}
+
 fn lower(options: &ConvertOptions, folder: &Path) -> Pipeline {
     inline()
         .followed_by(simplify())

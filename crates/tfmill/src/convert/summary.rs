@@ -1,6 +1,6 @@
 //! What a conversion made.
 
-use crate::Diagnostic;
+use crate::{Diagnostic, Error};
 use std::time::Duration;
 use tfmill_ir::{Attrs, Ir, Op, Type};
 
@@ -48,12 +48,36 @@ pub struct Port {
     pub shape: Option<Vec<i64>>,
 }
 
+impl Summary {
+    pub(super) fn add(&mut self, report: crate::Report) {
+        self.warnings.extend(report.diagnostics);
+        self.timings.extend(report.timings);
+    }
+}
+
 impl Signature {
     pub(super) fn all(ir: &Ir) -> Vec<Signature> {
-        ir.functions(ir.module())
-            .into_iter()
-            .filter_map(|function| Signature::of(ir, function))
-            .collect()
+        Signature::with_functions(ir).into_iter().map(|(signature, _)| signature).collect()
+    }
+
+    pub(crate) fn with_functions(ir: &Ir) -> Vec<(Signature, Op)> {
+        let functions = ir.functions(ir.module()).into_iter();
+        functions.filter_map(|function| Some((Signature::of(ir, function)?, function))).collect()
+    }
+
+    /// The one with this key. Without a key, the only one or else `serving_default`.
+    pub(crate) fn choose<'a>(
+        all: &'a [(Signature, Op)],
+        key: Option<&str>,
+    ) -> Result<&'a (Signature, Op), Error> {
+        if let (None, [only]) = (key, all) {
+            return Ok(only);
+        }
+        let key = key.unwrap_or("serving_default");
+        all.iter().find(|(signature, _)| signature.key == key).ok_or_else(|| {
+            let keys: Vec<_> = all.iter().map(|(signature, _)| signature.key.as_str()).collect();
+            Error::new(format!("the model has no signature '{key}'; it has [{}]", keys.join(", ")))
+        })
     }
 
     fn of(ir: &Ir, function: Op) -> Option<Signature> {

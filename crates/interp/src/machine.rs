@@ -1,0 +1,248 @@
+//! Running blocks, loops, branches and calls.
+
+use crate::lists::{self, List};
+use crate::node::{Memory, Node, fits};
+use crate::real::{self, Grids};
+use crate::state::State;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::rc::Rc;
+use tfmill_ir::{
+    Block, Ir, Knowledge, Op, Query, Result, Tensor, Traits, Type, Value, bail, ensure,
+};
+
+/// Sees each tensor that is computed, and each argument.
+pub type Observer<'a> = &'a mut dyn FnMut(Value, &Tensor);
+
+#[derive(Clone)]
+pub enum Datum {
+    Tensor(Tensor),
+    /// Names a variable or a table.
+    Handle(String),
+    List(List),
+    /// An omitted operand, a control token, or a value that is no longer needed.
+    Nothing,
+}
+
+impl Datum {
+    pub fn tensor(&self) -> Option<&Tensor> {
+        if let Datum::Tensor(tensor) = self { Some(tensor) } else { None }
+    }
+}
+
+/// By value. One table serves all functions, so none may call itself.
+struct Values(Vec<Datum>);
+
+impl Knowledge for Values {
+    fn ty(&self, ir: &Ir, value: Value) -> Type {
+        self.0[value.index()].tensor().map_or(ir.ty(value), Type::of)
+    }
+
+    fn constant(&self, _: &Ir, value: Value) -> Option<Tensor> {
+        self.0[value.index()].tensor().cloned()
+    }
+
+    fn is_running(&self) -> bool {
+        true
+    }
+}
+
+/// The ops of a block but its terminator, each with the values that nothing needs after it.
+type Plan = Rc<[(Op, Vec<Value>)]>;
+
+/// Runs the functions of one module. Variables keep their values from call to call.
+pub struct Interpreter {
+    ir: Rc<Ir>,
+    grids: Grids,
+    values: Values,
+    plans: FxHashMap<Block, Plan>,
+    running: Vec<Op>,
+    initializers: Vec<Op>,
+    called_once: FxHashSet<Op>,
+    state: State,
+    memory: Memory,
+}
+
+/// Deeper calls would exhaust the stack.
+const DEEPEST_CALLS: usize = 200;
+
+impl Interpreter {
+    /// Works on a copy, whose ops and values have the same ids.
+    pub fn new(ir: &Ir) -> Interpreter {
+        let mut ir = ir.clone();
+        let grids = real::make_real(&mut ir);
+        Interpreter {
+            values: Values(vec![Datum::Nothing; ir.value_capacity()]),
+            initializers: tfmill_tf::saved_model::initializers(&ir, ir.module()),
+            ir: Rc::new(ir),
+            grids,
+            plans: FxHashMap::default(),
+            running: Vec::new(),
+            called_once: FxHashSet::default(),
+            state: State::default(),
+            memory: Memory::default(),
+        }
+    }
+
+    /// Quantized inputs and outputs are the real numbers that they stand for.
+    pub fn run(
+        &mut self,
+        function: Op,
+        inputs: &[Tensor],
+        observe: Observer,
+    ) -> Result<Vec<Tensor>> {
+        for initializer in std::mem::take(&mut self.initializers) {
+            self.call(initializer, Vec::new(), observe)?;
+        }
+        let outputs =
+            self.call(function, inputs.iter().cloned().map(Datum::Tensor).collect(), observe)?;
+        let tensors = outputs.iter().map(|output| output.tensor().cloned()).collect::<Option<_>>();
+        tensors.ok_or_else(|| "an output is not a plain tensor".into())
+    }
+
+    fn call(&mut self, function: Op, inputs: Vec<Datum>, observe: Observer) -> Result<Vec<Datum>> {
+        let body = self.ir.body(function).ok_or("calls a function without a body")?;
+        ensure!(!self.running.contains(&function), "calls a function that is already running");
+        ensure!(self.running.len() < DEEPEST_CALLS, "is nested in too many calls");
+        self.running.push(function);
+        let outputs = self.block(body, inputs, observe);
+        self.running.pop();
+        outputs
+    }
+
+    fn block(&mut self, block: Block, inputs: Vec<Datum>, observe: Observer) -> Result<Vec<Datum>> {
+        let ir = self.ir.clone();
+        self.bind(ir.args(block), inputs, observe)?;
+        let plan = self.plans.entry(block).or_insert_with(|| plan(&ir, block)).clone();
+        for (op, spent) in plan.iter() {
+            let done =
+                self.op(*op, observe).and_then(|data| self.bind(ir.results(*op), data, observe));
+            done.map_err(|error| error.or_at(&ir, *op))?;
+            spent.iter().for_each(|value| self.values.0[value.index()] = Datum::Nothing);
+        }
+        Ok(self.read(ir.yielded(block)))
+    }
+
+    fn read(&self, values: &[Value]) -> Vec<Datum> {
+        values.iter().map(|value| self.values.0[value.index()].clone()).collect()
+    }
+
+    fn bind(&mut self, values: &[Value], data: Vec<Datum>, observe: Observer) -> Result {
+        ensure!(
+            values.len() == data.len(),
+            "has {} values where {} are due",
+            data.len(),
+            values.len()
+        );
+        for (&value, mut datum) in values.iter().zip(data) {
+            if let (Datum::Tensor(tensor), None) = (&mut datum, self.ir.constant_attr(value)) {
+                ensure!(
+                    fits(tensor.shape()),
+                    "gives a tensor too large to hold: {:?}",
+                    tensor.shape()
+                );
+                let rounded = self.grids.of.get(&value).and_then(|quant| real::snap(tensor, quant));
+                *tensor = rounded.as_ref().unwrap_or(tensor).evaluated();
+                observe(value, tensor);
+            }
+            self.values.0[value.index()] = datum;
+        }
+        Ok(())
+    }
+
+    fn op(&mut self, op: Op, observe: Observer) -> Result<Vec<Datum>> {
+        let ir = self.ir.clone();
+        if ir.has(op, Traits::CONSTANT) {
+            return Ok(vec![ir.get(op, "value").map_or(Datum::Nothing, Datum::Tensor)]);
+        }
+        let mut operands = self.read(ir.operands(op));
+        let region = |index| ir.region_body(op, index).ok_or("lacks a region");
+        match ir.name(op) {
+            "tfl.while" | "tf.WhileRegion" => {
+                while is_true(&self.block(region(0)?, operands.clone(), observe)?)? {
+                    operands = self.block(region(1)?, operands, observe)?;
+                }
+                Ok(operands)
+            }
+            "tfl.if" | "tf.IfRegion" => {
+                self.block(region(usize::from(!is_true(&operands)?))?, Vec::new(), observe)
+            }
+            "tf.CaseRegion" => {
+                let (last, index) =
+                    (ir.regions(op).len().saturating_sub(1), self.query(&ir, op).int(0));
+                let index = usize::try_from(index.ok_or("has no branch index")?).unwrap_or(last);
+                self.block(region(index.min(last))?, Vec::new(), observe)
+            }
+            "tf.If" => {
+                let branch = if is_true(&operands)? { "then_branch" } else { "else_branch" };
+                self.call(
+                    ir.resolve(op, branch).ok_or("lacks a branch")?,
+                    operands.split_off(1),
+                    observe,
+                )
+            }
+            "tfl.control_node" => {
+                Ok([self.block(region(0)?, Vec::new(), observe)?, vec![Datum::Nothing]].concat())
+            }
+            "tfl.call_once" => {
+                let name = ir.str_attr(op, "session_init_function").unwrap_or_default();
+                let function = ir.lookup(op, name).ok_or("lacks its function")?;
+                match self.called_once.insert(function) {
+                    true => self.call(function, Vec::new(), observe),
+                    false => Ok(Vec::new()),
+                }
+            }
+            "tf.Identity" | "tf.IdentityN" | "quantfork.stats" | "tfl.quantize" => Ok(operands),
+            "tf.Assert" => is_true(&operands)?.then(Vec::new).ok_or("fails".into()),
+            "tf.NoOp" | "tf.PrintV2" => Ok(Vec::new()),
+            _ => match ir.callee(op) {
+                Some(function) => self.call(function, operands, observe),
+                None => self.compute(&ir, op, &operands),
+            },
+        }
+    }
+
+    fn query<'a>(&'a self, ir: &'a Ir, op: Op) -> Query<'a> {
+        Query { ir, op, knowledge: &self.values }
+    }
+
+    fn compute(&mut self, ir: &Ir, op: Op, operands: &[Datum]) -> Result<Vec<Datum>> {
+        let query = Query { ir, op, knowledge: &self.values };
+        let node =
+            Node { query, memory: &self.memory, is_hybrid: self.grids.hybrids.contains(&op) };
+        if let Some(tensors) = crate::kernels::run(&node).or_else(|| query.eval()) {
+            return Ok(tensors.into_iter().map(Datum::Tensor).collect());
+        }
+        if let Some(data) =
+            self.state.run(&query, operands).or_else(|| lists::run(&query, operands))
+        {
+            return Ok(data);
+        }
+        let types = (0..operands.len()).filter_map(|index| Some(query.ty(index)?.to_string()));
+        let code =
+            ir.str_attr(op, "custom_code").map(|code| format!("{code} ")).unwrap_or_default();
+        bail!("{code}cannot be run by tfmill on ({})", types.collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// The first datum as a condition. As in TensorFlow, anything but one element counts by its size.
+fn is_true(data: &[Datum]) -> Result<bool> {
+    let condition = data.first().and_then(Datum::tensor).ok_or("has no condition")?;
+    let is_single = condition.len() == 1
+        && (condition.rank() == 0 || condition.dtype() == tfmill_ir::DType::Bool);
+    Ok(if is_single { condition.get(0).is_true() } else { !condition.is_empty() })
+}
+
+fn plan(ir: &Ir, block: Block) -> Plan {
+    let mut ops: Vec<Op> = ir.ops(block).collect();
+    ops.pop();
+    let mut spent: FxHashMap<Op, Vec<Value>> = FxHashMap::default();
+    for &op in &ops {
+        for &result in ir.results(op) {
+            let users = ir.users(result).filter_map(|user| ir.ancestor_in(block, user));
+            let last =
+                users.fold(op, |last, user| if ir.is_before(last, user) { user } else { last });
+            spent.entry(last).or_default().push(result);
+        }
+    }
+    ops.into_iter().map(|op| (op, spent.remove(&op).unwrap_or_default())).collect()
+}

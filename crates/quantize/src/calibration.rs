@@ -1,0 +1,167 @@
+//! What samples show of each value, and the ranges that follow from that.
+
+mod histogram;
+
+use crate::bias_correction::INPUT_MEANS;
+use crate::prepare::STATS;
+use crate::roles::{Role, is_real, real_operands, real_results, role};
+use crate::round_trip::{intercept, source};
+use histogram::Histogram;
+use rustc_hash::FxHashMap;
+use tfmill_ir::{Ir, Op, OpState, Tensor, Value};
+use tfmill_nn::Fold;
+
+/// Takes the same memory however many samples it has seen.
+#[derive(Default)]
+pub struct Calibration {
+    histograms: FxHashMap<Value, Histogram>,
+    /// For the inputs of layers: the sum of each channel, and the number of pixels.
+    sums: FxHashMap<Value, (Vec<f64>, usize)>,
+    /// For the inputs of softmax: the smallest of the rows' largest elements.
+    lowest_peaks: FxHashMap<Value, f32>,
+}
+
+impl Calibration {
+    /// `width` is the size of the last axis.
+    pub fn observe(&mut self, ir: &Ir, value: Value, elements: &[f32], width: usize) {
+        if elements.is_empty() {
+            return;
+        }
+        self.histograms.entry(value).or_default().add(elements);
+        if let Some(channels) =
+            ir.users(value).find_map(|user| input_channels(ir, user, value, width))
+        {
+            let pixels = elements.len() / channels;
+            let (sums, count) = self.sums.entry(value).or_insert_with(|| (vec![0.0; channels], 0));
+            let more = tfmill_nn::fold(Fold::Sum, elements, [1, pixels, channels]);
+            sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += f64::from(more));
+            *count += pixels;
+        }
+        if ir.single_user(value).is_some_and(|user| ir.is(user, "tfl.softmax")) {
+            let peaks = tfmill_nn::fold(Fold::Max, elements, [elements.len() / width, width, 1]);
+            let lowest = self.lowest_peaks.entry(value).or_insert(f32::INFINITY);
+            *lowest = peaks.into_iter().fold(*lowest, f32::min);
+        }
+    }
+
+    /// Records a range after each value that training gave none, for activations of `bits` bits,
+    /// and the mean input on each layer.
+    pub fn annotate(mut self, ir: &mut Ir, bits: u32) {
+        let ops = ir.descendants(ir.module());
+        for &op in &ops {
+            if let Some(Role::Layer(layer)) = role(ir, op)
+                && let Some((sums, count)) =
+                    ir.operand(op, layer.input).and_then(|it| self.sums.get(&it))
+            {
+                let means = sums.iter().map(|sum| (sum / *count as f64) as f32).collect();
+                ir.set_attr(op, INPUT_MEANS, Tensor::vector(means));
+            }
+        }
+        let mut groups = Groups::default();
+        ops.iter().for_each(|&op| groups.join_around(ir, op));
+        let mut values: Vec<Value> = self.histograms.keys().copied().collect();
+        values.sort_unstable();
+        let mut merged = FxHashMap::<Value, Histogram>::default();
+        for &value in &values {
+            let Some(mut own) = self.histograms.remove(&value) else { continue };
+            if !is_only_picked_from(ir, value) {
+                own.clamp(self.range_that_matters(ir, value, bits));
+                own.cover(table_behind(ir, value));
+                merged.entry(groups.root(value)).or_default().merge(&own);
+            }
+        }
+        let ranges: FxHashMap<_, _> =
+            merged.iter().map(|(&root, all)| (root, all.best_range(bits))).collect();
+        values.retain(|&value| is_real(ir, value) && !has_trained_range(ir, value));
+        for value in values {
+            if let Some(&Some((min, max))) = ranges.get(&groups.root(value)) {
+                let state =
+                    OpState::of(STATS, &[value]).attr("layerStats", Tensor::vector(vec![min, max]));
+                intercept(ir, value, |b| b.emit(state));
+            }
+        }
+    }
+
+    /// Beyond this range, the value's only user gives the same result to within its own rounding.
+    fn range_that_matters(&self, ir: &Ir, value: Value, bits: u32) -> (f32, f32) {
+        const OPEN: f32 = f32::INFINITY;
+        // The logarithm of a quarter of a step of a result between 0 and 1.
+        let faint = (bits + 2) as f32 * std::f32::consts::LN_2;
+        let Some(user) = ir.single_user(value) else { return (-OPEN, OPEN) };
+        match ir.name(user) {
+            "tfl.relu" => (0.0, OPEN),
+            "tfl.relu6" => (0.0, 6.0),
+            "tfl.hard_swish" => (-3.0, OPEN),
+            "tfl.gelu" => (-4.5, OPEN),
+            "tfl.logistic" => (-faint, faint),
+            "tfl.tanh" => (-faint / 2.0, faint / 2.0),
+            // A mask adds huge negative numbers, of which only their being small matters.
+            "tfl.softmax" if ir.get(user, "beta") == Some(1.0f32) => {
+                (self.lowest_peaks.get(&value).map_or(-OPEN, |peak| peak - 3.0 * faint), OPEN)
+            }
+            _ => (-OPEN, OPEN),
+        }
+    }
+}
+
+fn input_channels(ir: &Ir, user: Op, value: Value, width: usize) -> Option<usize> {
+    let Role::Layer(layer) = role(ir, user)? else { return None };
+    let depth = ir.ty(ir.operand(user, 1)?).dim(1).filter(|_| ir.is(user, "tfl.fully_connected"));
+    let channels = depth.map_or(width, |depth| depth as usize);
+    (ir.operand(user, layer.input) == Some(value) && channels > 0).then_some(channels)
+}
+
+fn has_trained_range(ir: &Ir, value: Value) -> bool {
+    source(ir, value).is_some() || ir.users(value).any(|user| ir.is(user, "tfl.quantize"))
+}
+
+/// Whether only the elements that reach its users' results matter, so that their range will do.
+fn is_only_picked_from(ir: &Ir, value: Value) -> bool {
+    let picks = |user: Op| role(ir, user) == Some(Role::Picks) && !depends_on_indices(ir, user);
+    ir.is_used(value) && ir.users(value).all(picks)
+}
+
+/// Other inputs may pick elements that the samples never did.
+fn depends_on_indices(ir: &Ir, op: Op) -> bool {
+    let is_index = |&value: &Value| !is_real(ir, value) && ir.constant_attr(value).is_none();
+    !ir.is(op, "tfl.reshape") && ir.operands(op).iter().any(is_index)
+}
+
+/// The range of the constants that `value` is looked up in.
+fn table_behind(ir: &Ir, value: Value) -> Vec<(f32, f32)> {
+    let lookup = ir
+        .defining_op(value)
+        .filter(|&op| role(ir, op) == Some(Role::Picks) && depends_on_indices(ir, op));
+    let operands = lookup.map(|op| real_operands(ir, op)).unwrap_or_default();
+    let tables =
+        operands.into_iter().filter_map(|(_, it)| ir.const_tensor(it)).filter(|it| it.len() > 1);
+    tables.filter_map(|table| table.extremes(None).ok()).flatten().collect()
+}
+
+/// The sets of values that must share a grid. Each value points towards the root of its set.
+#[derive(Default)]
+struct Groups(FxHashMap<Value, Value>);
+
+impl Groups {
+    fn root(&mut self, value: Value) -> Value {
+        let path: Vec<_> =
+            std::iter::successors(Some(value), |it| self.0.get(it).copied()).collect();
+        let (&root, below) = path.split_last().unwrap_or((&value, &[]));
+        self.0.extend(below.iter().map(|&member| (member, root)));
+        root
+    }
+
+    fn join_around(&mut self, ir: &Ir, op: Op) {
+        if !role(ir, op).is_some_and(Role::keeps_grid) {
+            return;
+        }
+        let operands = real_operands(ir, op).into_iter().map(|(_, value)| value);
+        let mut members =
+            operands.filter(|&it| ir.constant_attr(it).is_none()).chain(real_results(ir, op));
+        let Some(root) = members.next().map(|first| self.root(first)) else { return };
+        for member in members {
+            let own = self.root(member);
+            self.0.extend((own != root).then_some((own, root)));
+        }
+    }
+}

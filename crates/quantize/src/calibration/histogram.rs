@@ -1,0 +1,156 @@
+//! The tails of a distribution, and the range that quantizes it with the least error.
+//!
+//! Only the extremes of small sets of elements are counted, which is quick and loses nothing far
+//! out in a tail. Buckets follow the bits of a float, so no range need be known beforehand.
+
+/// The bits of the mantissa that tell buckets apart.
+const FINENESS: u32 = 5;
+/// The exponents that buckets cover, as a float stores them.
+const EXPONENTS: (u32, u32) = (127 - 20, 127 + 20);
+const BUCKETS: usize = ((EXPONENTS.1 - EXPONENTS.0) << FINENESS) as usize;
+
+/// The magnitudes on one side of zero.
+#[derive(Clone)]
+struct Tail {
+    counts: Vec<u32>,
+    largest: f32,
+    /// Clipping below this would harm inputs that the samples do not show.
+    required: f32,
+}
+
+impl Default for Tail {
+    fn default() -> Tail {
+        Tail { counts: vec![0; BUCKETS], largest: 0.0, required: 0.0 }
+    }
+}
+
+fn bucket(magnitude: f32) -> usize {
+    let number = (magnitude.to_bits() >> (23 - FINENESS)).saturating_sub(EXPONENTS.0 << FINENESS);
+    (number as usize).min(BUCKETS - 1)
+}
+
+/// Where a bucket starts.
+fn edge(bucket: usize) -> f32 {
+    f32::from_bits((bucket as u32 + (EXPONENTS.0 << FINENESS)) << (23 - FINENESS))
+}
+
+impl Tail {
+    fn add(&mut self, magnitude: f32) {
+        if magnitude > 0.0 {
+            let count = &mut self.counts[bucket(magnitude)];
+            *count = count.saturating_add(1);
+            self.largest = self.largest.max(magnitude);
+        }
+    }
+
+    fn clamp(&mut self, limit: f32) {
+        if self.largest > limit {
+            self.counts[bucket(limit) + 1..].fill(0);
+            (self.largest, self.required) = (limit, limit);
+        }
+    }
+
+    /// The places to clip at, from the outside in, each with the squared error that it causes.
+    fn cuts(&self) -> Vec<(f32, f64)> {
+        let (top, mut cuts) = (bucket(self.largest), vec![(self.largest, 0.0)]);
+        let (mut count, mut sum, mut squares) = (0.0, 0.0, 0.0);
+        // Two octaves at most: what lies further out is too rare for the samples to judge.
+        let buckets = (top.saturating_sub(2 << FINENESS)..=top).rev();
+        for at in buckets.take_while(|&at| edge(at) >= self.required && edge(at) < self.largest) {
+            let middle = f64::from((edge(at) + edge(at + 1).min(self.largest)) / 2.0);
+            let (more, cut) = (f64::from(self.counts[at]), f64::from(edge(at)));
+            (count, sum, squares) =
+                (count + more, sum + more * middle, squares + more * middle * middle);
+            cuts.push((edge(at), squares - 2.0 * cut * sum + cut * cut * count));
+        }
+        cuts
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Histogram {
+    below: Tail,
+    above: Tail,
+    elements: u64,
+}
+
+fn tune(name: &str, default: f64) -> f64 {
+    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
+}
+
+impl Histogram {
+    pub fn add(&mut self, elements: &[f32]) {
+        self.elements += elements.len() as u64;
+        tfmill_nn::run_extremes(elements, &mut |low, high| {
+            self.below.add(-low);
+            self.above.add(high);
+        });
+    }
+
+    /// Forgets what lies outside a range that holds zero.
+    pub fn clamp(&mut self, (min, max): (f32, f32)) {
+        self.below.clamp((-min).max(0.0));
+        self.above.clamp(max);
+    }
+
+    /// Makes the best range hold these ones.
+    pub fn cover(&mut self, ranges: Vec<(f32, f32)>) {
+        for (min, max) in ranges {
+            for (tail, end) in [(&mut self.below, -min), (&mut self.above, max)] {
+                (tail.largest, tail.required) = (tail.largest.max(end), tail.required.max(end));
+            }
+        }
+    }
+
+    pub fn merge(&mut self, other: &Histogram) {
+        self.elements += other.elements;
+        for (own, other) in [(&mut self.below, &other.below), (&mut self.above, &other.above)] {
+            own.counts
+                .iter_mut()
+                .zip(&other.counts)
+                .for_each(|(own, &more)| *own = own.saturating_add(more));
+            (own.largest, own.required) =
+                (own.largest.max(other.largest), own.required.max(other.required));
+        }
+    }
+
+    /// Weighs the rounding of all elements against the clipping of a few. `None` if some element
+    /// is not finite.
+    pub fn best_range(&self, bits: u32) -> Option<(f32, f32)> {
+        let (min, max) = (-self.below.largest, self.above.largest);
+        tfmill_ir::require!((max - min).is_finite());
+        if bits > 8 {
+            // Steps this fine cost next to nothing, so there is room for inputs beyond the samples.
+            let room = tune("ROOM", 1.5) as f32;
+            return Some((min * room, max * room));
+        }
+        let weight = tune("W", 0.25);
+        let rounding =
+            |width: f32| weight * self.elements as f64 * (f64::from(width) / 255.0).powi(2) / 12.0;
+        let (lows, highs) = (self.below.cuts(), self.above.cuts());
+        let pairs = lows.iter().flat_map(|low| highs.iter().map(move |high| (low, high)));
+        let errors =
+            pairs.map(|(low, high)| (rounding(low.0 + high.0) + low.1 + high.1, (-low.0, high.0)));
+        errors.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, range)| range)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn best_range(elements: impl Iterator<Item = f32>) -> Option<(f32, f32)> {
+        let mut histogram = Histogram::default();
+        histogram.add(&elements.collect::<Vec<_>>());
+        histogram.best_range(8)
+    }
+
+    #[test]
+    fn a_rare_outlier_is_clipped_and_a_full_range_is_kept() {
+        let even = || (0..2_000_000).map(|at| (at % 1001) as f32 / 1000.0);
+        assert_eq!(best_range(even()), Some((0.0, 1.0)));
+        let (_, max) = best_range(even().chain([3.0])).unwrap();
+        assert!((1.0..2.5).contains(&max), "{max}");
+        assert_eq!(best_range(even().chain([f32::NAN])), None);
+    }
+}

@@ -1,0 +1,45 @@
+//! `tfl-prefer-integer-kernels`: other ways to write the ops that have no integer kernel.
+
+use crate::keep_float::is_kept;
+use tfmill_ir::{Op, Tensor, Type, Value, require};
+use tfmill_rewrite::{Greedy, Pass, PassOption, Rewriter, Rule, rules};
+use tfmill_tfl::{Activation, Add, AddN, Mul, Neg, Square, SquaredDifference, Sub};
+
+pub static PREFER_INTEGER_KERNELS: Pass = Pass::on_functions(
+    "tfl-prefer-integer-kernels",
+    "Rewrites float ops that have no integer kernel into ones that do",
+    |ir, function, run| {
+        let wide = run.options.parse::<u32>("activation-number-of-bits")? == 16;
+        Greedy::conversion(&[RULES, if wide { FOR_16_BITS } else { &[] }]).run(ir, function)
+    },
+)
+.options(&[PassOption::new("activation-number-of-bits", "8", "The kernels to aim for: 8 or 16")]);
+
+const LINEAR: Activation = Activation::None;
+
+static RULES: &[Rule] = rules![
+    Square => |rw, Square { x }| product(rw, x, x),
+    Neg => |rw, Neg { x }| {
+        let minus_one = rw.constant(Tensor::scalar(-1f32));
+        product(rw, x, minus_one)
+    },
+    AddN => |rw, AddN { inputs }| {
+        require!(is_wanted(rw, rw.root()));
+        inputs.into_iter().reduce(|lhs, rhs| rw.emit(Add { lhs, rhs, fused_activation_function: LINEAR }))
+    },
+];
+
+static FOR_16_BITS: &[Rule] = rules![
+    SquaredDifference => |rw, SquaredDifference { lhs, rhs }| {
+        let difference = rw.emit(Sub { lhs, rhs, fused_activation_function: LINEAR });
+        product(rw, difference, difference)
+    },
+];
+
+fn is_wanted(rw: &Rewriter, op: Op) -> bool {
+    rw.root_type().element() == Type::F32 && !is_kept(rw, op)
+}
+
+fn product(rw: &mut Rewriter, lhs: Value, rhs: Value) -> Option<Value> {
+    is_wanted(rw, rw.root()).then(|| rw.emit(Mul { lhs, rhs, fused_activation_function: LINEAR }))
+}

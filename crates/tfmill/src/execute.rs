@@ -1,0 +1,76 @@
+//! Running models on the interpreter.
+
+pub(crate) mod arrays;
+mod distance;
+mod layers;
+mod seeded;
+mod verify;
+
+pub use verify::{LayerError, OutputError, Verification, VerifyOptions, verify};
+
+use crate::convert::{self, Stage};
+use crate::{ConvertOptions, Error, Signature};
+use arrays::Arrays;
+use std::path::Path;
+use tfmill_interp::{Interpreter, Observer};
+use tfmill_ir::{Ir, Op, Tensor};
+
+/// Runs a signature of `model` on the arrays in the `.npz` file `input`, and writes its outputs to
+/// the `.npz` file `output`. Without a key, it is the only signature, or `serving_default`.
+///
+/// Quantized outputs are written as the integers that the model gives if its quantized inputs were
+/// given as integers, and else as real numbers.
+pub fn run(
+    model: impl AsRef<Path>,
+    input: impl AsRef<Path>,
+    output: impl AsRef<Path>,
+    signature: Option<&str>,
+) -> Result<(), Error> {
+    let arrays = Arrays::read(input.as_ref())?;
+    let attempt = |stage| {
+        let mut model = Runnable::load(model.as_ref(), &ConvertOptions::default(), stage)?;
+        let (signature, function) = Signature::choose(&model.signatures, signature)?.clone();
+        let (input_types, output_types) = model.ir.signature(function);
+        let outputs =
+            model.run(function, &arrays.inputs(&signature, input_types)?, &mut |_, _| {})?;
+        let as_stored = arrays.holds_stored_integers(&signature, input_types);
+        let encode = |(real, ty): (Tensor, &tfmill_ir::Type)| {
+            let stored =
+                || ty.quant().filter(|_| as_stored)?.quantize(&real)?.cast(ty.dtype()?).ok();
+            stored().unwrap_or(real)
+        };
+        let names = signature.outputs.into_iter().map(|port| port.name);
+        Ok::<Vec<_>, Error>(names.zip(outputs.into_iter().zip(output_types).map(encode)).collect())
+    };
+    // Conversion spells out many ops that the interpreter does not know.
+    let outputs =
+        attempt(Stage::Imported).or_else(|error| attempt(Stage::Converted).map_err(|_| error))?;
+    crate::write_file(output, &tfmill_npz::write(&outputs).map_err(Error::new)?)
+}
+
+/// A model with its interpreter.
+struct Runnable {
+    ir: Ir,
+    signatures: Vec<(Signature, Op)>,
+    interpreter: Interpreter,
+}
+
+impl Runnable {
+    fn load(path: &Path, options: &ConvertOptions, stage: Stage) -> Result<Runnable, Error> {
+        let ir = convert::load(path, options, stage)?.ir;
+        Ok(Runnable {
+            signatures: Signature::with_functions(&ir),
+            interpreter: Interpreter::new(&ir),
+            ir,
+        })
+    }
+
+    fn run(
+        &mut self,
+        function: Op,
+        inputs: &[Tensor],
+        observe: Observer,
+    ) -> Result<Vec<Tensor>, Error> {
+        self.interpreter.run(function, inputs, observe).map_err(|fault| Error::of(vec![fault]))
+    }
+}

@@ -1,0 +1,182 @@
+//! The arrays of an `.npz` file as the inputs of a signature.
+
+use crate::{Error, Signature};
+use std::path::Path;
+use tfmill_ir::{DType, Tensor, Type};
+use tfmill_tensor::Span;
+
+pub struct Arrays {
+    file: String,
+    arrays: Vec<(String, Tensor)>,
+}
+
+/// Samples, cut into the inputs of one run after another.
+pub struct Batches {
+    pub count: usize,
+    /// For each input, an array whose first axis counts the runs, and the type to give it.
+    columns: Vec<(Tensor, Type)>,
+}
+
+impl Batches {
+    /// The only run of a signature without inputs.
+    pub fn one() -> Batches {
+        Batches { count: 1, columns: Vec::new() }
+    }
+
+    pub fn get(&self, index: usize) -> Result<Vec<Tensor>, Error> {
+        let input = |(array, ty): &(Tensor, Type)| {
+            let sample = array.slice_axis(0, Span::new(index, 1))?.reshape(&array.shape()[1..])?;
+            // The sample before it has been consumed.
+            array.release();
+            as_real(&sample, *ty)
+        };
+        self.columns.iter().map(input).collect::<Result<_, _>>().map_err(Error::new)
+    }
+}
+
+/// A graph's first output of a node goes by the node's name too.
+pub fn is_same_name(a: &str, b: &str) -> bool {
+    a.strip_suffix(":0").unwrap_or(a) == b.strip_suffix(":0").unwrap_or(b)
+}
+
+impl Arrays {
+    pub fn read(path: &Path) -> Result<Arrays, Error> {
+        let file = path.display().to_string();
+        let arrays = tfmill_npz::read(path)
+            .map_err(|error| Error::new(format!("cannot read {file}: {error}")))?;
+        Ok(Arrays { file, arrays })
+    }
+
+    fn find(&self, name: &str) -> Option<&Tensor> {
+        self.arrays.iter().find(|(own, _)| is_same_name(own, name)).map(|(_, array)| array)
+    }
+
+    pub fn has_all(&self, signature: &Signature) -> bool {
+        signature.inputs.iter().all(|input| self.find(&input.name).is_some())
+    }
+
+    pub fn holds_stored_integers(&self, signature: &Signature, types: &[Type]) -> bool {
+        let is_integer = |name: &str| self.find(name).is_some_and(|array| array.dtype().is_int());
+        signature
+            .inputs
+            .iter()
+            .zip(types)
+            .any(|(input, ty)| ty.quant().is_some() && is_integer(&input.name))
+    }
+
+    /// What `fit` makes of each input's array. Its complaint follows the array's name.
+    fn each<T>(
+        &self,
+        signature: &Signature,
+        types: &[Type],
+        fit: impl Fn(&Tensor, Type) -> Result<T, String>,
+    ) -> Result<Vec<T>, Error> {
+        let input = |(name, &ty): (&String, &Type)| {
+            let Some(array) = self.find(name) else {
+                let names: Vec<_> =
+                    self.arrays.iter().map(|(name, _)| format!("'{name}'")).collect();
+                let held = if names.is_empty() { "none".into() } else { names.join(", ") };
+                return Err(format!(
+                    "{} has no array for the input '{name}'; it holds {held}",
+                    self.file
+                ));
+            };
+            let fitted = check_elements(array, ty).and_then(|()| fit(array, ty));
+            fitted.map_err(|fault| format!("{}: the array '{name}' {fault}", self.file))
+        };
+        let names = signature.inputs.iter().map(|input| &input.name);
+        names.zip(types).map(input).collect::<Result<_, _>>().map_err(Error::new)
+    }
+
+    /// The inputs of a single run.
+    pub fn inputs(&self, signature: &Signature, types: &[Type]) -> Result<Vec<Tensor>, Error> {
+        self.each(signature, types, |array, ty| match ty.has_compatible_shape(Type::of(array)) {
+            true => as_real(array, ty).map_err(|error| error.to_string()),
+            false => Err(format!(
+                "has the shape {:?}, but the input has {:?}",
+                array.shape(),
+                ty.shape().unwrap_or_default()
+            )),
+        })
+    }
+
+    pub fn samples(&self, signature: &Signature, types: &[Type]) -> Result<Batches, Error> {
+        let columns = self.each(signature, types, |array, ty| {
+            if array.is_empty() {
+                return Err("is empty".into());
+            }
+            let is_finite = |ends: Vec<(f32, f32)>| {
+                ends.iter().all(|(min, max)| min.is_finite() && max.is_finite())
+            };
+            if array.dtype().is_float() && !array.extremes(None).is_ok_and(is_finite) {
+                return Err("holds NaN or infinity, but samples must be finite".into());
+            }
+            let wanted = ty.shape().unwrap_or_default();
+            let misfit = || {
+                format!(
+                    "has the shape {:?}, but needs a number of samples and then {wanted:?}",
+                    array.shape()
+                )
+            };
+            Ok((by_runs(array, ty).ok_or_else(misfit)?, ty))
+        })?;
+        let counts: Vec<_> = columns.iter().map(|(array, _)| array.shape()[0]).collect();
+        if let Some(odd) = counts.iter().position(|&count| count != counts[0]) {
+            let [first, other] =
+                [0, odd].map(|at| format!("{} for '{}'", counts[at], signature.inputs[at].name));
+            return Err(Error::new(format!(
+                "{} has unequal numbers of samples: {first}, {other}",
+                self.file
+            )));
+        }
+        Ok(Batches { count: counts.first().map_or(1, |&count| count), columns })
+    }
+}
+
+/// The array with a first axis that counts runs. Samples without a batch axis are put in batches.
+fn by_runs(array: &Tensor, ty: Type) -> Option<Tensor> {
+    let (&count, sample) = array.shape().split_first()?;
+    let fits = |shape: &[usize]| {
+        ty.has_compatible_shape(
+            ty.with_shape(&shape.iter().map(|&it| it as i64).collect::<Vec<_>>()),
+        )
+    };
+    if fits(sample) {
+        return Some(array.clone());
+    }
+    let batch = ty.dim(0).unwrap_or(1) as usize;
+    let shape = [&[count.checked_div(batch)?, batch], sample].concat();
+    array.reshape(&shape).ok().filter(|_| fits(&shape[1..]))
+}
+
+/// Numbers may come in a wider type, as long as nothing is cut off.
+fn check_elements(array: &Tensor, ty: Type) -> Result<(), String> {
+    let (given, wanted) = (array.dtype(), ty.dtype().unwrap_or(array.dtype()));
+    let is_number = given != DType::String && !given.is_complex();
+    let survives = || {
+        let back = array.cast(wanted).and_then(|narrowed| narrowed.cast(given));
+        back.is_ok_and(|back| back.same_contents(array))
+    };
+    let fits = match wanted {
+        _ if given == wanted => true,
+        _ if ty.quant().is_some() && given.is_float() => true,
+        _ if wanted.is_complex() => given != DType::String,
+        _ => is_number && (wanted.is_float() || survives()),
+    };
+    if fits {
+        Ok(())
+    } else {
+        Err(format!("holds {}, which does not fit {}", Type::from_dtype(given), ty.element()))
+    }
+}
+
+/// The array as the interpreter takes it: for a quantized input, as real numbers.
+fn as_real(array: &Tensor, ty: Type) -> Result<Tensor, tfmill_tensor::Error> {
+    match ty.quant() {
+        Some(quant) if array.dtype().is_int() => quant
+            .dequantize(array)
+            .ok_or_else(|| tfmill_tensor::Error::new("does not fit the input's scales")),
+        Some(_) => array.cast(DType::F32),
+        None => array.cast(ty.dtype().unwrap_or(array.dtype())),
+    }
+}
