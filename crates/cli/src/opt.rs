@@ -168,7 +168,9 @@ fn process(
     for (pass, what, count) in report.statistics.iter().filter(|_| args.mlir_pass_statistics) {
         tell(format_args!("{pass}: {count} {what}"));
     }
-    Ok((module.print(&options.print), report.diagnostics))
+    let lines = report.printed.iter().flat_map(|text| text.lines());
+    let comments: String = lines.map(|line| format!("// {line}\n")).collect();
+    Ok((module.print(&options.print) + &comments, report.diagnostics))
 }
 
 pub fn print_timings(timings: &[(&str, Duration)]) {

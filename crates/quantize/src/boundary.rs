@@ -39,10 +39,14 @@ fn modify(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
         }
     };
     let (inputs, outputs) = (outer(storage(inputs)?), outer(storage(outputs)?));
-    if ir.attrs(function).contains("tf.entry_function") {
+    if is_entry(ir, function) {
         retype(ir, function, &inputs, &outputs);
     }
     Ok(())
+}
+
+fn is_entry(ir: &Ir, function: Op) -> bool {
+    ir.attrs(function).contains("tf.entry_function") || ir.symbol_name(function) == Some("main")
 }
 
 /// Makes a function take and give the very integers that it computes with.
@@ -83,7 +87,7 @@ fn retype_output(ir: &mut Ir, function: Op, index: usize, outer: Outer) -> Optio
     // Float ops that share the value have no use for its rounding.
     let is_shared = ir.users(output).any(|user| user != end && !ir.is(user, "tfl.quantize"));
     let is_optional = ir.defining_op(stored).is_some_and(|op| ir.flag(op, VOLATILE));
-    require!(!(is_shared && is_optional) || ir.attrs(function).contains("tf.entry_function"));
+    require!(!(is_shared && is_optional) || is_entry(ir, function));
     let inner = ir.ty(stored).quant()?;
     let outer = outer(inner)?;
     if outer != *inner {

@@ -4,7 +4,7 @@ mod histogram;
 
 use crate::bias_correction::INPUT_MEANS;
 use crate::prepare::STATS;
-use crate::roles::{Role, is_real, real_operands, real_results, role};
+use crate::roles::{Role, SAFE_DIVISOR, is_real, real_operands, real_results, role};
 use crate::round_trip::{intercept, source};
 use histogram::Histogram;
 use rustc_hash::FxHashMap;
@@ -19,6 +19,8 @@ pub struct Calibration {
     sums: FxHashMap<Value, (Vec<f64>, usize)>,
     /// For the inputs of softmax: the smallest of the rows' largest elements.
     lowest_peaks: FxHashMap<Value, f32>,
+    /// For divisors: the smallest and the largest element.
+    divisors: FxHashMap<Value, (f32, f32)>,
 }
 
 impl Calibration {
@@ -36,6 +38,12 @@ impl Calibration {
             let more = tfmill_nn::fold(Fold::Sum, elements, [1, pixels, channels]);
             sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += f64::from(more));
             *count += pixels;
+        }
+        if ir.uses(value).iter().any(|used| ir.is(used.op, "tfl.div") && used.index() == 1) {
+            let (min, max) = self.divisors.entry(value).or_insert((elements[0], elements[0]));
+            tfmill_nn::run_extremes(elements, &mut |low, high| {
+                (*min, *max) = (min.min(low), max.max(high))
+            });
         }
         if ir.single_user(value).is_some_and(|user| ir.is(user, "tfl.softmax")) {
             let peaks = tfmill_nn::fold(Fold::Max, elements, [elements.len() / width, width, 1]);
@@ -55,6 +63,12 @@ impl Calibration {
             {
                 let means = sums.iter().map(|sum| (sum / *count as f64) as f32).collect();
                 ir.set_attr(op, INPUT_MEANS, Tensor::vector(means));
+            }
+        }
+        for op in ir.find_all(ir.module(), "tfl.div").into_iter().filter(|_| bits == 8) {
+            let divisor = ir.operand(op, 1).and_then(|divisor| self.divisors.get(&divisor));
+            if divisor.is_some_and(|&(min, max)| min > max / 16.0) {
+                ir.set_attr(op, SAFE_DIVISOR, true);
             }
         }
         let mut groups = Groups::default();
@@ -115,9 +129,16 @@ fn has_trained_range(ir: &Ir, value: Value) -> bool {
     source(ir, value).is_some() || ir.users(value).any(|user| ir.is(user, "tfl.quantize"))
 }
 
-/// Whether only the elements that reach its users' results matter, so that their range will do.
+/// Whether its users pick the same elements for any input, or clamp them, so that the range of
+/// their results will do.
 fn is_only_picked_from(ir: &Ir, value: Value) -> bool {
-    let picks = |user: Op| role(ir, user) == Some(Role::Picks) && !depends_on_indices(ir, user);
+    let picks = |user: Op| {
+        let compares = ir.name(user).contains("max") || ir.name(user).contains("min");
+        let clamps = real_operands(ir, user).iter().any(|&(_, it)| ir.constant_attr(it).is_some());
+        role(ir, user) == Some(Role::Picks)
+            && !depends_on_indices(ir, user)
+            && (clamps || !compares)
+    };
     ir.is_used(value) && ir.users(value).all(picks)
 }
 

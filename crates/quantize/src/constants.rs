@@ -30,7 +30,7 @@ fn rearrange(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let [input, how] = rw.inputs(op)?;
     let dequantized = rw.def_as::<Dequantize>(input).map(|it| it.input);
     let (integers, quant) = stored(rw, dequantized.unwrap_or(input))?;
-    let grids = Some(quant.grids()).filter(|grids| !grids.is_empty())?;
+    let mut grids = Some(quant.grids()).filter(|grids| !grids.is_empty())?;
     let (integers, axis) = if rw.is(op, "tfl.transpose") {
         let order = shape::permutation(&rw.const_ints(how)?, integers.rank()).ok()?;
         let axis = quant.axis().and_then(|axis| order.iter().position(|&from| from == axis));
@@ -38,6 +38,8 @@ fn rearrange(rw: &mut Rewriter, op: Op) -> Option<Value> {
     } else {
         let sizes = rw.root_type().static_shape()?;
         let axis = quant.axis().and_then(|axis| reshaped_axis(integers.shape(), axis, &sizes));
+        // Where the axis has absorbed the ones before it, its grids repeat.
+        grids = grids.iter().copied().cycle().take(axis.map_or(1, |axis| sizes[axis])).collect();
         (integers.reshape(&sizes).ok()?, axis)
     };
     require!(axis.is_some() == quant.axis().is_some());
@@ -49,8 +51,9 @@ fn rearrange(rw: &mut Rewriter, op: Op) -> Option<Value> {
     })
 }
 
-/// Where an axis ends up, if a reshape leaves it whole.
+/// Where an axis ends up, if a reshape leaves it whole or joins it to those before it.
 pub fn reshaped_axis(from: &[usize], axis: usize, to: &[usize]) -> Option<usize> {
-    let (size, before) = (*from.get(axis)?, from[..axis].iter().product::<usize>());
-    (0..to.len()).rfind(|&at| to[at] == size && to[..at].iter().product::<usize>() == before)
+    let (size, after) = (*from.get(axis)?, from[axis + 1..].iter().product::<usize>());
+    (0..to.len())
+        .rfind(|&at| to[at].is_multiple_of(size) && to[at + 1..].iter().product::<usize>() == after)
 }

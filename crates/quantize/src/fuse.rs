@@ -7,7 +7,7 @@ use crate::round_trip::{VOLATILE, quantized_constant, source, target_type};
 use crate::weights::{custom_setting, weighted};
 use tfmill_ir::{Builder, Ir, Mapping, Op, Result, Type, Value, require};
 use tfmill_rewrite::{Greedy, Options, Pass, PassOption, Rewriter, Rule, Run, rules};
-use tfmill_tfl::{Dequantize, Quantize, check_runtime, is_per_axis};
+use tfmill_tfl::{Dequantize, NumericVerify, Quantize, check_runtime, is_per_axis};
 
 pub static QUANTIZE: Pass = Pass::on_functions(
     "tfl-quantize",
@@ -20,6 +20,12 @@ pub static QUANTIZE: Pass = Pass::on_functions(
     PassOption::new("enable-custom-op-weight-only", "", "The same for custom ops: NAME=false"),
     PassOption::new("ops-blocklist", "", "The kinds of op to leave alone"),
     PassOption::new("locs-blocklist", "", "The names of nodes to leave alone"),
+    PassOption::new(
+        "numeric-verify",
+        "false",
+        "Keep each float op too, and compare the two as they run",
+    ),
+    PassOption::new("log-if-failed", "false", "Make those comparisons fail on a large error"),
     PassOption::new("legacy-quantize", "false", "No effect: there is one way to round"),
 ]);
 
@@ -29,13 +35,21 @@ fn quantize(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
     let options = &run.options;
     let weights_too = options.flag("enable-dynamic-range-quantization")?;
     let weights_only = options.flag("enable-weight-only-quantization")?;
+    let (verifies, fails) = (options.flag("numeric-verify")?, options.flag("log-if-failed")?);
     let (kinds, nodes) = (options.list("ops-blocklist"), options.list("locs-blocklist"));
     for op in ir.descendants(function) {
         let is_blocked = kinds.contains(&ir.name(op))
             || ir.loc(op).node_name().is_some_and(|name| nodes.contains(&name));
-        if ir.is_erased(op) || is_blocked || is_kept(ir, op) || fuse_all(ir, op).is_some() {
+        if ir.is_erased(op) || is_blocked || is_kept(ir, op) {
             continue;
         }
+        let twin = (verifies && role(ir, op).is_some())
+            .then(|| Builder::before(ir, op).insert_copy(op, &mut Mapping::default()));
+        if fuse_all(ir, op).is_some() {
+            twin.into_iter().for_each(|twin| compare(ir, op, twin, fails));
+            continue;
+        }
+        twin.into_iter().for_each(|twin| ir.erase(twin));
         // These two gain nothing from float weights: their kernels widen them themselves.
         let widens = matches!(ir.name(op), "tfl.transpose_conv" | "tfl.embedding_lookup");
         if (weights_too && !weights_only) || widens {
@@ -91,6 +105,20 @@ fn fuse_all(ir: &mut Ir, op: Op) -> Option<()> {
             .for_each(|user| ir.replace(user, &[result]));
     }
     Some(())
+}
+
+/// Has the runtime compare the results of a fused op with those of its twin in float.
+fn compare(ir: &mut Ir, op: Op, twin: Op, log_if_failed: bool) {
+    const STEPS: f32 = 5.0;
+    for reference in real_results(ir, twin) {
+        let input = ir.results(op)[ir.position(reference)];
+        Builder::after(ir, op).build(NumericVerify {
+            input,
+            reference,
+            tolerance: STEPS,
+            log_if_failed,
+        });
+    }
 }
 
 /// Whether `op` would run with these operands, and these types for its real results.

@@ -9,6 +9,7 @@ mod boundary;
 mod calibration;
 mod constants;
 mod fuse;
+mod hybrid;
 mod integer_forms;
 mod keep_float;
 mod prepare;
@@ -24,14 +25,17 @@ pub use constants::FOLD_QUANTIZED_WEIGHTS;
 pub use fuse::QUANTIZE;
 pub use integer_forms::PREFER_INTEGER_KERNELS;
 pub use keep_float::{KEEP_FLOAT, float_ops};
-pub use prepare::{DEFAULT_QUANT, PREPARE_QUANTIZE};
-pub use tidy::{POST_QUANTIZE, REMOVE_ROUND_TRIPS};
+pub use prepare::PREPARE_QUANTIZE;
+pub use tidy::POST_QUANTIZE;
 pub use weights::PREPARE_DYNAMIC_RANGE;
 
 /// Every pass of this crate.
 pub static PASSES: &[&tfmill_rewrite::Pass] = &[
     &CORRECT_BIASES,
-    &DEFAULT_QUANT,
+    &hybrid::DECOMPOSE_HYBRID,
+    &prepare::DEFAULT_QUANT,
+    &prepare::steps::PROPAGATE_TYPES,
+    &prepare::steps::QUANTIZE_BIASES,
     &FOLD_QUANTIZED_WEIGHTS,
     &KEEP_FLOAT,
     &MODIFY_IO_NODES,
@@ -40,5 +44,5 @@ pub static PASSES: &[&tfmill_rewrite::Pass] = &[
     &PREPARE_DYNAMIC_RANGE,
     &PREPARE_QUANTIZE,
     &QUANTIZE,
-    &REMOVE_ROUND_TRIPS,
+    &tidy::REMOVE_ROUND_TRIPS,
 ];

@@ -3,6 +3,7 @@
 mod biases;
 mod given;
 mod propagate;
+pub mod steps;
 
 pub use given::STATS;
 

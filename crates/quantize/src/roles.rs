@@ -28,6 +28,9 @@ pub struct Layer {
     pub axis: usize,
 }
 
+/// On a division whose divisor stays so far from zero that it cannot round to that.
+pub const SAFE_DIVISOR: &str = "_tfl_safe_divisor";
+
 /// Every layer has its weights here.
 pub const WEIGHTS: usize = 1;
 
@@ -54,6 +57,7 @@ pub fn role(ir: &Ir, op: Op) -> Option<Role> {
         "relu_n1_to_1" | "rsqrt" | "sqrt" | "squared_difference" | "sub" | "sum" => Role::Rescales,
         "arg_max" | "arg_min" | "equal" | "greater" | "greater_equal" | "less" => Role::Rescales,
         "less_equal" | "not_equal" | "rank" | "shape" => Role::Rescales,
+        "div" if ir.flag(op, SAFE_DIVISOR) => Role::Rescales,
         "batch_matmul" | "prelu" => Role::Multiplies,
         "custom_tf" if ir.str_attr(op, "_tfl_quant_trait") == Some("fully_quantizable") => {
             Role::Rescales

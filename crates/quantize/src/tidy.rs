@@ -25,9 +25,9 @@ pub static REMOVE_ROUND_TRIPS: Pass = Pass::rules(
     &[rules![Dequantize => skip_round_trip]],
 );
 
+pub static RESCALE_DIRECTLY: &[Rule] = rules![Quantize => rescale_directly];
 static RULES: &[Rule] = rules![
     Dequantize => skip_round_trip,
-    Quantize => rescale_directly,
     Gather => gather_before_widening,
 ];
 
@@ -41,7 +41,7 @@ fn post_quantize(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
             ir.erase(op);
         }
     }
-    Greedy { fold: false, ..Greedy::new(&[RULES, REARRANGE]) }.run(ir, function)
+    Greedy { fold: false, ..Greedy::new(&[RULES, RESCALE_DIRECTLY, REARRANGE]) }.run(ir, function)
 }
 
 fn skip_round_trip(rw: &mut Rewriter, dequantize: Dequantize) -> Option<Value> {

@@ -119,6 +119,7 @@ impl Options {
 pub struct Run {
     pub options: Options,
     pub(crate) diagnostics: Vec<Diagnostic>,
+    pub(crate) printed: Vec<String>,
     pub(crate) counters: BTreeMap<String, usize>,
 }
 
@@ -126,6 +127,11 @@ impl Run {
     /// Notes a diagnostic and lets the pass go on. After an error, no further pass runs.
     pub fn report(&mut self, diagnostic: Diagnostic) {
         self.diagnostics.push(diagnostic);
+    }
+
+    /// Leaves a report for the user, which `opt` prints after the module.
+    pub fn print(&mut self, text: String) {
+        self.printed.push(text);
     }
 
     /// Adds to a statistic that `-mlir-pass-statistics` prints.

@@ -91,6 +91,7 @@ pub struct Runner<'a> {
     pub observer: Option<Observer<'a>>,
     pub diagnostics: Vec<Diagnostic>,
     pub timings: Vec<(Name, Duration)>,
+    pub printed: Vec<String>,
     /// By pass, then by what was counted.
     pub statistics: BTreeMap<(Name, String), usize>,
 }
@@ -133,6 +134,7 @@ impl Runner<'_> {
             }
         }
         self.timings.push((step.pass.name, start.elapsed()));
+        self.printed.extend(run.printed);
         for (what, amount) in run.counters {
             *self.statistics.entry((step.pass.name, what)).or_default() += amount;
         }

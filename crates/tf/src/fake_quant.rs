@@ -40,7 +40,7 @@ impl FakeQuant {
         let count = axis.map_or(Some(1), |axis| q.ty(0)?.dim(axis as i64))? as usize;
         let bounds = |operand| q.constant(operand).filter(|bounds| bounds.len() == count);
         let (lows, highs) = (bounds(1)?.to_vec::<f32>(), bounds(2)?.to_vec::<f32>());
-        Some((axis, lows.into_iter().zip(highs).collect()))
+        Some((axis.filter(|_| count > 1), lows.into_iter().zip(highs).collect()))
     }
 }
 

@@ -23,8 +23,8 @@ pub fn convert(
 ) -> Result<Summary, Error> {
     quantize::check_options(options)?;
     let source = tfmill_tf_io::Source::open(model.as_ref()).map_err(Error::new)?;
-    let float = pipelines::for_options(options, &source)
-        .followed_by(quantize::preparation(options));
+    let float =
+        pipelines::for_options(options, &source).followed_by(quantize::preparation(options));
     let quantized = quantize::pipeline(options);
     check_pass_names(&float.clone().followed_by(quantized.clone()), &options.print_ir_after)?;
     let mut summary = Summary::default();

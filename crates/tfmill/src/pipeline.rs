@@ -89,6 +89,8 @@ pub struct Report {
     pub diagnostics: Vec<Diagnostic>,
     /// Each pass that ran, and how long it took.
     pub timings: Vec<(&'static str, Duration)>,
+    /// What passes reported on the module as a whole, as text.
+    pub printed: Vec<String>,
     /// A pass, what it counted, and the count.
     pub statistics: Vec<(&'static str, String, usize)>,
 }
@@ -118,6 +120,7 @@ impl Module {
         Ok(Report {
             diagnostics: Diagnostic::all(runner.diagnostics),
             timings: runner.timings,
+            printed: runner.printed,
             statistics: runner
                 .statistics
                 .into_iter()

@@ -31,6 +31,7 @@ pub(crate) fn passes() -> Vec<&'static Pass> {
     passes.push(&crate::standard_pipeline::STANDARD_PIPELINE);
     passes.extend(tfmill_tf_flow::PASSES.concat());
     passes.extend(tfmill_tf_passes::PASSES.concat());
+    passes.extend(tfmill_tf_quantize::PASSES);
     passes.extend(tfmill_tf_to_tfl::PASSES);
     passes.extend(tfmill_tfl_passes::PASSES);
     passes.extend(tfmill_tfl_flow::PASSES);

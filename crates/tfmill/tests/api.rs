@@ -1,6 +1,10 @@
 //! The public API, and the documents that are generated from the code.
 
 mod properties;
+mod api {
+    mod quantized;
+    mod random_graphs;
+}
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

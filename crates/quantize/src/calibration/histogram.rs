@@ -74,9 +74,10 @@ pub struct Histogram {
     elements: u64,
 }
 
-fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
-}
+/// Steps of 16 bits are so fine that there is room for inputs beyond the samples.
+const ROOM: f32 = 1.5;
+/// Rounding counts for less than its squared error: zeros are exact, and outliers matter more.
+const ROUNDING_WEIGHT: f64 = 0.25;
 
 impl Histogram {
     pub fn add(&mut self, elements: &[f32]) {
@@ -120,13 +121,12 @@ impl Histogram {
         let (min, max) = (-self.below.largest, self.above.largest);
         tfmill_ir::require!((max - min).is_finite());
         if bits > 8 {
-            // Steps this fine cost next to nothing, so there is room for inputs beyond the samples.
-            let room = tune("ROOM", 1.5) as f32;
-            return Some((min * room, max * room));
+            return Some((min * ROOM, max * ROOM));
         }
-        let weight = tune("W", 0.25);
-        let rounding =
-            |width: f32| weight * self.elements as f64 * (f64::from(width) / 255.0).powi(2) / 12.0;
+
+        let rounding = |width: f32| {
+            ROUNDING_WEIGHT * self.elements as f64 * (f64::from(width) / 255.0).powi(2) / 12.0
+        };
         let (lows, highs) = (self.below.cuts(), self.above.cuts());
         let pairs = lows.iter().flat_map(|low| highs.iter().map(move |high| (low, high)));
         let errors =

@@ -25,6 +25,10 @@ pub fn adopt(ir: &mut Ir, function: Op, scheme: &Scheme) {
             _ => {}
         }
     }
+    share_all(ir, function);
+}
+
+pub fn share_all(ir: &mut Ir, function: Op) {
     for op in ir.find_all(function, "tfl.quantize") {
         share(ir, op);
     }

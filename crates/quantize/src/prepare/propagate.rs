@@ -82,6 +82,7 @@ fn follow_axis(ir: &mut Ir, op: Op, quant: &QuantType) -> Option<()> {
         }
         _ => return None,
     };
+    require!(ir.ty(result).dim(moved as i64)? == quant.grids().len() as i64);
     crate::round_trip::intercept(ir, result, |b| {
         let stored = quantize(b, result, &quant.with_grids(Some(moved), &quant.grids()));
         dequantize(b, stored)

@@ -201,7 +201,7 @@ tfl_ops! {
         fused_activation_function: Activation => 0,
     }
     [traits: PURE, infer: infer::same]
-    [builtin: (11, "1.5"), options: 12, takes: &[ACTIVATIONS | I8 | QU16],
+    [builtin: (11, "1.5"), options: 12, takes: &[F32 | Q8 | I8],
      limits: &[MaxRank(0, 4)], versions: &[INT8_IS_2]];
 
     "tfl.local_response_normalization" LocalResponseNormalization(input) -> (output) {

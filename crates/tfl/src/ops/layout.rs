@@ -74,7 +74,7 @@ tfl_ops! {
     "tfl.tile" Tile(input, multiples) -> (output) {}
     [traits: PURE, infer: infer::tile, eval: eval::tile, fold: |ir, op| fold::when_all(ir, op, 1)]
     [builtin: (69, "1.10.1"), requires: &[Like(0)],
-     takes: &[F32 | BOOL | U8 | INDEX | Q8 | STRING, INDEX], limits: &[SameScale],
+     takes: &[F32 | BOOL | U8 | INDEX | QUANTIZED | STRING, INDEX], limits: &[SameScale],
      versions: &[on(3, "2.8", INT8), on(2, "2.2", STRING)]];
 
     "tfl.concatenation" Concatenation(values: Vec<Value>) -> (output) {

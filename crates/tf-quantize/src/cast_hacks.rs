@@ -1,0 +1,79 @@
+//! `quant-replace-cast-hacks-with-tf-xla-ops`: TensorFlow multiplies bytes only after widening them
+//! and taking off their zero points. XLA multiplies them as they are, and the zero points' share
+//! is subtracted afterwards.
+
+mod convolution;
+mod product;
+
+use tfmill_ir::{DType, Type, require};
+use tfmill_kernels::reduce::{Reduction, reduce};
+use tfmill_rewrite::Pass;
+use tfmill_tf::expr::Expr;
+use tfmill_tf::formulas;
+
+pub static REPLACE_CAST_HACKS: Pass = Pass::rules(
+    "quant-replace-cast-hacks-with-tf-xla-ops",
+    "Replaces layers on widened bytes by XlaConvV2 and XlaDotV2 on the bytes themselves",
+    &[formulas![
+        "tf.Conv2D" | "tf.Conv3D" | "tf.DepthwiseConv2dNative" => convolution::replace,
+        "tf.MatMul" | "tf.BatchMatMulV2" => product::matmul,
+        "tf.Einsum" => product::einsum,
+    ]],
+);
+
+/// An operand that is `bytes - zero_point`.
+#[derive(Clone, Copy)]
+struct Centred<'g> {
+    bytes: Expr<'g>,
+    zero_point: i64,
+}
+
+impl<'g> Centred<'g> {
+    fn of(operand: Expr<'g>) -> Option<Centred<'g>> {
+        let integers = if operand.element() == Type::F32 {
+            operand.made_by::<1>("tf.Cast")?[0]
+        } else {
+            operand
+        };
+        let (widened, zero_point) = match integers.made_by("tf.Sub") {
+            Some([widened, zero_point]) if zero_point.rank() <= widened.rank() => {
+                (widened, zero_point.as_splat()? as i64)
+            }
+            _ => (integers, 0),
+        };
+        let [bytes] = widened.made_by("tf.Cast")?;
+        require!(bytes.element() == Type::I8 && widened.element() == Type::I32);
+        require!(bytes.shape() == integers.shape() || integers.rank().is_none());
+        i8::try_from(zero_point).is_ok().then_some(Centred { bytes, zero_point })
+    }
+
+    /// Looks past the identity that shields bytes from folding.
+    fn unshielded(self) -> Centred<'g> {
+        Centred {
+            bytes: self.bytes.made_by("tf.Identity").map_or(self.bytes, |[inner]| inner),
+            ..self
+        }
+    }
+
+    /// The right-hand operand. Unless it is a constant now, a later pass may make it one.
+    fn weights(operand: Expr<'g>) -> Option<Centred<'g>> {
+        let shielded = Centred::of(operand)?;
+        Some(
+            Some(shielded.unshielded())
+                .filter(|it| it.bytes.defined_by("tf.Const").is_some())
+                .unwrap_or(shielded),
+        )
+    }
+
+    fn sum(self, axes: &[i64]) -> Expr<'g> {
+        let constant = || {
+            reduce(Reduction::Sum, &self.bytes.as_tensor()?.cast(DType::I32).ok()?, axes, false)
+                .ok()
+        };
+        let graph = self.bytes.graph;
+        constant().map_or_else(
+            || self.bytes.cast(Type::I32).reduce("tf.Sum", graph.ints(axes), false),
+            |it| graph.constant(it),
+        )
+    }
+}

@@ -1,0 +1,138 @@
+//! Quantizing, running and verifying, through the library.
+
+use std::path::PathBuf;
+use tfmill::{
+    ConvertOptions, Error, IoType, Quantization, Samples, Summary, Verification, VerifyOptions,
+};
+use tfmill_tensor::{DType, Tensor};
+
+/// A dense layer whose inputs are all positive, and then `last`.
+struct Model(tempfile::TempDir);
+
+fn noise(count: usize, seed: usize) -> Vec<f32> {
+    (0..count)
+        .map(|at| ((at + seed) as f32 * 12.9898).sin().mul_add(437.585, 1000.0).fract())
+        .collect()
+}
+
+impl Model {
+    fn new(last: &str) -> Model {
+        let model = Model(tempfile::tempdir().unwrap());
+        let bytes = noise(64 * 32, 0).into_iter().flat_map(|it| (it - 0.5).to_le_bytes());
+        let hex: String = bytes.map(|byte| format!("{byte:02X}")).collect();
+        let text = format!(
+            r#"func.func @main(%x: tensor<?x64xf32>) -> tensor<?x32xf32>
+                attributes {{tf.entry_function = {{inputs = "x", outputs = "y"}}}} {{
+              %w = "tf.Const"() {{value = dense<"0x{hex}"> : tensor<64x32xf32>}} : () -> tensor<64x32xf32>
+              %0 = "tf.MatMul"(%x, %w) : (tensor<?x64xf32>, tensor<64x32xf32>) -> tensor<?x32xf32> loc("dense")
+              %1 = "tf.{last}"(%0) : (tensor<?x32xf32>) -> tensor<?x32xf32> loc("last")
+              return %1 : tensor<?x32xf32>
+            }}"#
+        );
+        std::fs::write(model.path("model.mlir"), text).unwrap();
+        model.save("x.npz", Tensor::from_vec(&[50, 64], noise(50 * 64, 7)));
+        model
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn save(&self, name: &str, x: Tensor) {
+        std::fs::write(self.path(name), tfmill_npz::write(&[("x".into(), x)]).unwrap()).unwrap();
+    }
+
+    fn convert(&self, mode: Quantization, set: fn(&mut ConvertOptions)) -> Result<Summary, Error> {
+        let mut options = ConvertOptions::default();
+        options.quantize = Some(mode);
+        if matches!(mode, Quantization::Int8 | Quantization::Int16x8) {
+            options.calibration = vec![Samples::new(self.path("x.npz"))];
+        }
+        set(&mut options);
+        tfmill::convert(self.path("model.mlir"), self.path("model.tflite"), &options)
+    }
+
+    fn verify(&self) -> Verification {
+        let mut options = VerifyOptions::default();
+        options.input = Some(self.path("x.npz"));
+        tfmill::verify(self.path("model.mlir"), self.path("model.tflite"), &options).unwrap()
+    }
+}
+
+#[test]
+fn each_mode_has_its_size_and_its_error() {
+    let model = Model::new("Abs");
+    for (mode, most_bytes, errors) in [
+        (Quantization::Fp16, 5400, 1e-5..1e-3),
+        (Quantization::Dynamic, 3800, 1e-3..1e-2),
+        (Quantization::Int16x8, 4200, 1e-3..1e-2),
+        (Quantization::Int8, 4200, 3e-3..3e-2),
+        (Quantization::Int4, 2600, 2e-2..2e-1),
+    ] {
+        let (bytes, found) = (model.convert(mode, |_| {}).unwrap().bytes, model.verify());
+        assert!(bytes < most_bytes, "{mode:?}: {bytes} bytes");
+        assert!(found.quantized && errors.contains(&found.outputs[0].rms), "{mode:?}: {found:?}");
+        assert_eq!(found.layers[0].name, "dense", "{mode:?}");
+    }
+}
+
+#[test]
+fn a_layer_that_is_kept_in_float_is_exact() {
+    let model = Model::new("Abs");
+    model.convert(Quantization::Int4, |it| it.keep_float = vec!["^dense$".into()]).unwrap();
+    assert!(model.verify().outputs[0].max < 1e-5);
+    let refusal = model.convert(Quantization::Int4, |it| it.keep_float = vec!["dens$".into()]);
+    assert!(refusal.unwrap_err().to_string().contains("dens$"));
+}
+
+#[test]
+fn an_op_without_an_integer_kernel_is_named_or_refused() {
+    let model = Model::new("Sin");
+    assert_eq!(
+        model.convert(Quantization::Int8, |_| {}).unwrap().notes,
+        ["left in float: tfl.sin at last"]
+    );
+    let refusal = model.convert(Quantization::Int8, |it| it.integer_only = true).unwrap_err();
+    assert_eq!(refusal.diagnostics()[0].node.as_deref(), Some("last"));
+}
+
+#[test]
+fn integer_inputs_give_integer_outputs() {
+    let model = Model::new("Abs");
+    model.convert(Quantization::Int8, |it| it.io_type = Some(IoType::Uint8)).unwrap();
+    model.save("bytes.npz", Tensor::from_vec(&[1, 64], vec![0u8; 64]));
+    let run = |input| {
+        tfmill::run(model.path("model.tflite"), model.path(input), model.path("y.npz"), None)
+            .unwrap();
+        tfmill_npz::read(&model.path("y.npz")).unwrap().remove(0)
+    };
+    assert_eq!(run("bytes.npz"), ("y".into(), Tensor::from_vec(&[1, 32], vec![0u8; 32])));
+    assert_eq!(run("x.npz").1.dtype(), DType::F32);
+}
+
+#[test]
+fn verify_fails_for_another_model() {
+    let (model, other) = (Model::new("Abs"), Model::new("Neg"));
+    let found = tfmill::verify(
+        model.path("model.mlir"),
+        other.path("model.mlir"),
+        &VerifyOptions::default(),
+    )
+    .unwrap();
+    assert!(!found.passed && !found.quantized);
+    assert_eq!(found.layers[0].name, "last");
+}
+
+#[test]
+fn faulty_samples_are_refused_by_the_name_of_their_input() {
+    let model = Model::new("Abs");
+    for (samples, complaint) in [
+        (Tensor::from_vec(&[0, 64], Vec::<f32>::new()), "is empty"),
+        (Tensor::from_vec(&[2, 63], vec![0f32; 126]), "[2, 63]"),
+        (Tensor::from_vec(&[1, 64], vec![f64::INFINITY; 64]), "finite"),
+    ] {
+        model.save("x.npz", samples);
+        let message = model.convert(Quantization::Int8, |_| {}).unwrap_err().to_string();
+        assert!(message.contains("'x'") && message.contains(complaint), "{message}");
+    }
+}
