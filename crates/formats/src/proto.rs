@@ -7,12 +7,14 @@ mod checkpoint;
 mod graph;
 mod objects;
 mod saved_model;
+mod tpu;
 mod value;
 
 pub use checkpoint::*;
 pub use graph::*;
 pub use objects::*;
 pub use saved_model::*;
+pub use tpu::*;
 pub use value::*;
 
 use crate::text::schema::Schema;
@@ -40,6 +42,10 @@ impl Document for GraphDef {
 
 impl Document for SavedModel {
     const SCHEMA: &'static Schema = &text::schema::SAVED_MODEL;
+}
+
+impl Document for CompileMetadata {
+    const SCHEMA: &'static Schema = &text::schema::COMPILE_METADATA;
 }
 
 impl Document for TensorProto {

@@ -9,7 +9,7 @@ impl Ir {
 
     /// Whether code outside the module may refer to the symbol.
     pub fn is_public(&self, op: Op) -> bool {
-        self.str_attr(op, "sym_visibility").is_none_or(|visibility| visibility == "public")
+        self.str_attr(op, "sym_visibility").is_none_or(|visibility| visibility != "private")
     }
 
     pub fn set_public(&mut self, op: Op, public: bool) {

@@ -71,6 +71,12 @@ impl Pipeline {
         self
     }
 
+    /// Appends `inner`, to be run on each op called `anchor` in the module.
+    pub fn then_within(self, anchor: Name, mut inner: Pipeline) -> Pipeline {
+        inner.0.iter_mut().for_each(|step| step.anchors.insert(0, anchor));
+        self.followed_by(inner)
+    }
+
     /// The passes that would run, with those that stand for others expanded too.
     pub fn passes(&self) -> Vec<&'static Pass> {
         let expand = |step: &Step| match step.pass.kind {

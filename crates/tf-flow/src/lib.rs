@@ -9,7 +9,7 @@ pub mod devices;
 pub mod islands;
 pub mod resources;
 mod specialize;
-mod support;
+pub mod support;
 pub mod tidy;
 
 use tfmill_rewrite::Pass;

@@ -33,12 +33,12 @@ pub(crate) fn substitute(ir: &mut Ir, old: Value, new: Value, caster: Name) {
 }
 
 /// Whether `op` touches no state, by its definition or because its importer said so.
-pub(crate) fn is_stateless(ir: &Ir, op: Op) -> bool {
+pub fn is_stateless(ir: &Ir, op: Op) -> bool {
     let is_marked = ir.flag(op, "is_stateless") && ir.regions(op).is_empty();
     ir.effect(op) == Effect::None || (is_marked && resources(ir, ir.operands(op)).is_empty())
 }
 
-pub(crate) fn is_resource(ir: &Ir, value: Value) -> bool {
+pub fn is_resource(ir: &Ir, value: Value) -> bool {
     data_type::is_resource(ir.ty(value))
 }
 
@@ -47,7 +47,7 @@ pub(crate) fn resources(ir: &Ir, values: &[Value]) -> Vec<Value> {
 }
 
 /// What `op` uses: its operands, and the values that its regions capture.
-pub(crate) fn needs(ir: &Ir, op: Op) -> Vec<Value> {
+pub fn needs(ir: &Ir, op: Op) -> Vec<Value> {
     [ir.operands(op), &ir.captures(ir.regions(op))].concat()
 }
 

@@ -111,10 +111,14 @@ fn drop_passed_results(rw: &mut Rewriter, cluster: Op) -> Option<()> {
     Some(())
 }
 
-/// A result that is partitioned afterwards must come from the device, whatever its value.
+/// A result that is partitioned or assigned afterwards must come from the device, whatever its
+/// value. So must an int32, which TensorFlow would otherwise keep in the host's memory.
 fn is_passed(ir: &Ir, cluster: Op, (result, value): (Value, Value)) -> bool {
-    let is_partitioned = |user| ir.name(user).starts_with("tf.TPUPartitionedOutput");
+    let stays_on_device = |user| {
+        ir.name(user).starts_with("tf.TPUPartitionedOutput") || ir.is(user, "tf.AssignVariableOp")
+    };
     ir.defining_block(value) != ir.body(cluster)
         && ir.ty(result) == ir.ty(value)
-        && !ir.users(result).any(is_partitioned)
+        && ir.element(value) != tfmill_ir::Type::I32
+        && !ir.users(result).any(stays_on_device)
 }

@@ -22,6 +22,11 @@ pub(crate) static DIALECTS: &[&Dialect] = &[
     &tfmill_tf::executor::DIALECT,
     &tfmill_tf::saved_model::DIALECT,
     &tfmill_tfl::DIALECT,
+    &tfmill_tfrt::dialect::CORERT,
+    &tfmill_tfrt::dialect::FALLBACK,
+    &tfmill_tfrt::dialect::FALLBACK_TYPES,
+    &tfmill_tfrt::dialect::GPURT,
+    &tfmill_tfrt::dialect::TFRT,
 ];
 
 /// Sorted by name.
@@ -29,12 +34,14 @@ pub(crate) fn passes() -> Vec<&'static Pass> {
     let mut passes = tfmill_rewrite::PASSES.to_vec();
     passes.extend(tfmill_quantize::PASSES);
     passes.push(&crate::standard_pipeline::STANDARD_PIPELINE);
+    passes.extend(tfmill_bridge::PASSES.concat());
     passes.extend(tfmill_tf_flow::PASSES.concat());
     passes.extend(tfmill_tf_passes::PASSES.concat());
     passes.extend(tfmill_tf_quantize::PASSES);
     passes.extend(tfmill_tf_to_tfl::PASSES);
     passes.extend(tfmill_tfl_passes::PASSES);
     passes.extend(tfmill_tfl_flow::PASSES);
+    passes.extend(tfmill_tfrt::PASSES);
     passes.sort_by_key(|pass| pass.name);
     passes
 }

@@ -169,6 +169,10 @@ fn scalar_bits(kind: Kind, is_negative: bool, word: &str) -> (&'static str, Opti
             },
         ),
         Kind::DataType => ("a type such as DT_FLOAT", named(data_type_number(word))),
+        Kind::Enum(names) => (
+            "a named value",
+            named((0..).zip(names).find(|pair| *pair.1 == word).map(|pair| pair.0)),
+        ),
         Kind::FullTypeId => {
             let id = full_type_ids().find(|&(_, name)| word.strip_prefix("TFT_") == Some(name));
             ("a type such as TFT_TENSOR", named(id.map(|(id, _)| id)))

@@ -106,6 +106,7 @@ fn scalar(kind: Kind, bits: u64) -> String {
             if short.parse() == Ok(value) { short } else { general(value, 17) }
         }
         Kind::DataType => data_type_name(bits as i32).unwrap_or_else(number),
+        Kind::Enum(names) => names.get(bits as usize).map_or_else(number, ToString::to_string),
         Kind::FullTypeId => full_type_ids()
             .find(|&(id, _)| id == bits as i32)
             .map_or_else(number, |(_, name)| format!("TFT_{name}")),

@@ -28,6 +28,8 @@ pub(crate) enum Kind {
     Double,
     DataType,
     FullTypeId,
+    /// The names of the values from 0 on.
+    Enum(&'static [&'static str]),
     Message(&'static Schema),
     /// Known, and of no use to us.
     Skipped,
@@ -138,6 +140,73 @@ static LIST_VALUE: Schema = whole(
 
 static FUNC_REF: Schema =
     whole("NameAttrList", &[one(1, "name", Text), map!(2, "attr", Text, Message(&ATTR_VALUE))]);
+
+pub static COMPILE_METADATA: Schema = partial(
+    "TPUCompileMetadataProto",
+    &[
+        many(1, "args", Message(&COMPILE_ARG)),
+        many(2, "retvals", Message(&whole("Retval", &[one(1, "sharding", Message(&SHARDING))]))),
+        one(3, "num_replicas", Int32),
+        one(4, "num_cores_per_replica", Int32),
+        one(8, "device_assignment", Message(&DEVICE_ASSIGNMENT)),
+        one(12, "step_marker_location", Enum(crate::proto::STEP_MARKERS)),
+        one(15, "use_spmd_for_xla_partitioning", Bool),
+        one(17, "mlir_fingerprint", Uint64),
+        one(
+            21,
+            "compile_options",
+            Message(&partial(
+                "TPUCompileOptions",
+                &[one(1, "matrix_unit_operand_precision", Int32)],
+            )),
+        ),
+        one(23, "use_shardy_partitioner", Bool),
+    ],
+);
+
+static COMPILE_ARG: Schema = partial(
+    "Arg",
+    &[
+        one(1, "dtype", DataType),
+        one(2, "shape", Message(&SHAPE)),
+        one(3, "kind", Enum(&["INVALID", "PARAMETER", "VARIABLE", "GUARANTEED_CONSTANT"])),
+        one(4, "sharding", Message(&SHARDING)),
+        one(5, "is_same_data_across_replicas", Bool),
+        one(6, "enable_xla_sharding", Enum(&["DISALLOWED", "TENTATIVE", "ALLOWED"])),
+        one(9, "unrestricted_layout", Bool),
+        many(12, "is_bounded_dynamic_dim", Bool),
+    ],
+);
+
+const SHARDING_KIND: Kind =
+    Enum(&["REPLICATED", "MAXIMAL", "TUPLE", "OTHER", "MANUAL", "UNKNOWN", "UNREDUCED"]);
+
+static SHARDING: Schema = partial(
+    "OpSharding",
+    &[
+        one(1, "type", SHARDING_KIND),
+        many(3, "tile_assignment_dimensions", Int64),
+        many(4, "tile_assignment_devices", Int64),
+        many(5, "tuple_shardings", Message(&SHARDING)),
+        one(6, "replicate_on_last_tile_dim", Bool),
+        many(8, "last_tile_dims", SHARDING_KIND),
+        many(9, "iota_reshape_dims", Int64),
+        many(10, "iota_transpose_perm", Int32),
+    ],
+);
+
+static DEVICE_ASSIGNMENT: Schema = whole(
+    "DeviceAssignmentProto",
+    &[
+        one(1, "replica_count", Int32),
+        one(2, "computation_count", Int32),
+        many(
+            3,
+            "computation_devices",
+            Message(&whole("ComputationDevice", &[many(1, "replica_device_ids", Int64)])),
+        ),
+    ],
+);
 
 pub static SHAPE: Schema = whole(
     "TensorShapeProto",

@@ -52,6 +52,18 @@ pub static SPLIT_INTO_ISLAND_PER_OP: Pass = Pass::on_functions(
     },
 );
 
+/// Gives each op of `island` an island of its own, with no order among them but that of data.
+pub fn split_island(ir: &mut Ir, island: Op) {
+    let (ops, inputs) = (inner_ops(ir, island), ir.operands(island).to_vec());
+    if ops.is_empty() || executor::wrapped(ir, island).is_some() {
+        return;
+    }
+    let controls = ops.into_iter().filter_map(|op| isolate(ir, op, island, &inputs)).collect();
+    let is_awaited = control_of(ir, island).is_some_and(|control| ir.is_used(control));
+    let end = if is_awaited { join(ir, island, controls) } else { None };
+    dissolve(ir, island, end);
+}
+
 fn graph_of(ir: &Ir, function: Op) -> Result<Op> {
     only_graph(ir, function).ok_or_else(|| ir.error(function, "must hold nothing but a graph"))
 }

@@ -1,0 +1,158 @@
+//! Clustering for a compiler that must know some of its inputs before it runs.
+//!
+//! Such a compiler specializes a cluster on the rank, the shape or the value of an input. A policy
+//! says which ops it takes, and what it must know of their operands to know enough of their results.
+
+use crate::schedule::Dependencies;
+use crate::wrappers::{CLUSTER, inner_ops};
+use rustc_hash::FxHashMap;
+use tfmill_ir::{Attr, Ir, Op, OpState, Result, Traits, Value};
+use tfmill_rewrite::{Pass, PassOption, Run};
+
+pub(super) static CLUSTER_BY_POLICY: Pass = Pass::on_functions(
+    "cluster-ops-by-policy",
+    "Clusters connected ops of the listed kinds, as far as their shapes can be known beforehand",
+    cluster,
+)
+.options(&[
+    PassOption::new("oplist", "", "The names of the ops that may be clustered"),
+    PassOption::new("min-cluster-size", "1", "Smaller clusters are not formed"),
+    PassOption::new("policy-name", "", "The 'policy' attribute of the clusters"),
+]);
+
+pub(super) static SHOW_CONSTRAINTS: Pass = Pass::on_functions(
+    "tf-test-clustering-policy",
+    "Remarks on what must be known of each operand, given the tf.constraint of a function's results",
+    show_constraints,
+);
+
+/// What must be known of a value. Each includes the ones before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Constraint {
+    Rank,
+    Shape,
+    Value,
+}
+
+const NAMES: [(&str, Constraint); 3] =
+    [("rank", Constraint::Rank), ("shape", Constraint::Shape), ("value", Constraint::Value)];
+
+#[derive(Default)]
+struct Constraints(FxHashMap<Value, Constraint>);
+
+/// Given what must be known of an op's results, what must be known of each operand. `None` if the
+/// op cannot provide that.
+type Policy = fn(&Ir, Op, Option<Constraint>) -> Option<Vec<Option<Constraint>>>;
+
+impl Constraints {
+    /// Keeps the stronger of two constraints on one value.
+    fn require(&mut self, value: Value, constraint: Constraint) {
+        let known = self.0.entry(value).or_insert(constraint);
+        *known = constraint.max(*known);
+    }
+
+    /// Carries the constraints on the results of `op` to its operands, if `policy` can.
+    fn propagate(&mut self, ir: &Ir, op: Op, policy: Policy) -> bool {
+        let wanted = ir.results(op).iter().filter_map(|result| self.0.get(result)).max();
+        let Some(needed) = policy(ir, op, wanted.copied()) else { return false };
+        for (&operand, constraint) in ir.operands(op).iter().zip(needed) {
+            constraint.into_iter().for_each(|constraint| self.require(operand, constraint));
+        }
+        true
+    }
+}
+
+/// The operands whose values decide the shape of a result.
+fn shaping_operands(name: &str) -> &'static [usize] {
+    match name.trim_start_matches("tf.") {
+        "Fill" | "Split" => &[0],
+        "Reshape" | "Transpose" | "BroadcastTo" | "ExpandDims" | "Tile" | "Pad" | "Sum"
+        | "Mean" | "Max" | "Min" | "Prod" | "All" | "Any" | "ArgMax" | "ArgMin" => &[1],
+        "Slice" => &[1, 2],
+        "Range" => &[0, 1, 2],
+        "StridedSlice" => &[1, 2, 3],
+        _ => &[],
+    }
+}
+
+/// Only constants and shapes have values before the cluster runs.
+fn static_shapes(ir: &Ir, op: Op, wanted: Option<Constraint>) -> Option<Vec<Option<Constraint>>> {
+    let each = match (ir.name(op), wanted) {
+        ("tf.Shape", Some(Constraint::Value)) => Some(Constraint::Shape),
+        ("tf.Shape", _) | ("tf.Rank", Some(Constraint::Value)) => Some(Constraint::Rank),
+        (_, Some(Constraint::Value)) if !ir.has(op, Traits::CONSTANT) => return None,
+        _ => wanted,
+    };
+    let shaping = shaping_operands(ir.name(op));
+    let of = |index| if shaping.contains(&index) { Some(Constraint::Value) } else { each };
+    Some((0..ir.operands(op).len()).map(of).collect())
+}
+
+/// Grows each cluster from its last op towards the producers, which meet the constraints so far.
+fn cluster(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+    let (listed, least) =
+        (run.options.list("oplist"), run.options.parse::<usize>("min-cluster-size")?);
+    let accesses = tfmill_tf_flow::analysis::ModuleAccesses::of(ir, ir.symbol_table(function));
+    let order = Dependencies::of(ir, function, &accesses);
+    let mut free = inner_ops(ir, function);
+    free.retain(|&op| listed.contains(&ir.name(op)));
+    while let Some(root) = free.pop() {
+        let (mut constraints, mut members) = (Constraints::default(), vec![root]);
+        constraints.propagate(ir, root, static_shapes);
+        for index in (0..free.len()).rev() {
+            let op = free[index];
+            let mut users = ir.results(op).iter().flat_map(|&result| ir.users(result));
+            if users.any(|user| members.contains(&user))
+                && constraints.propagate(ir, op, static_shapes)
+            {
+                members.push(free.remove(index));
+            }
+        }
+        while !members.is_empty() {
+            let group = order.take_group(ir, &mut members);
+            if group.len() >= least {
+                let name = Some(run.options.text("policy-name")).filter(|name| !name.is_empty());
+                let attrs = name.map(|name| ("policy", name.into())).into_iter().collect();
+                order.enclose(ir, OpState::new(CLUSTER).attrs(attrs), &group);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The policy for the `test` dialect, whose ops need one step less than they give. Of those, only
+/// `test.OpB` can give a value.
+fn stepwise(ir: &Ir, op: Op, wanted: Option<Constraint>) -> Option<Vec<Option<Constraint>>> {
+    let each = match wanted {
+        _ if ir.dialect_name(op) != "test" => return static_shapes(ir, op, wanted),
+        Some(Constraint::Value) => Some(ir.is(op, "test.OpB").then_some(Constraint::Shape)?),
+        Some(Constraint::Shape) => Some(Constraint::Rank),
+        _ => None,
+    };
+    Some(vec![each; ir.operands(op).len()])
+}
+
+fn show_constraints(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+    let mut constraints = Constraints::default();
+    for (index, &value) in ir.returned(function).iter().enumerate() {
+        if let Some(name) = ir.result_attrs(function, index).get("tf.constraint") {
+            let known = NAMES.iter().find(|known| Attr::as_str(name) == Some(known.0));
+            constraints
+                .require(value, known.ok_or(format!("has the unknown constraint {name}"))?.1);
+        }
+    }
+    for op in inner_ops(ir, function).into_iter().rev() {
+        if !constraints.propagate(ir, op, stepwise) {
+            run.report(ir.error(op, "cannot give what must be known of its results"));
+        }
+    }
+    for op in ir.descendants(function) {
+        for (index, operand) in ir.operands(op).iter().enumerate() {
+            if let Some(&constraint) = constraints.0.get(operand) {
+                let name = NAMES[constraint as usize].0;
+                run.report(ir.remark(op, format!("operand #{index} constrained to: {name}")));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,29 @@
+//! From `tf_device` ops back to the plain nodes of a graph.
+
+pub(crate) mod branches;
+pub(crate) mod placement;
+
+use tfmill_ir::Name;
+use tfmill_rewrite::{Pass, PassOption};
+
+pub(crate) static PASSES: &[&Pass] = &[
+    &branches::AWAIT_COMPILATION,
+    &branches::PARALLEL_TO_ISLANDS,
+    &branches::REPLICATE_TO_ISLANDS,
+    &placement::COLOCATE_SPLITS,
+    &placement::COPY_LIST_INITIALIZERS,
+    &placement::LAUNCH_TO_ATTRIBUTE,
+    &placement::PROPAGATE_DEVICES,
+    &placement::REPLICA_TO_ORDINAL,
+];
+
+/// The branch that an op was in of each replicate and parallel execution: `r0:1,p2:0`.
+const BRANCHES: Name = "_parallel_execution_ids";
+const REPLICA_ID: Name = "_xla_replica_id";
+
+pub(crate) const LEGACY: Name = "legacy-graph-export";
+const MODE: &[PassOption] = &[PassOption::new(
+    LEGACY,
+    "true",
+    "Keep islands whole. Otherwise each op gets its own, and a note of the branch that it was in",
+)];
