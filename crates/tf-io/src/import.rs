@@ -5,6 +5,7 @@ mod body;
 mod function;
 mod graph;
 mod kind;
+mod lone;
 mod node;
 mod results;
 
@@ -19,6 +20,7 @@ pub(crate) use attrs::element_type;
 pub(crate) use body::{Body, Built};
 pub(crate) use graph::{Endpoint, Graph};
 pub(crate) use kind::call_defaults;
+pub use lone::lone_op;
 
 use crate::Result;
 use crate::library::Library;

@@ -12,6 +12,7 @@ mod selection;
 mod tf_graph;
 
 pub use export::{Entry, ExportOptions, export_graph, export_notes, node_def};
+pub use import::lone_op;
 pub use mangled::{from_proto_attr, to_proto_attr};
 pub use model::{Imported, Source};
 pub use names::natural_order;

@@ -5,6 +5,7 @@
 
 mod fourier;
 mod functions;
+mod gradients;
 mod matrices;
 mod pixels;
 mod resize;
@@ -20,6 +21,7 @@ pub static DECOMPOSE: Pass =
 pub static RULES: &[&[Rule]] = &[
     fourier::RULES,
     functions::RULES,
+    gradients::RULES,
     matrices::RULES,
     pixels::RULES,
     resize::RULES,

@@ -2,6 +2,7 @@
 
 mod addons;
 mod detector;
+mod text;
 
 pub(crate) use detector::DETECTOR;
 pub use detector::LEGALIZE_DETECTORS;
@@ -23,11 +24,19 @@ pub static PREPARE_COMPOSITES: Pass = Pass::on_module(
         "Keep a body that computes its op, unless a builtin is sure to give the same results",
     ),
     PassOption::new("allow-custom-ops", "true", "Fuse the functions marked as tfl_fusable_op"),
+    PassOption::new("fuse-tftext", "false", "Fuse the functions of TensorFlow Text"),
 ]);
 
 const IMPLEMENTS: &str = "tf._implements";
 /// By this attribute an author asks for a custom op of the function's name.
 const FUSABLE: &str = "tfl_fusable_op";
+
+#[derive(Clone, Copy)]
+struct Policy {
+    prefers_bodies: bool,
+    allows_custom: bool,
+    fuses_text: bool,
+}
 
 /// A function, and the op that it claims to be.
 struct Claim {
@@ -52,19 +61,22 @@ enum Fused {
 }
 
 fn run(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
-    let prefers_bodies = run.options.flag("prefer-bodies")?;
-    let allows_custom = run.options.flag("allow-custom-ops")?;
+    let policy = Policy {
+        prefers_bodies: run.options.flag("prefer-bodies")?,
+        allows_custom: run.options.flag("allow-custom-ops")?,
+        fuses_text: run.options.flag("fuse-tftext")?,
+    };
     for claim in
         ir.descendants(module).iter().filter_map(|&op| Claim::of(ir, op)).collect::<Vec<_>>()
     {
-        match claim.recognize(prefers_bodies, allows_custom) {
+        match claim.recognize(policy) {
             Ok(Some(fused)) => claim.fuse(ir, fused),
             Ok(None) => {}
             Err(fault) => {
                 let (name, why) = (&claim.name, fault.message);
                 let function = ir.symbol_name(claim.function).unwrap_or_default();
                 // A detector's body only returns zeros, so converting that would be wrong.
-                let is_stub = prefers_bodies && claim.name == DETECTOR;
+                let is_stub = policy.prefers_bodies && claim.name == DETECTOR;
                 let (severity, outcome) = match is_stub {
                     true => (Severity::Error, ""),
                     false => (Severity::Warning, "; its body is converted instead"),
@@ -92,7 +104,8 @@ impl Claim {
     }
 
     /// An error completes the sentence "it stands for this op, ...".
-    fn recognize(&self, prefers_bodies: bool, allows_custom: bool) -> Result<Option<Fused>> {
+    fn recognize(&self, policy: Policy) -> Result<Option<Fused>> {
+        let Policy { prefers_bodies, allows_custom, fuses_text } = policy;
         let rank = |at: usize| self.inputs.get(at).and_then(|ty| ty.rank());
         let fused = match self.name.as_str() {
             DETECTOR => {
@@ -122,6 +135,8 @@ impl Claim {
             "addons:MaxUnpooling2D" | "addons:DenseImageWarp" if prefers_bodies => return Ok(None),
             "addons:MaxUnpooling2D" => addons::max_unpooling(self)?,
             "addons:DenseImageWarp" => addons::dense_image_warp(self)?,
+            name if name.starts_with("tftext:") && fuses_text => text::fused(self)?,
+            name if name.starts_with("tftext:") => return Ok(None),
             _ => return Err("which tfmill does not know".into()),
         };
         Ok(Some(fused))
@@ -151,7 +166,7 @@ impl Claim {
             }
         };
         b.build(OpState::of("func.return", &results).results(&[]));
-        if !self.attrs.contains(FUSABLE) {
+        if !self.attrs.contains(FUSABLE) && !self.name.starts_with("tftext:") {
             ir.set_attr(self.function, IMPLEMENTS, name);
         }
     }

@@ -1,12 +1,16 @@
 //! Branches and loops in the `tfl` dialect.
 
+mod faults;
 mod legalize;
 mod outline;
 mod reduce;
+mod trim;
 
+pub use faults::AVOID_FLOW_FAULTS;
 pub use legalize::{LEGALIZE_CONTROL_FLOW, OPTIMIZE_FUNCTIONAL_OPS};
 pub use outline::{OUTLINE_BRANCHES, OUTLINE_LOOPS};
 pub use reduce::REDUCE_WHILE;
+pub use trim::TRIM_FUNCTIONS;
 
 use tfmill_ir::{Builder, OpState, Value};
 

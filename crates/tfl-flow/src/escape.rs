@@ -1,9 +1,13 @@
 //! The ops that no builtin stands for: Select TF ops, custom ops, or a refusal that lists them all.
 
 mod blockers;
+mod group;
+mod lift;
 pub(crate) mod options;
 mod raise;
 
+pub use group::GROUP_FLEX_OPS;
+pub use lift::LIFT_FLEX_OPS;
 pub use raise::RAISE_CUSTOM_OPS;
 
 use std::collections::BTreeSet;

@@ -6,31 +6,41 @@ pub mod control;
 pub mod escape;
 mod lists;
 pub mod state;
+mod suppression;
 mod wiring;
 
 pub use lists::LOWER_TENSOR_LISTS;
+pub use suppression::LOWER_COMBINED_SUPPRESSION;
 
 use tfmill_ir::Ir;
 use tfmill_rewrite::Pass;
 
-/// Whether the module holds variables, tensor lists, tensor arrays or lookup tables.
-pub fn has_containers(ir: &Ir) -> bool {
-    let opens_resource = |op| matches!(ir.name(op), "tf.VarHandleOp" | "tf.HashTableV2");
-    ir.descendants(ir.module()).into_iter().any(opens_resource) || lists::has_lists(ir, ir.module())
+/// Whether the module holds variables, lists, tables or a combined suppression, which need passes
+/// of their own before the stateless ops are legalized.
+pub fn needs_lowering(ir: &Ir) -> bool {
+    let names = ["tf.VarHandleOp", "tf.HashTableV2", suppression::COMBINED];
+    ir.descendants(ir.module()).into_iter().any(|op| names.contains(&ir.name(op)))
+        || lists::has_lists(ir, ir.module())
 }
 
 /// Every pass of this crate.
 pub static PASSES: &[&Pass] = &[
+    &LOWER_COMBINED_SUPPRESSION,
     &LOWER_TENSOR_LISTS,
     &composite::LEGALIZE_DETECTORS,
     &composite::PREPARE_COMPOSITES,
+    &control::AVOID_FLOW_FAULTS,
     &control::LEGALIZE_CONTROL_FLOW,
     &control::OPTIMIZE_FUNCTIONAL_OPS,
     &control::OUTLINE_BRANCHES,
     &control::OUTLINE_LOOPS,
     &control::REDUCE_WHILE,
+    &control::TRIM_FUNCTIONS,
+    &escape::GROUP_FLEX_OPS,
     &escape::LEGALIZE_LEFTOVERS,
+    &escape::LIFT_FLEX_OPS,
     &escape::RAISE_CUSTOM_OPS,
+    &lists::LEGALIZE_TENSOR_LISTS,
     &state::ANALYZE_VARIABLES,
     &state::EMBED_VOCABULARIES,
     &state::INSERT_CALL_ONCE,
@@ -39,4 +49,5 @@ pub static PASSES: &[&Pass] = &[
     &state::LOWER_TABLES,
     &state::PIN_SIDE_EFFECTS,
     &state::SPLIT_MERGED_OPERANDS,
+    &state::UNFREEZE_GLOBAL_TENSORS,
 ];

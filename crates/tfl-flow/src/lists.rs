@@ -5,9 +5,12 @@
 //! at all.
 
 mod access;
+mod kernels;
 mod layout;
 mod rewire;
 mod storage;
+
+pub use kernels::LEGALIZE_TENSOR_LISTS;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfmill_ir::{Ir, Op, Order, Result, Value, Visit};
@@ -15,7 +18,7 @@ use tfmill_rewrite::{Pass, PassOption, Run};
 
 use crate::escape::explain;
 use crate::wiring::{Family, Wiring};
-use access::Access;
+use access::{Access, Action};
 use layout::Layout;
 
 pub static LOWER_TENSOR_LISTS: Pass = Pass::on_module(
@@ -150,9 +153,11 @@ fn check_ends(ir: &Ir, wiring: &Wiring, list: &List) -> Result<(), Obstacle> {
         return Err("the list comes from an input, a variable or an op that has no builtin");
     }
     let is_read = |&(op, at): &(Op, usize)| {
-        let value = ir.operand(op, at);
-        let is_only_use = ir.operands(op).iter().filter(|&&it| Some(it) == value).count() == 1;
-        is_only_use && by_op.get(&op).is_some_and(|access| access.input == value)
+        by_op.get(&op).is_some_and(|access| match access.action {
+            Action::Add(_) => true,
+            _ if ir.name(op).starts_with("tf.TensorArray") => at + 1 == ir.operands(op).len(),
+            _ => at == 0 && access.input.is_some(),
+        })
     };
     let is_known = |op: &Op| by_op.contains_key(op) || list.closers.contains(op);
     if !list.family.sinks.iter().all(is_read)

@@ -75,9 +75,8 @@ pub fn export(ir: &Ir) -> Result<Model> {
 
 fn signature_keys(ir: &Ir, function: Op) -> Vec<String> {
     let keys: Vec<String> = ir.get(function, "tf_saved_model.exported_names").unwrap_or_default();
-    keys.into_iter()
-        .filter(|key| !key.starts_with("__tf_saved_model_session_initializer"))
-        .collect()
+    // TensorFlow keeps these names for initializers.
+    keys.into_iter().filter(|key| !key.starts_with("__tf_saved_model_")).collect()
 }
 
 fn precedence(ir: &Ir, function: Op) -> usize {

@@ -159,7 +159,7 @@ impl Importer<'_> {
 }
 
 /// What MLIR stores, and a node leaves to be worked out.
-fn add_implied_attrs(
+pub(super) fn add_implied_attrs(
     kind: &Kind,
     signature: &Signature,
     node: &NodeDef,

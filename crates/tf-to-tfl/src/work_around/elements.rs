@@ -15,7 +15,8 @@ pub(super) static RULES: &[Rule] = rules![
         | "tf.SegmentSum" | "tf.Select" | "tf.SelectV2" | "tf.Sign" | "tf.Slice"
         | "tf.SpaceToBatchND" | "tf.SpaceToDepth" | "tf.Split" | "tf.SplitV" | "tf.Square"
         | "tf.SquaredDifference" | "tf.StridedSlice" | "tf.Sub" | "tf.Sum" | "tf.Tile" | "tf.TopKV2"
-        | "tf.Transpose" | "tf.Unique" | "tf.Unpack" | "tf.Where" | "tf.ZerosLike"
+        | "tf.Transpose" | "tf.Unique" | "tf.Unpack" | "tf.Where" | "tf.XlaDynamicUpdateSlice"
+        | "tf.ZerosLike"
         => |rw, op| widen(rw, op, SHORT_INTEGERS, Type::I32),
     "tf.MaxPool" | "tf.ResizeNearestNeighbor" => |rw, op| widen(rw, op, SHORT_INTEGERS, Type::F32),
     "tf.ResizeBilinear" => resize_floats,

@@ -56,7 +56,7 @@ pub(super) fn options(attrs: &Attrs) -> Result<Vec<u8>> {
             }
             Kind::Flag => {
                 let flag = attrs.get(name).and_then(Attr::get::<bool>);
-                flag.or(whole().map(|it| it != 0)).map(Flex::Bool)
+                flag.or(whole().map(|it| it != 0)).map(|it| Flex::Int(it.into()))
             }
         };
         ensure!(value.is_some() || !is_required, "but lacks a valid '{name}'");

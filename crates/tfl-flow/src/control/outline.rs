@@ -41,7 +41,7 @@ fn outline_loop(ir: &mut Ir, op: Op, name: &str) -> Option<()> {
     let captures = ir.captures(&regions);
     let body = ir.entry(regions[1])?;
     let b = &mut Builder::before(ir, ir.last(body)?);
-    let (end, types) = (b.root(), b.result_types(op));
+    let (end, types) = (b.root(), b.types(b.args(body)));
     for (at, (value, ty)) in b.operands(end).to_vec().into_iter().zip(types).enumerate() {
         if b.ty(value) != ty {
             let cast = b.emit_as(ty, OpState::of("tfl.cast", &[value]));

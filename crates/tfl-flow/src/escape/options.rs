@@ -20,7 +20,7 @@ pub fn of_attrs(attrs: &Attrs) -> Vec<u8> {
     Flex::Map(named.filter_map(|(name, attr)| Some((name.into(), value(attr)?))).collect()).encode()
 }
 
-fn value(attr: &Attr) -> Option<Flex> {
+pub fn value(attr: &Attr) -> Option<Flex> {
     Some(match attr {
         Attr::Bool(value) => Flex::Bool(*value),
         Attr::Int(value, _) => Flex::Int(*value),

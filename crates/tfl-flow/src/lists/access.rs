@@ -2,6 +2,7 @@
 //! the part of the list.
 
 use tfmill_ir::{Attr, Ir, Op, Value, require};
+use tfmill_tf::data_type::is_variant;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
@@ -21,6 +22,10 @@ pub enum Action {
         items: Value,
     },
     Resize(Value),
+    /// Gives a list as long, of zeros.
+    Clear,
+    /// Adds another list, item by item.
+    Add(Value),
     Pop,
     Get(Value),
     Gather(Value),
@@ -48,12 +53,18 @@ pub struct Access {
 impl Access {
     pub fn of(ir: &Ir, op: Op) -> Option<Access> {
         let name = ir.name(op);
-        require!(name.starts_with("tf.Tensor") || name == "tf.EmptyTensorList");
+        let gives_list = || ir.result_type(op).is_some_and(is_variant);
+        require!(name.starts_with("tf.Tensor") || (name.starts_with("tf.") && gives_list()));
         list_access(ir, op).or_else(|| array_access(ir, op))
     }
 
     pub fn states(&self) -> Vec<Value> {
-        self.input.into_iter().chain(self.output).collect()
+        self.inputs().into_iter().chain(self.output).collect()
+    }
+
+    pub fn inputs(&self) -> Vec<Value> {
+        let other = if let Action::Add(other) = self.action { Some(other) } else { None };
+        self.input.into_iter().chain(other).collect()
     }
 }
 
@@ -78,6 +89,8 @@ fn list_access(ir: &Ir, op: Op) -> Option<Access> {
             (Scatter { indices, items }, None)
         }
         ("TensorListResize", &[_, length]) => (Resize(length), None),
+        ("ZerosLike", [_]) => (Clear, None),
+        ("AddN" | "AddV2", &[_, other]) => (Add(other), None),
         ("TensorListPopBack", &[_, shape]) => (Pop, Some(shape)),
         ("TensorListGetItem", &[_, index, shape]) => (Get(index), Some(shape)),
         ("TensorListGather", &[_, indices, shape]) => (Gather(indices), Some(shape)),

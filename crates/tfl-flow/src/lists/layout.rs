@@ -84,6 +84,9 @@ impl Layout {
             true if is_uniform && !facts.disagree() => Fit::Widening,
             true => Fit::Ragged,
         };
+        if any(|it| matches!(it, Add(_))) && (grows || is_resized || fit == Fit::Ragged) {
+            return Err("lists are added whose lengths or sizes may change");
+        }
         Ok(Layout {
             item: Type::shaped(sizes.as_deref(), element),
             rows: if is_counted { DYNAMIC } else { rows },
@@ -170,7 +173,7 @@ impl Facts {
                     result.copied()
                 }
                 Concat => ir.result(access.op),
-                Resize(_) | Length | ItemShape => None,
+                Resize(_) | Clear | Add(_) | Length | ItemShape => None,
             };
             facts.element = sample.map(|value| ir.element(value)).or(facts.element);
         }

@@ -20,12 +20,11 @@ pub fn lower(ir: &mut Ir, wiring: &Wiring, lists: &[(List, Layout)]) {
     for (list, layout) in lists {
         let mut states = widen_outlets(ir, wiring, list, layout);
         for access in &list.accesses {
-            let input = access.input.and_then(|input| parts(ir, wiring, &states, input));
-            let (output, read) = Site::at(ir, access.op, |site| {
-                let input =
-                    input.map(|parts| parts.iter().map(|&it| site.graph.expr(it)).collect());
-                expand(site, access, *layout, input)
-            });
+            let inputs =
+                access.inputs().into_iter().filter_map(|it| parts(ir, wiring, &states, it));
+            let inputs: Vec<Vec<Value>> = inputs.collect();
+            let (output, read) =
+                Site::at(ir, access.op, |site| expand(site, access, *layout, &inputs));
             states.extend(access.output.zip(output));
             let results = ir.results(access.op).iter().filter(|&&it| Some(it) != access.output);
             replacements.extend(results.copied().zip(read));
@@ -102,16 +101,20 @@ fn connect_inlets(ir: &mut Ir, wiring: &Wiring, list: &List, states: &States) {
 }
 
 /// The tensors for the list after `access`, and for its other results.
-fn expand<'g>(
-    site: Site<'g>,
+fn expand(
+    site: Site,
     access: &Access,
     layout: Layout,
-    input: Option<Vec<Expr<'g>>>,
+    inputs: &[Vec<Value>],
 ) -> (Option<Vec<Value>>, Vec<Value>) {
     let g = site.graph;
     let written = |list: Storage| (Some(list.parts().values()), Vec::new());
     let read = |value: Expr| (None, vec![value.value]);
-    match (access.action, input.map(|parts| Storage::new(layout, &parts))) {
+    let input = |at: usize| {
+        let parts: Vec<Expr> = inputs.get(at)?.iter().map(|&part| g.expr(part)).collect();
+        Some(Storage::new(layout, &parts))
+    };
+    match (access.action, input(0)) {
         (Action::Reserve(length), _) => {
             let length = length.map_or_else(|| g.int(0), |length| g.expr(length));
             written(Storage::reserve(layout, length, access.computed_shape.map(|it| g.expr(it))))
@@ -124,6 +127,8 @@ fn expand<'g>(
             written(list.scatter(g.expr(indices), g.expr(items)))
         }
         (Action::Resize(length), Some(list)) => written(list.resize(g.expr(length))),
+        (Action::Clear, Some(list)) => written(list.clear()),
+        (Action::Add(_), Some(list)) => written(input(1).map_or(list, |other| list.sum(other))),
         (Action::Pop, Some(list)) => {
             let (rest, item) = list.pop();
             (Some(rest.parts().values()), item.values())

@@ -1,6 +1,6 @@
 //! The tensors that stand for a list, and each access in terms of them.
 
-use tfmill_ir::{DYNAMIC, Type};
+use tfmill_ir::{DYNAMIC, Tensor, Type};
 use tfmill_tf::expr::{Draft, Expr, Size};
 
 use super::access::counts_up;
@@ -59,7 +59,8 @@ impl<'g> Storage<'g> {
     }
 
     pub fn length(self) -> Expr<'g> {
-        self.length.unwrap_or_else(|| self.buffer.graph.size(self.buffer.size(0)))
+        let first = || self.buffer.graph.constant_in("arith", Tensor::scalar(0i32));
+        self.length.unwrap_or_else(|| pick(self.buffer.measure(Type::I32), first()))
     }
 
     /// The sizes that all items have, with -1 for the others.
@@ -142,6 +143,14 @@ impl<'g> Storage<'g> {
         let kept = self.length().min(length);
         let list = Storage { length: Some(kept), ..self }.without_spare_rows();
         Storage { length: Some(length), ..list.with_more_rows(length - kept + 1.0) }
+    }
+
+    pub fn clear(self) -> Storage<'g> {
+        Storage { buffer: self.buffer.apply("tf.ZerosLike", &[]), ..self }
+    }
+
+    pub fn sum(self, other: Storage<'g>) -> Storage<'g> {
+        Storage { buffer: self.buffer + other.buffer, ..self }
     }
 
     /// Overwrites the rows from `start` up to `end`.

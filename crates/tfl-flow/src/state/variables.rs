@@ -1,6 +1,6 @@
 //! Variables that the model writes become LiteRT's own.
 
-use tfmill_ir::{Attr, Attrs, Ir, Op, Result};
+use tfmill_ir::{Attr, Attrs, Ir, Op, Result, Type};
 use tfmill_rewrite::{Greedy, Pass};
 use tfmill_tf::data_type::is_resource;
 use tfmill_tfl::check_runtime;
@@ -103,6 +103,11 @@ fn make_builtin(ir: &mut Ir, op: Op) {
     if ir.is(op, "tf.VarHandleOp") {
         let text = |attr| ir.attr(op, attr).cloned().unwrap_or_else(|| Attr::from(""));
         attrs = attrs.with("container", text("container")).with("shared_name", text("shared_name"));
+    }
+    // The kernel gives its result the variable's present shape only if the file states none.
+    if let Some(read) = ir.result(op).filter(|&it| attrs.is_empty() && !ir.ty(it).is_static()) {
+        ir.set_type(read, Type::unranked(ir.element(read)));
+        ir.enclosing_function(op).into_iter().for_each(|function| ir.sync_signature(function));
     }
     ir.rename(op, name);
     ir.edit_attrs(op, |old| *old = attrs);

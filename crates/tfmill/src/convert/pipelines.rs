@@ -103,10 +103,10 @@ fn containers(folder: &Path) -> Pipeline {
     Pipeline::of(&[&DECOMPOSE_RESOURCE_OPS, &control::REDUCE_WHILE])
         .then_with(&flow::LOWER_TENSOR_LISTS, &lists)
         .then_with(&state::EMBED_VOCABULARIES, &[("within", &folder.to_string_lossy())])
-        .then(&[&state::LOWER_TABLES])
+        .then(&[&state::LOWER_TABLES, &flow::LOWER_COMBINED_SUPPRESSION])
         .followed_by(simplify())
         .then(&[&variables::PRUNE_INITIALIZERS])
-        .only_if(flow::has_containers)
+        .only_if(flow::needs_lowering)
 }
 
 fn legalize() -> Pipeline {
@@ -134,7 +134,12 @@ fn finish(options: &ConvertOptions) -> Pipeline {
         ("select-tf-ops", &*options.select_tf_ops.to_string()),
         ("allow-custom-ops", &*options.allow_custom_ops.to_string()),
     ];
-    Pipeline::of(&[&control::LEGALIZE_CONTROL_FLOW, &control::REDUCE_WHILE])
-        .then(&[&state::LEGALIZE_TABLES, &state::LEGALIZE_VARIABLES, &state::INSERT_CALL_ONCE])
-        .then_with(&escape::LEGALIZE_LEFTOVERS, &hatches)
+    Pipeline::of(&[
+        &control::LEGALIZE_CONTROL_FLOW,
+        &control::REDUCE_WHILE,
+        &control::AVOID_FLOW_FAULTS,
+    ])
+    .then(&[&state::LEGALIZE_TABLES, &state::LEGALIZE_VARIABLES, &state::INSERT_CALL_ONCE])
+    .then_with(&escape::LEGALIZE_LEFTOVERS, &hatches)
+    .then_if(options.select_tf_ops, &[&escape::GROUP_FLEX_OPS])
 }

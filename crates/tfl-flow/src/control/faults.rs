@@ -1,0 +1,97 @@
+//! What LiteRT's kernels for loops and branches get wrong, and how to keep clear of it.
+
+use rustc_hash::FxHashSet;
+use tfmill_ir::{Block, Builder, DYNAMIC, Ir, Op, OpState, Origin, Tensor, Type, Value};
+use tfmill_rewrite::Pass;
+use tfmill_tfl::build;
+
+pub static AVOID_FLOW_FAULTS: Pass = Pass::on_functions(
+    "tfl-avoid-control-flow-faults",
+    "Adds what LiteRT needs to run loops that swap or grow values, and branches that repeat one",
+    |ir, function, _| {
+        for op in ir.descendants(function) {
+            match ir.name(op) {
+                "tfl.while" => _ = mend_loop(ir, op),
+                "tfl.if" => (0..2).for_each(|branch| _ = mend_branch(ir, op, branch)),
+                _ => {}
+            }
+        }
+        Ok(())
+    },
+);
+
+/// A branch computes each result straight into the caller's tensor, so only one of two gets it.
+fn mend_branch(ir: &mut Ir, op: Op, branch: usize) -> Option<()> {
+    let end = ir.last(ir.region_body(op, branch)?)?;
+    let mut seen = FxHashSet::default();
+    for (at, value) in ir.operands(end).to_vec().into_iter().enumerate() {
+        if !seen.insert(value) {
+            yield_copy(ir, end, at);
+        }
+    }
+    Some(())
+}
+
+fn mend_loop(ir: &mut Ir, op: Op) -> Option<()> {
+    let (condition, body) = (ir.region_body(op, 0)?, ir.region_body(op, 1)?);
+    let end = ir.last(body)?;
+    // The results of an iteration overwrite its arguments one by one.
+    for (at, value) in ir.operands(end).to_vec().into_iter().enumerate() {
+        if matches!(ir.origin(value), Origin::Argument(block, from) if block == body && from != at)
+        {
+            yield_copy(ir, end, at);
+        }
+    }
+    // A first axis that goes from 0 to 1, or back, is taken to keep its size. A further value that
+    // plainly changes its shape makes the kernel follow all shapes.
+    if may_change_rows(ir, body) {
+        let ty = Type::tensor(&[DYNAMIC], Type::I32);
+        for (user, size) in [(op, 1), (end, 2)] {
+            let zeros = Tensor::vector(vec![0i32; size]);
+            let zeros = Builder::before(ir, user).constant_in("tfl", zeros);
+            ir.add_operand(user, zeros);
+        }
+        ir.add_arg(condition, ty);
+        ir.add_arg(body, ty);
+        ir.add_result(op, ty);
+    }
+    Some(())
+}
+
+/// Whether a value of the loop comes from an op that is apt to add or drop rows.
+fn may_change_rows(ir: &Ir, body: Block) -> bool {
+    let has_open_rows =
+        |value: &Value| ir.rank(*value) != Some(0) && ir.ty(*value).dim(0).is_none();
+    let carried = ir.yielded(body).iter().zip(ir.args(body));
+    let mut pending: Vec<Value> =
+        carried.filter(|pair| has_open_rows(pair.1)).map(|pair| *pair.0).collect();
+    let mut seen = FxHashSet::default();
+    while let Some(value) = pending.pop() {
+        let source = ir.defining_op(value).filter(|&op| ir.block(op) == Some(body));
+        let Some(op) = source.filter(|&op| seen.insert(op)) else { continue };
+        let changes_rows = match ir.name(op) {
+            "tfl.concatenation" => ir.get(op, "axis") == Some(0) || ir.rank(value) < Some(2),
+            name => ["pad", "slice", "tile", ".if"].iter().any(|kind| name.contains(kind)),
+        };
+        if changes_rows && !ir.is(op, "tfl.dynamic_update_slice") {
+            return true;
+        }
+        pending.extend(ir.operands(op).iter().copied().filter(has_open_rows));
+    }
+    false
+}
+
+fn yield_copy(ir: &mut Ir, end: Op, at: usize) {
+    let (value, b) = (ir.operands(end)[at], &mut Builder::before(ir, end));
+    let ty = b.ty(value);
+    if ty.dtype().is_none() && ty.quant().is_none() {
+        return;
+    }
+    let known = ty.shape().filter(|_| ty.is_static()).and_then(|sizes| build::ints(b, sizes));
+    let shape = known.unwrap_or_else(|| {
+        let rank = ty.rank().map_or(DYNAMIC, |rank| rank as i64);
+        b.emit_as(Type::tensor(&[rank], Type::I32), OpState::of("tfl.shape", &[value]))
+    });
+    let copy = b.emit_as(ty, OpState::of("tfl.reshape", &[value, shape]));
+    b.set_operand(end, at, copy);
+}
