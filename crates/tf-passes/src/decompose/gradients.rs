@@ -115,7 +115,9 @@ fn dense_filter(filter: Expr) -> Option<Expr> {
 fn max_pool_gradient(op: Site) -> Option<Expr> {
     let [x, y, dy] = op.inputs()?;
     require!(is_plain_window(op));
-    let pooled = op.redo("tf.MaxPoolWithArgmax", &[x]).attr("include_batch_in_index", true);
+    let window = op.graph.ir().attrs(op.op).filtered(|name| name != "data_format");
+    let pooled =
+        x.op("tf.MaxPoolWithArgmax", &[]).attrs(window).attr("include_batch_in_index", true);
     let winners = pooled.emit_all(&[y.ty(), y.ty().with_element(Type::I32)])[1];
     Some(spread(dy, winners, x.measure(Type::I32)))
 }

@@ -18,7 +18,7 @@ pub static LIFT_FLEX_OPS: Pass = Pass::on_functions(
             if ir.str_attr(op, "custom_code").is_some_and(|code| code.starts_with(FLEX))
                 && let Err(fault) = lift(ir, op)
             {
-                run.report(fault.or_at(ir, op));
+                run.report(ir.warning(op, format!("{}, so it stays as it is", fault.message)));
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Variables that the model writes become LiteRT's own.
 
-use tfmill_ir::{Attr, Attrs, Ir, Op, Result, Type};
+use tfmill_ir::{Attr, Attrs, Builder, Ir, Op, OpState, Result, Type};
 use tfmill_rewrite::{Greedy, Pass};
 use tfmill_tf::data_type::is_resource;
 use tfmill_tfl::check_runtime;
@@ -70,6 +70,7 @@ fn legalize(ir: &mut Ir, module: Op, run: &mut tfmill_rewrite::Run) -> Result {
             None => {
                 variable.shape_handles(ir, &[]);
                 ops.into_iter().for_each(|op| make_builtin(ir, op));
+                allow_resizing(ir, variable);
                 run.count("variables", 1);
             }
         }
@@ -104,11 +105,29 @@ fn make_builtin(ir: &mut Ir, op: Op) {
         let text = |attr| ir.attr(op, attr).cloned().unwrap_or_else(|| Attr::from(""));
         attrs = attrs.with("container", text("container")).with("shared_name", text("shared_name"));
     }
-    // The kernel gives its result the variable's present shape only if the file states none.
-    if let Some(read) = ir.result(op).filter(|&it| attrs.is_empty() && !ir.ty(it).is_static()) {
-        ir.set_type(read, Type::unranked(ir.element(read)));
-        ir.enclosing_function(op).into_iter().for_each(|function| ir.sync_signature(function));
-    }
     ir.rename(op, name);
     ir.edit_attrs(op, |old| *old = attrs);
+}
+
+/// Lets a variable with open sizes change its shape. A read has the present shape only if the file
+/// states none, and XNNPACK, which holds on to the first one, leaves integers alone.
+fn allow_resizing(ir: &mut Ir, variable: &Resource) {
+    let mut reads = variable.users().filter_map(|op| ir.result_type(op));
+    if reads.all(Type::is_static) {
+        return;
+    }
+    let stored = |ty: Type| if ty.element() == Type::F32 { Type::I32 } else { ty.element() };
+    for op in variable.users() {
+        if let Some(read) = ir.result(op) {
+            let (ty, b) = (ir.ty(read), &mut Builder::after(ir, op));
+            b.set_type(read, Type::unranked(stored(ty)));
+            let bits = b.build(OpState::of("tfl.bitcast", &[read]).result(ty));
+            let value = b.results(bits)[0];
+            b.replace_uses_if(read, value, |_, used| used.op != bits);
+        } else if let Some([_, value]) = ir.inputs(op) {
+            let ty = ir.ty(value).with_element(stored(ir.ty(value)));
+            let bits = Builder::before(ir, op).emit_as(ty, OpState::of("tfl.bitcast", &[value]));
+            ir.set_operand(op, 1, bits);
+        }
+    }
 }
