@@ -1,4 +1,4 @@
-// RUN: not tfmill opt %s -tfl-legalize-leftovers
+// RUN: tfmill opt %s -tfl-legalize-leftovers
 
 func.func @main(%x: tensor<?x3x3xf32>, %y: tensor<2xf64>) -> (tensor<?x3x3xf32>, tensor<2xf64>) {
   %a = "tf.MatrixInverse"(%x) : (tensor<?x3x3xf32>) -> tensor<?x3x3xf32> loc("first")
