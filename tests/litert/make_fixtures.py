@@ -17,6 +17,12 @@ from harness.case import Case
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
 FROM_THE_ZOO = (
+    "flow/growing_variable",
+    "flow/ragged_array",
+    "flow/suppress_any_overlap",
+    "flow/swap_and_grow",
+    "flow/table_types",
+    "flow/train_convolutions",
     "frozen/cnn",
     "ops/fold_shape_arithmetic",
     "ops/fuse_hard_swish",

@@ -87,6 +87,13 @@ impl Layout {
         if any(|it| matches!(it, Add(_))) && (grows || is_resized || fit == Fit::Ragged) {
             return Err("lists are added whose lengths or sizes may change");
         }
+        let is_sized_late = |it: &Access| it.output.is_none() && it.computed_shape.is_some();
+        if fit == Fit::Ragged
+            && list.accesses.iter().any(is_undetermined)
+            && list.accesses.iter().any(is_sized_late)
+        {
+            return Err("only its readers tell the sizes of the items that were never written");
+        }
         Ok(Layout {
             item: Type::shaped(sizes.as_deref(), element),
             rows: if is_counted { DYNAMIC } else { rows },
