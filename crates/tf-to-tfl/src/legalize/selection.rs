@@ -24,7 +24,13 @@ fn exact_top_k(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
 
 /// The builtins always pad their results, so the padding is cut off unless it was asked for.
 fn suppression(rw: &mut Rewriter, op: Op, builtin: &'static str) -> Option<Vec<Value>> {
-    let state = OpState::of(builtin, rw.operands(op));
+    let mut state = OpState::of(builtin, rw.operands(op));
+    // TensorFlow suppresses an overlap above the threshold, the kernel also one that equals it.
+    let threshold = state.operands.get_mut(3)?;
+    if let Some(bound) = rw.const_splat(*threshold).filter(|bound| (0.0..1.0).contains(bound)) {
+        let above = (bound as f32).next_up().max(f32::MIN_POSITIVE);
+        *threshold = rw.constant_in("tfl", tfmill_ir::Tensor::scalar(above));
+    }
     let mut results = like_root(rw, state)?;
     if rw.flag(op, "pad_to_max_output_size") {
         return Some(results);
