@@ -83,10 +83,15 @@ def suppress_any_overlap(folder: Path) -> Case:
     """At a threshold of 0 only the boxes that overlap are suppressed."""
     rng = np.random.default_rng(0)
     corners = rng.uniform(0, 0.8, (2, 12, 2, 2)).astype(np.float32)
-    sample = {"boxes": np.concatenate([corners, corners + 0.2], -1), "scores": normal(rng, 2, 12, 2)}
+    sample = {
+        "boxes": np.concatenate([corners, corners + 0.2], -1),
+        "scores": normal(rng, 2, 12, 2),
+    }
     return from_function(
         folder,
-        lambda boxes, scores: tuple(tf.image.combined_non_max_suppression(boxes, scores, 4, 9, 0.0)),
+        lambda boxes, scores: tuple(
+            tf.image.combined_non_max_suppression(boxes, scores, 4, 9, 0.0)
+        ),
         sample,
     )
 

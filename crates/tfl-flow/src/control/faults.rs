@@ -10,9 +10,10 @@ pub static AVOID_FLOW_FAULTS: Pass = Pass::on_functions(
     "Adds what LiteRT needs to run loops that swap or grow values, and branches that repeat one",
     |ir, function, _| {
         for op in ir.descendants(function) {
-            match ir.name(op) {
-                "tfl.while" => _ = mend_loop(ir, op),
-                "tfl.if" => (0..2).for_each(|branch| _ = mend_branch(ir, op, branch)),
+            let parts = subgraphs(ir, op);
+            match (ir.name(op), &parts[..]) {
+                ("tfl.while", &[condition, body]) => _ = mend_loop(ir, op, condition, body),
+                ("tfl.if" | "tf.If", _) => parts.iter().for_each(|&it| _ = mend_branch(ir, it)),
                 _ => {}
             }
         }
@@ -20,9 +21,21 @@ pub static AVOID_FLOW_FAULTS: Pass = Pass::on_functions(
     },
 );
 
+/// The blocks that `op` runs: its regions, or the functions that they or it stand for.
+fn subgraphs(ir: &Ir, op: Op) -> Vec<Block> {
+    let called = |block: Block| {
+        let call = ir.first(block).filter(|&call| ir.next(call) == ir.last(block))?;
+        ir.body(ir.callee(call).filter(|_| ir.results(call) == ir.yielded(block))?)
+    };
+    let regions = ir.regions(op).iter().filter_map(|&region| ir.entry(region));
+    let named = ["then_branch", "else_branch"].into_iter().filter(|_| ir.is(op, "tf.If"));
+    let functions = named.filter_map(|attr| ir.body(ir.resolve(op, attr)?));
+    regions.map(|block| called(block).unwrap_or(block)).chain(functions).collect()
+}
+
 /// A branch computes each result straight into the caller's tensor, so only one of two gets it.
-fn mend_branch(ir: &mut Ir, op: Op, branch: usize) -> Option<()> {
-    let end = ir.last(ir.region_body(op, branch)?)?;
+fn mend_branch(ir: &mut Ir, branch: Block) -> Option<()> {
+    let end = ir.last(branch)?;
     let mut seen = FxHashSet::default();
     for (at, value) in ir.operands(end).to_vec().into_iter().enumerate() {
         if !seen.insert(value) {
@@ -32,8 +45,7 @@ fn mend_branch(ir: &mut Ir, op: Op, branch: usize) -> Option<()> {
     Some(())
 }
 
-fn mend_loop(ir: &mut Ir, op: Op) -> Option<()> {
-    let (condition, body) = (ir.region_body(op, 0)?, ir.region_body(op, 1)?);
+fn mend_loop(ir: &mut Ir, op: Op, condition: Block, body: Block) -> Option<()> {
     let end = ir.last(body)?;
     // The results of an iteration overwrite its arguments one by one.
     for (at, value) in ir.operands(end).to_vec().into_iter().enumerate() {
@@ -44,7 +56,11 @@ fn mend_loop(ir: &mut Ir, op: Op) -> Option<()> {
     }
     // A first axis that goes from 0 to 1, or back, is taken to keep its size. A further value that
     // plainly changes its shape makes the kernel follow all shapes.
-    if may_change_rows(ir, body) {
+    let rows = |value: &Value| ir.ty(*value).dim(0).filter(|&rows| rows > 0);
+    let mut changes = ir.operands(op).iter().map(rows).zip(ir.operands(end).iter().map(rows));
+    let is_followed = changes.any(|(before, after)| before.zip(after).is_some_and(|(a, b)| a != b));
+    let has_own_blocks = [condition, body].iter().all(|&it| ir.block_owner(it) == Some(op));
+    if !is_followed && has_own_blocks && may_change_rows(ir, body) {
         let ty = Type::tensor(&[DYNAMIC], Type::I32);
         for (user, size) in [(op, 1), (end, 2)] {
             let zeros = Tensor::vector(vec![0i32; size]);

@@ -18,7 +18,9 @@ pub(super) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
     let folder = source.folder();
     match options.format {
         // Its control flow and state have their final form, which the passes on `tf` would undo.
-        Format::Tflite if source.format == tfmill_formats::Format::Tflite => optimize(),
+        Format::Tflite if source.format == tfmill_formats::Format::Tflite => {
+            optimize().then(&[&control::AVOID_FLOW_FAULTS])
+        }
         _ if source.format == tfmill_formats::Format::Tflite => Pipeline::default(),
         Format::Mlir => freeze(folder),
         Format::GraphDef => freeze(folder).followed_by(to_graph()),
