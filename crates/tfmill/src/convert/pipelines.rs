@@ -127,7 +127,8 @@ fn decompose() -> Pipeline {
 
 fn optimize() -> Pipeline {
     Pipeline::of(&[&CSE, &tfl::SIMPLIFY_SHAPES, &tfl::OPTIMIZE_BROADCAST_LIKE, &tfl::OPTIMIZE])
-        .then(&[&CSE, &tfl::OPTIMIZE_BATCH_MATMUL, &tfl::PUSH_TRANSPOSE, &tfl::OPTIMIZE, &CSE])
+        .then(&[&CSE, &tfl::SIMPLIFY_SHAPES, &tfl::OPTIMIZE_BATCH_MATMUL, &tfl::PUSH_TRANSPOSE])
+        .then(&[&tfl::OPTIMIZE, &CSE])
 }
 
 /// Control flow and state become builtins, and what is then left is let through or refused.
