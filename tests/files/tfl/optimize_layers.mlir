@@ -40,6 +40,17 @@ func.func @second_user(%x: tensor<3x2xf32>) -> (tensor<3x2xf32>, tensor<3x2xf32>
   return %dense, %y : tensor<3x2xf32>, tensor<3x2xf32>
 }
 
+// The scales take the factors, and the stored weights their signs.
+func.func @trained_scales(%x: tensor<3x1xf32>) -> tensor<3x2xf32> {
+  %stored = "tfl.pseudo_qconst"() {qtype = tensor<2x1x!quant.uniform<i8<-127:127>:f32:0, {0.5, 0.25}>>, value = dense<[[1], [2]]> : tensor<2x1xi8>} : () -> tensor<2x1x!quant.uniform<i8<-127:127>:f32:0, {0.5, 0.25}>>
+  %w = "tfl.dequantize"(%stored) : (tensor<2x1x!quant.uniform<i8<-127:127>:f32:0, {0.5, 0.25}>>) -> tensor<2x1xf32>
+  %none = "tfl.no_value"() {value} : () -> none
+  %k = arith.constant dense<[4.0, -2.0]> : tensor<2xf32>
+  %dense = "tfl.fully_connected"(%x, %w, %none) {fused_activation_function = "NONE", keep_num_dims = false, weights_format = "DEFAULT"} : (tensor<3x1xf32>, tensor<2x1xf32>, none) -> tensor<3x2xf32>
+  %y = "tfl.mul"(%dense, %k) {fused_activation_function = "NONE"} : (tensor<3x2xf32>, tensor<2xf32>) -> tensor<3x2xf32>
+  return %y : tensor<3x2xf32>
+}
+
 // Stays: the padding is not shifted.
 func.func @offset_before_padding(%x: tensor<1x4x4x1xf32>) -> tensor<1x4x4x1xf32> {
   %w = arith.constant dense<1.0> : tensor<1x3x3x1xf32>

@@ -10,7 +10,7 @@ pub(super) static RULES: &[Rule] = rules![
         | "tf.Fill" | "tf.FloorDiv" | "tf.FloorMod" | "tf.Gather" | "tf.GatherNd" | "tf.GatherV2"
         | "tf.Greater" | "tf.GreaterEqual" | "tf.Less" | "tf.LessEqual" | "tf.MatrixDiag"
         | "tf.MatrixSetDiag" | "tf.Max" | "tf.Maximum" | "tf.Min" | "tf.Minimum" | "tf.MirrorPad"
-        | "tf.Mul" | "tf.Neg" | "tf.NotEqual" | "tf.OneHot" | "tf.Pack" | "tf.Pad" | "tf.PadV2"
+        | "tf.Mul" | "tf.Neg" | "tf.NotEqual" | "tf.OneHot" | "tf.Pad" | "tf.PadV2"
         | "tf.Pow" | "tf.Prod" | "tf.ReverseSequence" | "tf.ReverseV2" | "tf.ScatterNd"
         | "tf.SegmentSum" | "tf.Select" | "tf.SelectV2" | "tf.Sign" | "tf.Slice"
         | "tf.SpaceToBatchND" | "tf.SpaceToDepth" | "tf.Split" | "tf.SplitV" | "tf.Square"

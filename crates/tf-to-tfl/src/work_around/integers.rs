@@ -10,6 +10,7 @@ pub(super) static RULES: &[Rule] = formulas![
     "tf.Abs" => |site| integer(site).map(|x| x.max(x.apply("tf.Neg", &[]))),
     "tf.ArgMax" => |site| position_of(site, "tf.Max"),
     "tf.ArgMin" => |site| position_of(site, "tf.Min"),
+    "tf.Pack" => pack,
     "tf.Relu" => |site| integer(site).map(|x| x.max(0.0)),
     "tf.Relu6" => |site| integer(site).map(|x| x.max(0.0).min(6.0)),
     "tf.Sign" => |site| integer(site).map(|x| x.max(-1.0).min(1.0)),
@@ -36,6 +37,12 @@ fn split(site: Site) -> Option<Vec<Expr>> {
     let size = site.graph.size(x.size(shape::axis(axis.as_int()?, x.rank()?).ok()? as i64));
     let part = size.apply("tf.FloorDiv", &[site.graph.int(types.len() as i64)]);
     Some(x.op("tf.SplitV", &[site.graph.pack(&vec![part; types.len()], 0), axis]).emit_all(&types))
+}
+
+fn pack(site: Site) -> Option<Expr> {
+    let axis: i64 = site.get("axis")?;
+    let parts: Vec<Expr> = site.operands().iter().map(|x| x.expand_dims(axis)).collect();
+    Some(site.graph.concat(&parts, site.graph.int(axis)))
 }
 
 fn unpack(site: Site) -> Option<Vec<Expr>> {

@@ -1,6 +1,6 @@
 //! Identities of element-wise ops and reductions.
 
-use tfmill_ir::{Op, Scalar, Tensor, Type, Value, require};
+use tfmill_ir::{Effect, Op, Scalar, Tensor, Type, Value, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::{Rewriter, Rule, rules};
 use tfmill_tensor::BinaryOp;
@@ -18,6 +18,7 @@ pub static RULES: &[Rule] = rules![
     "tfl.select" | "tfl.select_v2" => mask_rows_once,
     "tfl.arg_max" | "tfl.arg_min" => rank_without_softmax,
     Cumsum => sum_of_one,
+    "tfl.read_variable" | "tf.ReadVariableOp" => read_once,
     _ => reduce_nothing,
     _ => absorb_tile,
 ];
@@ -26,6 +27,8 @@ pub static RULES: &[Rule] = rules![
 const MAX_MERGED_OFFSET: f64 = 65536.0;
 /// Broadcasts of more axes take slower kernels.
 const MAX_MERGED_RANK: usize = 4;
+/// How many ops back an earlier read is looked for, which keeps the search linear.
+const MAX_READ_DISTANCE: usize = 32;
 
 fn simple_power(rw: &mut Rewriter, pow: Pow) -> Option<Value> {
     let x = Some(pow.lhs).filter(|&x| has_root_type(rw, x))?;
@@ -113,6 +116,14 @@ fn rank_without_softmax(rw: &mut Rewriter, op: Op) -> Option<Value> {
 fn sum_of_one(rw: &mut Rewriter, sum: Cumsum) -> Option<Value> {
     let size = rw.ty(sum.input).dim(rw.const_int(sum.axis)?)?;
     (size == 1 && !sum.exclusive && has_root_type(rw, sum.input)).then_some(sum.input)
+}
+
+/// A variable that was just read holds the same until something is written.
+fn read_once(rw: &mut Rewriter, read: Op) -> Option<Value> {
+    let before = std::iter::successors(rw.previous(read), |&op| rw.previous(op));
+    let calm = before.take(MAX_READ_DISTANCE).take_while(|&op| rw.effect(op) < Effect::Write);
+    let is_same = |&op: &Op| rw.is(op, rw.name(read)) && rw.operands(op) == rw.operands(read);
+    calm.filter(is_same).filter_map(|op| rw.result(op)).find(|&value| has_root_type(rw, value))
 }
 
 /// A reduction of a scalar, or along axes of size 1 that it keeps.

@@ -1,9 +1,9 @@
 //! Fusing what follows a layer into it.
 
-use tfmill_ir::{Op, OpState, QuantParams, Tensor, Traits, Type, TypeKind, Value, require};
+use tfmill_ir::{Op, OpState, QuantParams, Scalar, Tensor, Traits, Type, TypeKind, Value, require};
 use tfmill_rewrite::{Rewriter, Rule, either_order, rules};
 use tfmill_tensor::BinaryOp;
-use tfmill_tfl::{Dequantize, Quantize};
+use tfmill_tfl::{Dequantize, QConst, Quantize, build};
 
 use super::clamps::{can_activate, clamp_before_moving, fuse_activation};
 use super::layer::{FILTER, Layer, along, is_finite};
@@ -79,8 +79,8 @@ fn fuse_scale(rw: &mut Rewriter, op: Op) -> Option<Value> {
 /// dequantize(quantize(w)) * k  =>  dequantize(quantize(w * k)), on scales that are k times as large.
 fn scale_trained_filter(rw: &mut Rewriter, layer: Layer, factors: &Tensor) -> Option<Value> {
     let dequantize: Dequantize = rw.single_use_def(rw.operand(layer.op, FILTER)?)?;
-    let Quantize { input, qtype } = rw.single_use_def(dequantize.input)?;
-    let (filter, mut quant) = (float_constant(rw, input)?, qtype.quant()?.clone());
+    let (source, ty) = (fusable(rw, dequantize.input)?, rw.ty(dequantize.input));
+    let mut quant = ty.quant()?.clone();
     let is_symmetric = quant.range.0 == -quant.range.1;
     let QuantParams::PerAxis { axis, scales, zero_points } = &mut quant.params else { return None };
     require!(*axis == layer.output_axis && scales.len() == factors.len());
@@ -89,9 +89,21 @@ fn scale_trained_filter(rw: &mut Rewriter, layer: Layer, factors: &Tensor) -> Op
         require!(factor > 0.0 || (factor < 0.0 && is_symmetric && zero_point == 0));
         scale.0 *= factor.abs();
     }
-    let input = rw.constant(filter.zip(BinaryOp::Mul, &along(factors, &filter, *axis)?).ok()?);
-    let qtype = qtype.with_element(Type::new(TypeKind::Quant(quant)));
-    let input = rw.emit_as(qtype, Quantize { input, qtype });
+    let qtype = ty.with_element(Type::new(TypeKind::Quant(quant)));
+    let times = |filter: Tensor, factors: &Tensor| {
+        filter.zip(BinaryOp::Mul, &along(factors, &filter, layer.output_axis)?).ok()
+    };
+    let input = if let Some(Quantize { input, .. }) = rw.view(source) {
+        let input = rw.constant(times(float_constant(rw, input)?, factors)?);
+        rw.emit_as(qtype, Quantize { input, qtype })
+    } else {
+        let stored = rw.view::<QConst>(source)?.value.as_tensor()?.clone();
+        let sign = |factor: Scalar| if factor.as_f64() < Some(0.0) { -1 } else { 1 };
+        let signs = Tensor::vector::<i32>(factors.iter().map(sign).collect());
+        let signs = signs.cast(stored.dtype()).ok()?;
+        let stored = times(stored, &signs)?;
+        build::quantized(rw, stored, qtype.element())
+    };
     Some(rw.emit(Dequantize { input }))
 }
 

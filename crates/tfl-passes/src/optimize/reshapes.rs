@@ -11,6 +11,7 @@ pub static RULES: &[Rule] = rules![
     ExpandDims => |rw, it: ExpandDims| rw.root_type().is_static().then(|| as_reshape(rw, it.input))?,
     Squeeze => |rw, it: Squeeze| as_reshape(rw, it.input),
     Concatenation => rejoin_unpacked,
+    Reshape => reshape_as_before,
     Reshape => keep_reduced_axes,
     Reshape => broadcast_fewer_axes,
     _ => reshape_result_instead,
@@ -33,6 +34,13 @@ fn rejoin_unpacked(rw: &mut Rewriter, concat: Concatenation) -> Option<Value> {
     let sizes = sizes.iter().map(|&size| i32::try_from(size).ok()).collect::<Option<_>>()?;
     let shape = pseudo_constant(rw, Tensor::vector::<i32>(sizes));
     Some(rw.emit(Reshape { input: unpack.input, shape }))
+}
+
+/// reshape(x, shape(y))  =>  y, if y is x in some shape already.
+fn reshape_as_before(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
+    let y = rw.operand(rw.defined_by(reshape.shape, "tfl.shape")?, 0)?;
+    require!(y == reshape.input || reshaped(rw, y) == Some(reshape.input));
+    has_root_type(rw, y).then_some(y)
 }
 
 /// reshape(sum(x))  =>  sum(x, keep_dims), if it only puts the reduced axes back.
