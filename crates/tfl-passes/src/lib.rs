@@ -1,6 +1,7 @@
 //! Internal to tfmill: the passes that work on `tfl` ops alone.
 
 mod arithmetic_count;
+mod barriers;
 mod batch_matmul;
 mod broadcast_like;
 mod constants;
@@ -24,6 +25,7 @@ pub use simplify_shapes::SIMPLIFY_SHAPES;
 /// Every pass of this crate.
 pub static PASSES: &[&Pass] = &[
     &arithmetic_count::ARITHMETIC_COUNT,
+    &barriers::CLEANUP_BARRIERS,
     &constants::CANONICALIZE_BOUNDARY_VALUE,
     &constants::UNFOLD_LARGE_SPLATS,
     &op_order::OPTIMIZE_OP_ORDER,
