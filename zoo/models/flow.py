@@ -22,7 +22,7 @@ def counted(*counts: int) -> list[dict[str, np.ndarray]]:
 
 @recipe("flow/swap_and_grow")
 def swap_and_grow(folder: Path) -> Case:
-    """WHILE overwrites a swapped value and misses a first row; IF fills one of two equal results."""
+    """WHILE spoils a swapped value and misses a first row; IF fills one of two equal results."""
 
     def model(x: Any, n: Any) -> Outputs:
         _, a, b = tf.while_loop(lambda i, *_: i < n[0], lambda i, a, b: (i + 1, b, a), (0, x, -x))
