@@ -35,6 +35,8 @@ pub(crate) fn passes() -> Vec<&'static Pass> {
     passes.extend(tfmill_quantize::PASSES);
     passes.push(&crate::standard_pipeline::STANDARD_PIPELINE);
     passes.extend(tfmill_bridge::PASSES.concat());
+    passes.extend(tfmill_hlo_io::PASSES);
+    passes.extend(tfmill_hlo_to_tf::PASSES);
     passes.extend(tfmill_tf_flow::PASSES.concat());
     passes.extend(tfmill_tf_passes::PASSES.concat());
     passes.extend(tfmill_tf_quantize::PASSES);

@@ -1,0 +1,17 @@
+//! Internal to tfmill: StableHLO's portable artifacts, which are MLIR bytecode in the versioned
+//! VHLO dialect, and the passes that take them out of `tf.XlaCallModule` and put them back.
+
+pub mod call_module;
+mod encoding;
+mod read;
+mod version;
+mod vhlo;
+mod write;
+
+pub use read::{Artifact, read};
+pub use version::Version;
+pub use write::write;
+
+/// Every pass of this crate.
+pub static PASSES: &[&tfmill_rewrite::Pass] =
+    &[&call_module::DESERIALIZE, &call_module::SERIALIZE, &call_module::TO_CALL];

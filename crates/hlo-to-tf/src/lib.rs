@@ -1,0 +1,103 @@
+//! Internal to tfmill: lowers `stablehlo`, `mhlo` and `chlo` ops to `tf` ops, from where the
+//! converter takes over.
+
+/// As [`tfmill_tf::formulas`], for the ops with these names in `stablehlo` and `mhlo`. A `chlo` op
+/// is named in full.
+macro_rules! lowerings {
+    ($($($root:literal)|+ => $rule:expr),* $(,)?) => {
+        &[$(tfmill_rewrite::Rule {
+            name: stringify!($rule),
+            roots: &[$($root, concat!("stablehlo.", $root), concat!("mhlo.", $root)),+],
+            apply: |rw, op| {
+                tfmill_ir::require!($crate::site::is_lowerable(rw, op));
+                tfmill_tf::expr::expand(rw, op, |site| {
+                    Some(tfmill_tf::expr::Results::values($rule(site)?))
+                })
+            },
+        }),*]
+    };
+}
+
+mod calls;
+mod control;
+mod convolution;
+mod dot;
+mod elementwise;
+mod idioms;
+mod indexing;
+mod layout;
+mod pattern;
+mod pooling;
+mod reductions;
+mod site;
+mod slices;
+mod sorting;
+
+pub use calls::EXPAND_CALLS;
+
+use tfmill_ir::{Ir, Op, Result};
+use tfmill_rewrite::{Greedy, Pass, PassOption, Rule};
+use tfmill_tf_passes::shape_inference::infer_shapes;
+
+/// Every pass of this crate.
+pub static PASSES: &[&Pass] = &[&LEGALIZE_HLO, &EXPAND_CALLS];
+
+pub static LEGALIZE_HLO: Pass =
+    Pass::on_module("tf-legalize-hlo", "Lowers StableHLO, MHLO and CHLO to tf ops", |ir, module, run| {
+        if run.options.flag("complete")? { lower_all(ir, module) } else { lower(ir, module, DIRECT) }
+    })
+    .options(&[PassOption::new(
+        "complete",
+        "false",
+        "Also lower the ops that take many tf ops, and keep XLA's results for indices out of range",
+    )]);
+
+/// The ops that have a close counterpart.
+static DIRECT: &[&[Rule]] = &[
+    idioms::RULES,
+    pooling::RULES,
+    elementwise::RULES,
+    layout::RULES,
+    slices::RULES,
+    indexing::RULES,
+    dot::RULES,
+    convolution::RULES,
+    reductions::RULES,
+    sorting::RULES,
+    control::RULES,
+];
+
+/// These are tried first.
+static COMPLETING: &[&[Rule]] =
+    &[elementwise::COMPLETING, indexing::COMPLETING, pooling::COMPLETING, sorting::COMPLETING];
+
+/// Goes from the last op to the first, so that a rule sees its operands as they were written.
+fn lower(ir: &mut Ir, module: Op, rules: &[&[Rule]]) -> Result {
+    Greedy { top_down: false, erase_dead: false, ..Greedy::conversion(rules) }.run(ir, module)
+}
+
+/// An op with open sizes may get known ones once the ops before it are lowered and folded.
+fn lower_all(ir: &mut Ir, module: Op) -> Result {
+    let (rules, mut before) = ([COMPLETING, DIRECT].concat(), usize::MAX);
+    loop {
+        lower(ir, module, &rules)?;
+        tfmill_rewrite::erase_dead_ops(ir, module);
+        let left = hlo_ops(ir, module).count();
+        if left == 0 || left >= before {
+            return Ok(());
+        }
+        before = left;
+        infer_shapes(ir, module);
+        Greedy::canonical(&[]).run(ir, module)?;
+        infer_shapes(ir, module);
+    }
+}
+
+fn hlo_ops(ir: &Ir, module: Op) -> impl Iterator<Item = Op> {
+    ir.descendants(module).into_iter().filter(|&op| tfmill_hlo::is_hlo(ir, op))
+}
+
+/// Whether the module has anything for these passes.
+pub fn has_hlo(ir: &Ir) -> bool {
+    hlo_ops(ir, ir.module()).next().is_some()
+}

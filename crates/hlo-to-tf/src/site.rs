@@ -1,0 +1,121 @@
+//! What the rules read from an op, and the small `tf` ops that they all build.
+
+use tfmill_hlo::dimensions::pick;
+use tfmill_hlo::{attrs, is_hlo, mnemonic};
+use tfmill_ir::{Ir, Name, Op, Tensor, require};
+use tfmill_tf::expr::{Expr, Graph, Site, Size};
+
+/// The body of a reduction is read by the rule for the reduction, and `tf` has no quantized ops.
+pub fn is_lowerable(ir: &Ir, op: Op) -> bool {
+    let is_body = |parent| is_hlo(ir, parent) && !matches!(mnemonic(ir, parent), "while" | "if" | "case");
+    let mut values = ir.operands(op).iter().chain(ir.results(op));
+    !ir.parent(op).is_some_and(is_body) && values.all(|&value| ir.ty(value).quant().is_none())
+}
+
+pub trait HloSite {
+    fn mnemonic(self) -> Name;
+    fn ints(self, attr: &str) -> Option<Vec<i64>>;
+    fn keyword(self, attr: &str) -> Option<String>;
+    /// Asks a function of the IR about this op.
+    fn read<T>(self, reader: fn(&Ir, Op) -> Option<T>) -> Option<T>;
+}
+
+impl HloSite for Site<'_> {
+    fn mnemonic(self) -> Name {
+        mnemonic(&self.graph.ir(), self.op)
+    }
+
+    fn ints(self, attr: &str) -> Option<Vec<i64>> {
+        attrs::ints(&self.graph.ir(), self.op, attr)
+    }
+
+    fn keyword(self, attr: &str) -> Option<String> {
+        attrs::keyword(&self.graph.ir(), self.op, attr).map(String::from)
+    }
+
+    fn read<T>(self, reader: fn(&Ir, Op) -> Option<T>) -> Option<T> {
+        reader(&self.graph.ir(), self.op)
+    }
+}
+
+pub fn producer<'g>(x: Expr<'g>, name: &str) -> Option<Site<'g>> {
+    x.producer().filter(|site| site.mnemonic() == name)
+}
+
+/// The number in every element of a constant, which may have been broadcast or converted.
+pub fn splat(x: Expr) -> Option<f64> {
+    let (mut source, mut dtypes) = (x, Vec::new());
+    while let Some(site) = source.producer().filter(|site| {
+        matches!(site.mnemonic(), "broadcast_in_dim" | "dynamic_broadcast_in_dim" | "reshape" | "convert")
+    }) {
+        dtypes.push(source.ty().dtype()?);
+        source = *site.operands().first()?;
+    }
+    let value = source.as_tensor()?.as_splat()?;
+    dtypes.into_iter().rfold(value, |value, dtype| value.cast(dtype)).as_f64()
+}
+
+/// The op that is all that the body of a reduction does to its two arguments.
+pub fn combiner(ir: &Ir, op: Op) -> Option<Name> {
+    let body = ir.body(op)?;
+    let (&[a, b], &[result]) = (ir.args(body), ir.yielded(body)) else { return None };
+    let inner = ir.defining_op(result)?;
+    let (name, operands) = (mnemonic(ir, inner), ir.operands(inner));
+    require!(operands == [a, b] || operands == [b, a] && name != "subtract");
+    Some(name)
+}
+
+/// A list that only steers an op, such as a shape.
+pub fn setting<'g>(graph: Graph<'g>, values: &[i64]) -> Expr<'g> {
+    graph.constant_in("arith", Tensor::vector(values.to_vec()))
+}
+
+pub fn transposed<'g>(x: Expr<'g>, order: &[i64]) -> Expr<'g> {
+    if order.is_sorted() { x } else { x.apply("tf.Transpose", &[x.graph.longs(order)]) }
+}
+
+pub fn reshape<'g>(x: Expr<'g>, shape: &[i64]) -> Expr<'g> {
+    x.apply("tf.Reshape", &[setting(x.graph, shape)])
+}
+
+pub fn open(sizes: &[Size]) -> Vec<i64> {
+    sizes.iter().map(|size| size.or_open()).collect()
+}
+
+/// `x` with these sizes, unless it is sure to have them.
+pub fn reshaped<'g>(x: Expr<'g>, sizes: &[Size<'g>]) -> Expr<'g> {
+    let shape = open(sizes);
+    match shape.iter().filter(|&&size| size < 0).count() {
+        0 | 1 if x.shape() == Some(&shape) => x,
+        0 => reshape(x, &shape),
+        _ => x.reshape_to(sizes),
+    }
+}
+
+pub fn broadcast_to<'g>(x: Expr<'g>, sizes: &[Size<'g>]) -> Expr<'g> {
+    let shape = open(sizes);
+    let target = if shape.contains(&-1) { x.graph.sizes(sizes) } else { setting(x.graph, &shape) };
+    x.op("tf.BroadcastTo", &[target]).emit_as(x.ty().with_shape(&shape))
+}
+
+pub fn known<'g>(shape: &[i64]) -> Vec<Size<'g>> {
+    shape.iter().map(|&size| Size::Known(size)).collect()
+}
+
+pub fn sizes_at<'g>(x: Expr<'g>, axes: &[i64]) -> Option<Vec<Size<'g>>> {
+    pick(x.shape()?, axes)?;
+    Some(axes.iter().map(|&axis| x.size(axis)).collect())
+}
+
+pub fn product<'g>(graph: Graph<'g>, sizes: &[Size<'g>]) -> Size<'g> {
+    let multiply = |a, b| match (a, b) {
+        (Size::Known(a), Size::Known(b)) => Size::Known(a.saturating_mul(b)),
+        _ => Size::Computed(graph.size(a) * graph.size(b)),
+    };
+    sizes.iter().copied().reduce(multiply).unwrap_or(Size::Known(1))
+}
+
+/// Lists whose entries fit the `i32` in which `tf` ops take sizes.
+pub fn fits_i32(values: &[i64]) -> bool {
+    values.iter().all(|&value| i32::try_from(value).is_ok())
+}
