@@ -18,11 +18,14 @@ const RULES: &[Rule] = rules![
 ];
 
 /// The CHLO ops that have a better `tf` op than their decomposition.
-const KEPT: &[&str] =
-    &["acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "erf", "erfc", "sinh", "tan", "top_k"];
+const KEPT: &[&str] = &[
+    "acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "erf", "erfc", "sinh", "tan",
+    "top_k",
+];
 
 fn replace_by(rw: &mut Rewriter, op: Op, state: OpState) -> Option<Vec<Value>> {
-    let state = OpState { operands: rw.operands(op).to_vec(), ..state }.results(&rw.result_types(op));
+    let state =
+        OpState { operands: rw.operands(op).to_vec(), ..state }.results(&rw.result_types(op));
     let new = rw.build(state);
     Some(rw.results(new).to_vec())
 }
@@ -31,7 +34,9 @@ fn as_chlo(rw: &mut Rewriter, op: Op, mnemonic: &str, attrs: Attrs) -> Option<Ve
     require!(KEPT.contains(&mnemonic));
     let name = intern(&format!("chlo.{mnemonic}"));
     let spec = spec::lookup(name)?;
-    require!(spec.operands == Some(rw.operands(op).len()) && spec.results == Some(rw.results(op).len()));
+    require!(
+        spec.operands == Some(rw.operands(op).len()) && spec.results == Some(rw.results(op).len())
+    );
     require!(spec.attrs.iter().all(|attr| attrs.contains(attr.name)));
     require!(attrs.get("largest").is_none_or(|largest| largest.get() == Some(true)));
     replace_by(rw, op, OpState::new(name).attrs(attrs))

@@ -32,7 +32,9 @@ fn while_loop(rw: &mut Rewriter, op: Op) -> Option<()> {
 fn annotation(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     match rw.str_attr(op, "call_target_name")? {
         "shape_assertion" => Some(Vec::new()),
-        "Sharding" | "annotate_device_placement" | "LayoutConstraint" => Some(rw.operands(op).to_vec()),
+        "Sharding" | "annotate_device_placement" | "LayoutConstraint" => {
+            Some(rw.operands(op).to_vec())
+        }
         _ => None,
     }
 }

@@ -20,7 +20,8 @@ fn for_image<T: Copy>(axes: &[Axis], edge: T, field: fn(&Axis) -> T) -> Vec<T> {
 pub fn padding_keyword(axes: &[Axis], sizes: &[i64]) -> Option<&'static str> {
     let is_same = |(axis, &input): (&Axis, &i64)| {
         let Axis { size, stride, dilation, .. } = *axis;
-        Window { size, stride, dilation, padding: Padding::Same }.margins(input) == Some(axis.padding)
+        Window { size, stride, dilation, padding: Padding::Same }.margins(input)
+            == Some(axis.padding)
     };
     if axes.iter().all(|axis| axis.padding == (0, 0)) {
         return Some("VALID");
@@ -75,14 +76,22 @@ fn convolution(site: Site) -> Option<Expr> {
 
 /// Whether the windows are those of the gradient of a strided convolution.
 fn is_gradient(axes: &[Axis]) -> bool {
-    let is_plain = |axis: &Axis| (axis.stride, axis.dilation) == (1, 1) && axis.padding.0.min(axis.padding.1) >= 0;
+    let is_plain = |axis: &Axis| {
+        (axis.stride, axis.dilation) == (1, 1) && axis.padding.0.min(axis.padding.1) >= 0
+    };
     axes.iter().any(|axis| axis.base_dilation > 1) && axes.iter().all(is_plain)
 }
 
-fn forward<'g>(mut image: Expr<'g>, kernel: Expr<'g>, mut axes: Vec<Axis>, groups: i64) -> Option<Expr<'g>> {
+fn forward<'g>(
+    mut image: Expr<'g>,
+    kernel: Expr<'g>,
+    mut axes: Vec<Axis>,
+    groups: i64,
+) -> Option<Expr<'g>> {
     let graph = image.graph;
     if axes.iter().any(|axis| axis.base_dilation > 1) {
-        image = spread(image, &for_image(&axes, 0, |axis| axis.base_dilation - 1), image.scalar(0.0))?;
+        image =
+            spread(image, &for_image(&axes, 0, |axis| axis.base_dilation - 1), image.scalar(0.0))?;
     }
     image = crop(image, &for_image(&axes, (0, 0), |axis| axis.padding), |list| graph.longs(list))?;
     axes.iter_mut().for_each(|axis| axis.padding = (axis.padding.0.max(0), axis.padding.1.max(0)));
@@ -95,11 +104,16 @@ fn forward<'g>(mut image: Expr<'g>, kernel: Expr<'g>, mut axes: Vec<Axis>, group
         }
         [height, width, inputs, outputs] => {
             let conv = match inputs == 1 && groups > 1 && axes[0].stride == axes[1].stride {
-                true => image.op("tf.DepthwiseConv2dNative", &[reshape(kernel, &[height, width, groups, outputs / groups])]),
+                true => image.op(
+                    "tf.DepthwiseConv2dNative",
+                    &[reshape(kernel, &[height, width, groups, outputs / groups])],
+                ),
                 false => image.op("tf.Conv2D", &[kernel]),
             };
-            let explicit = margins.iter().flat_map(|&(low, high)| [low, high]).filter(|_| keyword.is_none());
-            conv.attr("padding", keyword.unwrap_or("EXPLICIT")).attr("explicit_paddings", explicit.collect::<Vec<_>>())
+            let explicit =
+                margins.iter().flat_map(|&(low, high)| [low, high]).filter(|_| keyword.is_none());
+            conv.attr("padding", keyword.unwrap_or("EXPLICIT"))
+                .attr("explicit_paddings", explicit.collect::<Vec<_>>())
         }
         _ => return None,
     };
@@ -114,13 +128,21 @@ fn backward<'g>(image: Expr<'g>, kernel: Expr<'g>, axes: &[Axis]) -> Option<Expr
         axes.iter().zip(&inputs).map(|(axis, &size)| axis.output_size(size)).collect()
     };
     let is_same = axes.iter().zip(&inputs).zip(outputs(axes)).all(|((axis, &input), output)| {
-        let window = Window { size: axis.size, stride: axis.base_dilation, dilation: 1, padding: Padding::Same };
+        let window = Window {
+            size: axis.size,
+            stride: axis.base_dilation,
+            dilation: 1,
+            padding: Padding::Same,
+        };
         window.output_size(output).ok() == Some(input)
             && window.margins(output).map(|it| it.0) == Some(axis.size - 1 - axis.padding.0)
     });
-    let full: Vec<Axis> = axes.iter().map(|it| Axis { padding: (it.size - 1, it.size - 1), ..*it }).collect();
-    let (padding, made) = if is_same && full != axes { ("SAME", axes) } else { ("VALID", &full[..]) };
-    let shape = [vec![image.size(0)], known(&outputs(made)), known(&[kernel.ty().dim(2)?])].concat();
+    let full: Vec<Axis> =
+        axes.iter().map(|it| Axis { padding: (it.size - 1, it.size - 1), ..*it }).collect();
+    let (padding, made) =
+        if is_same && full != axes { ("SAME", axes) } else { ("VALID", &full[..]) };
+    let shape =
+        [vec![image.size(0)], known(&outputs(made)), known(&[kernel.ty().dim(2)?])].concat();
     let output = (image.graph.sizes(&shape).op("tf.Conv2DBackpropInput", &[kernel, image]))
         .attr("padding", padding)
         .attr("strides", for_image(axes, 1, |axis| axis.base_dilation))

@@ -29,9 +29,7 @@ fn dot(site: Site) -> Option<Expr> {
     let columns = others(rhs.rank()?, &[&rhs_batch[..], rhs_summed].concat());
     let left = transposed(lhs, &[&lhs_batch[..], &rows, lhs_summed].concat());
     let right = transposed(rhs, &[&rhs_batch[..], rhs_summed, &columns].concat());
-    let multiply = |a: Expr, b: Expr| {
-        graph.op("tf.BatchMatMulV3", &[a, b]).emit_to(element)
-    };
+    let multiply = |a, b| graph.op("tf.BatchMatMulV3", &[a, b]).emit_to(element);
     // A matrix is applied to any number of leading axes as they are.
     let rows_fit = rows.len() == 1 || rows.len() > 1 && lhs_batch.is_empty();
     if rows_fit && lhs_summed.len() == 1 && columns.len() == 1 {

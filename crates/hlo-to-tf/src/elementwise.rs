@@ -43,10 +43,17 @@ fn constant(site: Site) -> Option<Expr> {
 }
 
 const UNARY: &[(Name, Name)] = &[
-    ("bitcast_convert", "tf.Bitcast"), ("convert", "tf.Cast"),
-    ("cosine", "tf.Cos"), ("exponential", "tf.Exp"), ("exponential_minus_one", "tf.Expm1"),
-    ("is_finite", "tf.IsFinite"), ("is_inf", "tf.IsInf"), ("log_plus_one", "tf.Log1p"),
-    ("logistic", "tf.Sigmoid"), ("negate", "tf.Neg"), ("round_nearest_even", "tf.Round"),
+    ("bitcast_convert", "tf.Bitcast"),
+    ("convert", "tf.Cast"),
+    ("cosine", "tf.Cos"),
+    ("exponential", "tf.Exp"),
+    ("exponential_minus_one", "tf.Expm1"),
+    ("is_finite", "tf.IsFinite"),
+    ("is_inf", "tf.IsInf"),
+    ("log_plus_one", "tf.Log1p"),
+    ("logistic", "tf.Sigmoid"),
+    ("negate", "tf.Neg"),
+    ("round_nearest_even", "tf.Round"),
     ("sine", "tf.Sin"),
 ];
 
@@ -59,7 +66,9 @@ fn unary(site: Site) -> Option<Expr> {
         _ => match UNARY.iter().find(|entry| entry.0 == mnemonic) {
             Some(entry) => entry.1,
             // The rest have the same name but for a capital.
-            None => tfmill_ir::intern(&format!("tf.{}{}", mnemonic[..1].to_uppercase(), &mnemonic[1..])),
+            None => {
+                tfmill_ir::intern(&format!("tf.{}{}", mnemonic[..1].to_uppercase(), &mnemonic[1..]))
+            }
         },
     };
     Some(x.op(name, &[]).emit_as(site.ty()))
@@ -81,7 +90,9 @@ pub fn binary_name(mnemonic: &str, element: Type) -> Option<Name> {
         ("multiply", _) => "tf.Mul",
         ("or", _) => "tf.BitwiseOr",
         ("power", _) => "tf.Pow",
-        ("remainder", _) if element.is_float() || [Type::I32, Type::I64].contains(&element) => "tf.Mod",
+        ("remainder", _) if element.is_float() || [Type::I32, Type::I64].contains(&element) => {
+            "tf.Mod"
+        }
         ("shift_left", _) => "tf.LeftShift",
         ("shift_right_arithmetic", _) if !element.is_unsigned() => "tf.RightShift",
         ("shift_right_logical", _) if element.is_unsigned() => "tf.RightShift",
@@ -138,7 +149,11 @@ fn select(site: Site) -> Option<Expr> {
     let operands = aligned_operands(site)?;
     let is_same = |(new, old): (&Expr, Expr)| new.value == old.value;
     let is_plain = site.mnemonic() == "select" && operands.iter().zip(site.operands()).all(is_same);
-    Some(site.graph.op(if is_plain { "tf.Select" } else { "tf.SelectV2" }, &operands).emit_as(site.ty()))
+    Some(
+        site.graph
+            .op(if is_plain { "tf.Select" } else { "tf.SelectV2" }, &operands)
+            .emit_as(site.ty()),
+    )
 }
 
 fn clamp(site: Site) -> Option<Expr> {

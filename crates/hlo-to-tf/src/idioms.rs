@@ -40,14 +40,17 @@ fn with_divisor<'g>(site: Site<'g>, general: &str, simplified: &str) -> Option<B
 }
 
 fn floor_mod(site: Site) -> Option<Expr> {
-    let formula = |wrong_sign| format!("select(and({wrong_sign},NE(r=remainder(a,b),0)),add(r,b),r)");
+    let formula =
+        |wrong_sign| format!("select(and({wrong_sign},NE(r=remainder(a,b),0)),add(r,b),r)");
     let found = with_divisor(site, &formula("NE(LT(r,0),LT(b,0))"), &formula("LT(r,0)"))?;
     Some(found.get("a")?.floor_mod(found.get("b")?))
 }
 
 fn floor_div(site: Site) -> Option<Expr> {
     let formula = |sign| {
-        format!("round_nearest_afz(select(and(NE(r=remainder(a,b),0),NE({sign},sign(r))),add(q,-1),q))")
+        format!(
+            "round_nearest_afz(select(and(NE(r=remainder(a,b),0),NE({sign},sign(r))),add(q,-1),q))"
+        )
     };
     let found = with_divisor(site, &formula("sign(b)"), &formula("1"))?;
     let (a, b, quotient) = (found.get("a")?, found.get("b")?, found.get("q")?);

@@ -58,7 +58,8 @@ impl<'g> Starts<'g> {
         for (&axis, own) in batching.0.iter().zip(batching.1) {
             let position = batch_axes.iter().position(|it| it == own)?;
             let counter = graph.iota(values.size(position as i64));
-            columns.push(column((position..batch_axes.len()).fold(counter, |x, _| x.expand_dims(1)))?);
+            columns
+                .push(column((position..batch_axes.len()).fold(counter, |x, _| x.expand_dims(1)))?);
             axes.push(axis);
         }
         for axis in others(shape.len(), &axes) {
@@ -102,10 +103,12 @@ impl<'g> Starts<'g> {
             element / self.sizes[axis + 1..].iter().product::<i64>() % self.sizes[axis]
         };
         let depth = self.sizes.len();
-        let offsets = (0..count).flat_map(|element| (0..depth).map(move |axis| offset(element, axis)));
+        let offsets =
+            (0..count).flat_map(|element| (0..depth).map(move |axis| offset(element, axis)));
         let starts = shape.iter().fold(starts, |x, _| x.expand_dims(-2));
         shape.push(depth);
-        let offsets = Tensor::from_vec(&shape, offsets.collect()).cast(starts.ty().dtype()?).ok()?;
+        let offsets =
+            Tensor::from_vec(&shape, offsets.collect()).cast(starts.ty().dtype()?).ok()?;
         Some(starts + starts.graph.constant(offsets))
     }
 }
@@ -121,7 +124,12 @@ fn gather(site: Site, clamp: bool) -> Option<Expr> {
     let [operand, values, ..] = operands[..] else { return None };
     let window = site.ints("slice_sizes").or_else(|| dynamic_window(operand, *operands.get(2)?))?;
     let batching = (&it.operand_batching_dims[..], &it.start_indices_batching_dims[..]);
-    let indices = Indices { values, vector_axis: it.index_vector_dim, targets: &it.start_index_map, batching };
+    let indices = Indices {
+        values,
+        vector_axis: it.index_vector_dim,
+        targets: &it.start_index_map,
+        batching,
+    };
     let starts = Starts::new(operand, indices, &window)?;
     let (wide, whole) = (starts.wide_axes(), others(window.len(), &starts.axes));
     let mut first = starts.values;
@@ -138,14 +146,20 @@ fn gather(site: Site, clamp: bool) -> Option<Expr> {
     let offsets = known(&pick(&window, &others(window.len(), &dropped))?);
     let rank = batch.len() + offsets.len();
     let is_shaped = picked.shape()?.get(batch.len()..) == Some(&crate::site::open(&offsets));
-    let picked = if is_shaped { picked } else { reshaped(picked, &[sizes_at(picked, &batch)?, offsets].concat()) };
+    let picked = if is_shaped {
+        picked
+    } else {
+        reshaped(picked, &[sizes_at(picked, &batch)?, offsets].concat())
+    };
     Some(transposed(picked, &inverse(&[others(rank, &it.offset_dims), it.offset_dims].concat())))
 }
 
 /// XLA drops a window that would reach outside. Here it lands in a spare row, which is cut off.
 fn scatter(site: Site) -> Option<Expr> {
-    let (it, graph, [operand, values, updates]) = (site.read(Scatter::of)?, site.graph, site.inputs()?);
-    let replaces = |ir: &tfmill_ir::Ir, op| Some(ir.yielded(ir.body(op)?) == ir.args(ir.body(op)?).get(1..)?);
+    let (it, graph, [operand, values, updates]) =
+        (site.read(Scatter::of)?, site.graph, site.inputs()?);
+    let replaces =
+        |ir: &tfmill_ir::Ir, op| Some(ir.yielded(ir.body(op)?) == ir.args(ir.body(op)?).get(1..)?);
     let name = match site.read(combiner) {
         Some("add") => "tf.TensorScatterAdd",
         Some("subtract") => "tf.TensorScatterSub",

@@ -42,7 +42,8 @@ impl<'g> Broadcast<'g> {
     pub fn behind(x: Expr<'g>) -> Option<Broadcast<'g>> {
         let mut outer = Broadcast::of(x.producer()?)?;
         while let Some(inner) = outer.source.producer().and_then(Broadcast::of) {
-            outer = Broadcast { axes: pick(&outer.axes, &inner.axes)?, source: inner.source, ..outer };
+            outer =
+                Broadcast { axes: pick(&outer.axes, &inner.axes)?, source: inner.source, ..outer };
         }
         Some(outer)
     }
@@ -138,7 +139,8 @@ fn transpose(site: Site) -> Option<Expr> {
 }
 
 fn fourier(site: Site) -> Option<Expr> {
-    let ([x], lengths, kind) = (site.inputs()?, site.ints("fft_length")?, site.keyword("fft_type")?);
+    let ([x], lengths, kind) =
+        (site.inputs()?, site.ints("fft_length")?, site.keyword("fft_type")?);
     require!(["FFT", "IFFT", "RFFT", "IRFFT"].contains(&&*kind));
     let suffix = ["", "2D", "3D"].get(lengths.len().checked_sub(1)?)?;
     let lengths = kind.contains('R').then(|| site.graph.ints(&lengths));

@@ -42,15 +42,22 @@ use tfmill_tf_passes::shape_inference::infer_shapes;
 /// Every pass of this crate.
 pub static PASSES: &[&Pass] = &[&LEGALIZE_HLO, &EXPAND_CALLS];
 
-pub static LEGALIZE_HLO: Pass =
-    Pass::on_module("tf-legalize-hlo", "Lowers StableHLO, MHLO and CHLO to tf ops", |ir, module, run| {
-        if run.options.flag("complete")? { lower_all(ir, module) } else { lower(ir, module, DIRECT) }
-    })
-    .options(&[PassOption::new(
-        "complete",
-        "false",
-        "Also lower the ops that take many tf ops, and keep XLA's results for indices out of range",
-    )]);
+pub static LEGALIZE_HLO: Pass = Pass::on_module(
+    "tf-legalize-hlo",
+    "Lowers StableHLO, MHLO and CHLO to tf ops",
+    |ir, module, run| {
+        if run.options.flag("complete")? {
+            lower_all(ir, module)
+        } else {
+            lower(ir, module, DIRECT)
+        }
+    },
+)
+.options(&[PassOption::new(
+    "complete",
+    "false",
+    "Also lower the ops that take many tf ops, and keep XLA's results for indices out of range",
+)]);
 
 /// The ops that have a close counterpart.
 static DIRECT: &[&[Rule]] = &[

@@ -48,7 +48,9 @@ impl<'g> Bindings<'g> {
             site.keyword("comparison_direction").as_deref().unwrap_or(site.mnemonic()) == head
         };
         let operands = x.producer().filter(is_it).map(|site| site.operands());
-        let Some(operands) = operands.filter(|it| it.len() == parts.len()) else { return Vec::new() };
+        let Some(operands) = operands.filter(|it| it.len() == parts.len()) else {
+            return Vec::new();
+        };
         let mut orders = vec![operands.clone()];
         if matches!(head, "add" | "multiply" | "and" | "or" | "minimum" | "maximum" | "EQ" | "NE") {
             orders.push(operands.into_iter().rev().collect());

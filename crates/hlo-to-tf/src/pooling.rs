@@ -96,7 +96,8 @@ fn average(site: Site) -> Option<Expr> {
         return pool.mean();
     }
     // Flax counts over one image with one feature.
-    let source = Broadcast::behind(counts).filter(|it| it.axes.iter().copied().eq(0..pool.axes.len() as i64));
+    let source = Broadcast::behind(counts)
+        .filter(|it| it.axes.iter().copied().eq(0..pool.axes.len() as i64));
     let ones = sum_of(source.map_or(counts, |it| it.source))?;
     let sizes = pool.input.shape()?.iter().zip(ones.input.shape()?).zip(&pool.axes);
     require!(sizes.into_iter().all(|((a, b), axis)| a == b && *a >= 0 || *axis == Axis::TRIVIAL));

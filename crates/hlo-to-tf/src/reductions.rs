@@ -42,7 +42,8 @@ fn reduction_name(combiner: &str, element: Type) -> Option<Name> {
 }
 
 fn reduce(site: Site) -> Option<Expr> {
-    let ([x, initial], combiner, element) = (site.inputs()?, site.read(combiner)?, site.ty().element());
+    let ([x, initial], combiner, element) =
+        (site.inputs()?, site.read(combiner)?, site.ty().element());
     let axes = site.graph.longs(&site.ints("dimensions")?);
     let reduced = x.cast(element).reduce(reduction_name(combiner, element)?, axes, false);
     if is_neutral(combiner, initial) {
@@ -54,9 +55,11 @@ fn reduce(site: Site) -> Option<Expr> {
 
 /// The arguments of an op's body under these names, and what the body returns.
 pub fn body<'g>(site: Site<'g>, names: &[&str]) -> Option<(Bindings<'g>, Vec<Expr<'g>>)> {
-    let (args, results) = site.read(|ir, op| Some((ir.args(ir.body(op)?).to_vec(), ir.yielded(ir.body(op)?).to_vec())))?;
+    let (args, results) = site
+        .read(|ir, op| Some((ir.args(ir.body(op)?).to_vec(), ir.yielded(ir.body(op)?).to_vec())))?;
     require!(args.len() >= names.len());
-    let bind = |bound: Bindings<'g>, (name, arg): (&&str, _)| bound.with(name, site.graph.expr(arg));
+    let bind =
+        |bound: Bindings<'g>, (name, arg): (&&str, _)| bound.with(name, site.graph.expr(arg));
     let bound = names.iter().zip(args).try_fold(Bindings::default(), bind)?;
     Some((bound, results.into_iter().map(|value| site.graph.expr(value)).collect()))
 }

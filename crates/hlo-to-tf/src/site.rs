@@ -7,7 +7,8 @@ use tfmill_tf::expr::{Expr, Graph, Site, Size};
 
 /// The body of a reduction is read by the rule for the reduction, and `tf` has no quantized ops.
 pub fn is_lowerable(ir: &Ir, op: Op) -> bool {
-    let is_body = |parent| is_hlo(ir, parent) && !matches!(mnemonic(ir, parent), "while" | "if" | "case");
+    let is_body =
+        |parent| is_hlo(ir, parent) && !matches!(mnemonic(ir, parent), "while" | "if" | "case");
     let mut values = ir.operands(op).iter().chain(ir.results(op));
     !ir.parent(op).is_some_and(is_body) && values.all(|&value| ir.ty(value).quant().is_none())
 }
@@ -46,7 +47,10 @@ pub fn producer<'g>(x: Expr<'g>, name: &str) -> Option<Site<'g>> {
 pub fn splat(x: Expr) -> Option<f64> {
     let (mut source, mut dtypes) = (x, Vec::new());
     while let Some(site) = source.producer().filter(|site| {
-        matches!(site.mnemonic(), "broadcast_in_dim" | "dynamic_broadcast_in_dim" | "reshape" | "convert")
+        matches!(
+            site.mnemonic(),
+            "broadcast_in_dim" | "dynamic_broadcast_in_dim" | "reshape" | "convert"
+        )
     }) {
         dtypes.push(source.ty().dtype()?);
         source = *site.operands().first()?;

@@ -24,7 +24,10 @@ fn slice(site: Site) -> Option<Expr> {
 fn real_dynamic_slice(site: Site) -> Option<Expr> {
     let [x, start, limit, strides] = site.inputs()?;
     require!(start.ty().is_int());
-    Some(x.op("tf.StridedSlice", &[start, limit, strides].map(|it| it.cast(Type::I32))).emit_as(site.ty()))
+    Some(
+        x.op("tf.StridedSlice", &[start, limit, strides].map(|it| it.cast(Type::I32)))
+            .emit_as(site.ty()),
+    )
 }
 
 /// A slice that would reach outside is moved back in.
@@ -54,13 +57,16 @@ fn dynamic_update_slice(site: Site) -> Option<Expr> {
         return Some(update);
     }
     let starts: Vec<_> = starts.iter().map(|start| start.cast(Type::I32)).collect();
-    Some(x.op("tf.XlaDynamicUpdateSlice", &[update, site.graph.pack(&starts, 0)]).emit_as(site.ty()))
+    Some(
+        x.op("tf.XlaDynamicUpdateSlice", &[update, site.graph.pack(&starts, 0)]).emit_as(site.ty()),
+    )
 }
 
 /// Adds `value` before and after each axis, or crops where an amount is negative.
 pub fn pad_or_crop<'g>(x: Expr<'g>, margins: &[(i64, i64)], value: Expr<'g>) -> Option<Expr<'g>> {
     let graph = x.graph;
-    let added: Vec<i64> = margins.iter().flat_map(|&(low, high)| [low.max(0), high.max(0)]).collect();
+    let added: Vec<i64> =
+        margins.iter().flat_map(|&(low, high)| [low.max(0), high.max(0)]).collect();
     let mut padded = x;
     if added.iter().any(|&amount| amount > 0) {
         let amounts = graph.constant_in("arith", Tensor::from_vec(&[margins.len(), 2], added));
@@ -82,7 +88,11 @@ pub fn crop<'g>(
     }
     let Some(shape) = x.static_shape() else {
         let cuts = (0..).zip(cuts).filter(|entry| entry.1 != (0, 0));
-        return Some(cuts.fold(x, |x, (axis, (low, high))| x.slice(axis, low, (high > 0).then_some(-high), 1)));
+        return Some(
+            cuts.fold(x, |x, (axis, (low, high))| {
+                x.slice(axis, low, (high > 0).then_some(-high), 1)
+            }),
+        );
     };
     let starts: Vec<i64> = cuts.iter().map(|cut| cut.0).collect();
     let sizes: Vec<i64> = shape.iter().zip(&cuts).map(|(size, cut)| size - cut.0 - cut.1).collect();
@@ -105,7 +115,8 @@ pub fn spread<'g>(mut x: Expr<'g>, gaps: &[i64], value: Expr<'g>) -> Option<Expr
 
 fn pad(site: Site) -> Option<Expr> {
     let [x, value] = site.inputs()?;
-    let margins: Vec<_> = site.ints("edge_padding_low")?.into_iter().zip(site.ints("edge_padding_high")?).collect();
+    let margins: Vec<_> =
+        site.ints("edge_padding_low")?.into_iter().zip(site.ints("edge_padding_high")?).collect();
     require!(x.rank()? == margins.len());
     pad_or_crop(spread(x, &site.ints("interior_padding")?, value)?, &margins, value)
 }

@@ -37,8 +37,11 @@ fn descends(site: Site) -> Option<bool> {
     let (args, results) = body(site, &["a", "b"])?;
     let tidy = |x: &str| format!("select(NE({x},{x}),invalid_{x},select(EQ({x},0),0,{x}))");
     let compares = |direction: &str| {
-        let formulas = [format!("{direction}(a,b)"), format!("{direction}({},{})", tidy("a"), tidy("b"))];
-        results.first().is_some_and(|&it| formulas.iter().any(|formula| args.matching(formula, it).is_some()))
+        let formulas =
+            [format!("{direction}(a,b)"), format!("{direction}({},{})", tidy("a"), tidy("b"))];
+        results
+            .first()
+            .is_some_and(|&it| formulas.iter().any(|formula| args.matching(formula, it).is_some()))
     };
     [("GT", true), ("LT", false)].into_iter().find(|entry| compares(entry.0)).map(|entry| entry.1)
 }
@@ -66,14 +69,21 @@ fn sort(site: Site) -> Option<Vec<Expr>> {
         key = key.cast(Type::I64);
     }
     // Negating the least integer would overflow.
-    let key = if descends(site)? { key } else if key.ty().is_float() { -key } else { -1.0 - key };
+    let key = if descends(site)? {
+        key
+    } else if key.ty().is_float() {
+        -key
+    } else {
+        -1.0 - key
+    };
     let ranking = top_k(key, site.graph.size(key.size(-1)))[1];
     let sorted = |x| {
         let picked = match is_iota(x, axis) {
             true => ranking.cast(x.element()),
-            false => (transposed(x, &order).op("tf.GatherV2", &[ranking, site.graph.int(last as i64)]))
-                .attr("batch_dims", last)
-                .emit(),
+            false => (transposed(x, &order)
+                .op("tf.GatherV2", &[ranking, site.graph.int(last as i64)]))
+            .attr("batch_dims", last)
+            .emit(),
         };
         transposed(picked, &inverse(&order))
     };

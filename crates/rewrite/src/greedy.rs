@@ -35,6 +35,8 @@ pub struct Greedy<'a> {
     /// Also apply the rules that ops bring with them, after the listed ones.
     pub canonicalize: bool,
     pub fold: bool,
+    /// Erase the ops that have neither uses nor effects.
+    pub erase_dead: bool,
     /// Move constants to the start of their function, and merge equal ones.
     pub hoist_constants: bool,
     /// A replacement is dropped, and the next rule tried, unless this accepts each op made for it.
@@ -48,6 +50,7 @@ impl<'a> Greedy<'a> {
             top_down: false,
             canonicalize: false,
             fold: true,
+            erase_dead: true,
             hoist_constants: true,
             is_legal: |_, _| true,
         }
@@ -138,7 +141,7 @@ impl Driver<'_> {
     }
 
     fn visit(&mut self, ir: &mut Ir, op: Op) -> bool {
-        if ir.is_dead(op) {
+        if self.config.erase_dead && ir.is_dead(op) {
             ir.erase(op);
             return true;
         }

@@ -2,6 +2,8 @@
 
 use super::{ConvertOptions, Format};
 use std::path::Path;
+use tfmill_hlo_io::call_module;
+use tfmill_hlo_to_tf::{EXPAND_CALLS, LEGALIZE_HLO, has_hlo};
 use tfmill_rewrite::{CANONICALIZE, CSE, INLINE, Pipeline};
 use tfmill_tf_flow::control::FUNCTIONAL_TO_REGIONS;
 use tfmill_tf_flow::islands::{SPLIT_INTO_ISLAND_PER_OP, UPDATE_CONTROL_DEPENDENCIES};
@@ -25,6 +27,7 @@ pub(super) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
         Format::Mlir => freeze(folder),
         Format::GraphDef => freeze(folder).followed_by(to_graph()),
         Format::Tflite => freeze(folder)
+            .followed_by(open_xla_modules())
             .followed_by(composites(options))
             // The user is to learn of every op that blocks the conversion, whatever else does.
             .followed_by(lower(options, folder).despite_failure()),
@@ -41,6 +44,7 @@ pub(super) fn for_running(folder: &Path) -> Pipeline {
 
 fn lower(options: &ConvertOptions, folder: &Path) -> Pipeline {
     inline()
+        .followed_by(from_hlo())
         .followed_by(simplify())
         .followed_by(containers(folder))
         .followed_by(legalize())
@@ -85,6 +89,20 @@ fn composites(options: &ConvertOptions) -> Pipeline {
     Pipeline::default()
         .then_with(&composite::PREPARE_COMPOSITES, &[("prefer-bodies", "true"), custom_ops])
         .then(&[&composite::LEGALIZE_DETECTORS])
+}
+
+/// What JAX has exported becomes functions of StableHLO ops, called like any others.
+fn open_xla_modules() -> Pipeline {
+    Pipeline::of(&[&call_module::DESERIALIZE, &call_module::TO_CALL])
+}
+
+/// Comes after inlining, which shows the rules that a weight or a size is a constant.
+fn from_hlo() -> Pipeline {
+    Pipeline::of(&[&EXPAND_CALLS])
+        .followed_by(inline())
+        .then(&[&CSE])
+        .then_with(&LEGALIZE_HLO, &[("complete", "true")])
+        .only_if(has_hlo)
 }
 
 fn inline() -> Pipeline {

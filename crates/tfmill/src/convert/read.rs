@@ -43,7 +43,11 @@ pub(super) fn model(
             Checksums::default(),
         ),
         Format::MlirBytecode => {
-            return Err(Error::new(format!("{file} is MLIR bytecode: give it as text")));
+            let mut ir = Ir::new(registry::DIALECTS);
+            let artifact = tfmill_hlo_io::read(&mut ir, &source.content)
+                .map_err(|fault| Error::new(format!("{file}: {}", fault.message)))?;
+            ir.set_module(artifact.module);
+            (Module::verified(ir)?, Checksums::default())
         }
     };
     summary.timings.push(("read", start.elapsed()));
