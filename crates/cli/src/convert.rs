@@ -8,7 +8,7 @@ use tfmill::{ConvertOptions, Format, IoType, Port, Quantization, Samples, Summar
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A SavedModel folder, a GraphDef (binary or text), or MLIR text
+    /// A SavedModel folder, a GraphDef (binary or text), MLIR text, or a StableHLO artifact
     model: PathBuf,
     /// The file to write
     #[arg(short, long, value_name = "FILE")]
@@ -65,6 +65,7 @@ enum Target {
     Tflite,
     Mlir,
     Graphdef,
+    Stablehlo,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -110,6 +111,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         Target::Tflite => Format::Tflite,
         Target::Mlir => Format::Mlir,
         Target::Graphdef => Format::GraphDef,
+        Target::Stablehlo => Format::StableHlo,
     };
     options.signatures = args.signatures;
     options.tags = args.tags;

@@ -57,6 +57,12 @@ struct Translation {
     /// Export functions of tfl ops as a .tflite file
     #[arg(long)]
     mlir_to_tflite_flatbuffer: bool,
+    /// Read a module from the string attribute in which TensorFlow hands it to XLA
+    #[arg(long)]
+    mlir_tf_str_attr_to_mlir: bool,
+    /// Write a module as such a string attribute
+    #[arg(long)]
+    mlir_tf_mlir_to_str_attr: bool,
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
@@ -70,6 +76,10 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         print(tflite.import(Source::read(input)?)?)
     } else if translation.mlir_to_tflite_flatbuffer {
         export(args, |module| tflite.export(module))?
+    } else if translation.mlir_tf_str_attr_to_mlir {
+        print(Module::parse_quoted(&Source::read(input)?.bytes, &ParseOptions::default())?)
+    } else if translation.mlir_tf_mlir_to_str_attr {
+        export(args, |module| Ok(module.print_quoted().into_bytes()))?
     } else {
         let lifts_variables = !translation.savedmodel_signaturedefs_to_mlir_lite;
         print(tensorflow.import_saved_model(

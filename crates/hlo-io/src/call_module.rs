@@ -167,7 +167,7 @@ fn to_call(ir: &mut Ir, call: Op) -> Result {
     let entry = ir.resolve(call, ENTRY).ok_or("has not been deserialized")?;
     let (inputs, results) = ir.signature(entry);
     let platforms: Vec<String> = ir.get(call, "platforms").unwrap_or_default();
-    let mut state = OpState::of("tf.StatefulPartitionedCall", ir.operands(call))
+    let mut state = OpState::of("tf.LegacyCall", ir.operands(call))
         .results(&ir.result_types(call))
         .attr("f", Attr::Symbol(intern(ir.symbol_name(entry).unwrap_or_default())));
     let mut builder = Builder::new(ir, Position::Before(call));

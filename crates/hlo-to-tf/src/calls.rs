@@ -65,5 +65,5 @@ fn callback(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     let callee = rw.attr(op, "tf.backend_config")?.as_dict()?.get("called_func")?;
     let (Attr::Symbol(callee) | Attr::Func(callee, _)) = callee.clone() else { return None };
     require!(rw.operands(op).iter().all(|&value| rw.ty(value).is_tensor()));
-    replace_by(rw, op, OpState::new("tf.StatefulPartitionedCall").attr("f", Attr::Symbol(callee)))
+    replace_by(rw, op, OpState::new("tf.LegacyCall").attr("f", Attr::Symbol(callee)))
 }

@@ -12,8 +12,11 @@ pub const RULES: &[Rule] = lowerings![
     "torch_index_select" => index_select,
 ];
 
-pub const COMPLETING: &[Rule] =
-    lowerings!["gather" | "dynamic_gather" => |site| gather(site, true), "scatter" => scatter];
+pub const COMPLETING: &[Rule] = lowerings![
+    "dynamic_gather" => computed_slice,
+    "gather" | "dynamic_gather" => |site| gather(site, true),
+    "scatter" => scatter,
+];
 
 /// No table of offsets has more entries.
 const MOST_OFFSETS: i64 = 1 << 20;
@@ -113,16 +116,65 @@ impl<'g> Starts<'g> {
     }
 }
 
-/// The sizes of a dynamic gather's window. They must be constant.
-fn dynamic_window(operand: Expr, sizes: Expr) -> Option<Vec<i64>> {
-    sizes.as_ints().filter(|sizes| Some(sizes.len()) == operand.rank())
+/// One window whose sizes are computed, as in `x[:, 1:]` with open sizes.
+fn computed_slice(site: Site) -> Option<Expr> {
+    let (it, [operand, starts, sizes]) = (site.read(Gather::of)?, site.inputs()?);
+    require!(starts.rank()? == 1 && it.index_vector_dim == 0 && sizes.ty().is_int());
+    let [starts, sizes] = [starts, sizes].map(|list| list.cast(Type::I32));
+    let start = |axis: i64| match it.start_index_map.iter().position(|&own| own == axis) {
+        Some(position) => starts.at(0, position as i64),
+        None => site.graph.int(0),
+    };
+    let starts = site.graph.pack(&(0..operand.rank()? as i64).map(start).collect::<Vec<_>>(), 0);
+    let starts = starts.min(operand.measure(Type::I32) - sizes).max(0.0);
+    let window = operand.apply("tf.Slice", &[starts, sizes]);
+    if it.collapsed_slice_dims.is_empty() {
+        return Some(window);
+    }
+    Some(
+        window
+            .op("tf.Squeeze", &[])
+            .attr("squeeze_dims", it.collapsed_slice_dims)
+            .emit_as(site.ty()),
+    )
+}
+
+/// The operand and the sizes of the window. If those are computed, the operand is cut to them
+/// along the axes that no index moves, and the others must be collapsed.
+fn windowed<'g>(site: Site<'g>, it: &Gather) -> Option<(Expr<'g>, Vec<i64>)> {
+    let (operands, graph) = (site.operands(), site.graph);
+    let (operand, shape) = (*operands.first()?, operands.first()?.shape()?);
+    if let Some(window) = site.ints("slice_sizes").or_else(|| operands.get(2)?.as_ints()) {
+        return (window.len() == shape.len()).then_some((operand, window));
+    }
+    require!(it.start_index_map.iter().all(|axis| it.collapsed_slice_dims.contains(axis)));
+    let is_moved =
+        |axis: &i64| it.start_index_map.contains(axis) || it.operand_batching_dims.contains(axis);
+    let (axes, sizes) = (others(shape.len(), &[]), operands.get(2)?.cast(Type::I32));
+    let moved = graph.constant(Tensor::vector(axes.iter().map(is_moved).collect()));
+    let mut window = shape.to_vec();
+    let kept =
+        others(shape.len(), &[&it.collapsed_slice_dims[..], &it.operand_batching_dims].concat());
+    for &axis in &it.collapsed_slice_dims {
+        *window.get_mut(axis as usize)? = 1;
+    }
+    for (axis, size) in kept.into_iter().zip(pick(site.ty().shape()?, &it.offset_dims)?) {
+        window[axis as usize] = size;
+    }
+    let cut: Vec<i64> = axes
+        .iter()
+        .map(|axis| if is_moved(axis) { shape } else { &window }[*axis as usize])
+        .collect();
+    let bounds = [graph.ints(&vec![0; shape.len()]), moved.select(graph.int(-1), sizes)];
+    let operand = operand.op("tf.Slice", &bounds).emit_as(operand.ty().with_shape(&cut));
+    axes.iter().filter(|axis| is_moved(axis)).for_each(|&axis| window[axis as usize] = 1);
+    Some((operand, window))
 }
 
 /// XLA moves a window that would reach outside back in. Without `clamp`, that is an error.
 fn gather(site: Site, clamp: bool) -> Option<Expr> {
-    let (it, operands) = (site.read(Gather::of)?, site.operands());
-    let [operand, values, ..] = operands[..] else { return None };
-    let window = site.ints("slice_sizes").or_else(|| dynamic_window(operand, *operands.get(2)?))?;
+    let (it, values) = (site.read(Gather::of)?, *site.operands().get(1)?);
+    let (operand, window) = windowed(site, &it)?;
     let batching = (&it.operand_batching_dims[..], &it.start_indices_batching_dims[..]);
     let indices = Indices {
         values,

@@ -75,8 +75,13 @@ static DIRECT: &[&[Rule]] = &[
 ];
 
 /// These are tried first.
-static COMPLETING: &[&[Rule]] =
-    &[elementwise::COMPLETING, indexing::COMPLETING, pooling::COMPLETING, sorting::COMPLETING];
+static COMPLETING: &[&[Rule]] = &[
+    elementwise::COMPLETING,
+    indexing::COMPLETING,
+    pooling::COMPLETING,
+    slices::COMPLETING,
+    sorting::COMPLETING,
+];
 
 /// Goes from the last op to the first, so that a rule sees its operands as they were written.
 fn lower(ir: &mut Ir, module: Op, rules: &[&[Rule]]) -> Result {

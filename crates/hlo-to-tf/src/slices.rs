@@ -3,16 +3,20 @@
 use crate::site::{HloSite, fits_i32, product, reshaped, setting};
 use tfmill_ir::{Tensor, Type, require};
 use tfmill_rewrite::Rule;
-use tfmill_tf::expr::{Expr, Site, Size};
+use tfmill_tf::expr::{Expr, Graph, Site, Size};
 
 pub const RULES: &[Rule] = lowerings![
     "dynamic_pad" => dynamic_pad,
-    "dynamic_slice" => dynamic_slice,
+    "dynamic_slice" => |site| dynamic_slice(site, Graph::longs),
     "dynamic_update_slice" => dynamic_update_slice,
     "pad" => pad,
     "real_dynamic_slice" => real_dynamic_slice,
     "slice" => slice,
 ];
+
+/// LiteRT needs the starts and the sizes of a slice in one type.
+pub const COMPLETING: &[Rule] =
+    lowerings!["dynamic_slice" => |site| dynamic_slice(site, Graph::ints)];
 
 fn slice(site: Site) -> Option<Expr> {
     let ([x], graph) = (site.inputs()?, site.graph);
@@ -31,7 +35,7 @@ fn real_dynamic_slice(site: Site) -> Option<Expr> {
 }
 
 /// A slice that would reach outside is moved back in.
-fn dynamic_slice(site: Site) -> Option<Expr> {
+fn dynamic_slice<'g>(site: Site<'g>, list: fn(Graph<'g>, &[i64]) -> Expr<'g>) -> Option<Expr<'g>> {
     let (graph, operands, sizes) = (site.graph, site.operands(), site.ints("slice_sizes")?);
     let (&x, starts) = operands.split_first()?;
     if starts.is_empty() {
@@ -48,7 +52,7 @@ fn dynamic_slice(site: Site) -> Option<Expr> {
         start.min(last).max(zero)
     };
     let starts = graph.pack(&starts.iter().enumerate().map(start).collect::<Vec<_>>(), 0);
-    Some(x.op("tf.Slice", &[starts, graph.longs(&sizes)]).emit_as(site.ty()))
+    Some(x.op("tf.Slice", &[starts, list(graph, &sizes)]).emit_as(site.ty()))
 }
 
 fn dynamic_update_slice(site: Site) -> Option<Expr> {

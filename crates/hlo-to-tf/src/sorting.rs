@@ -36,14 +36,13 @@ fn dynamic_top_k(site: Site) -> Option<Vec<Expr>> {
 fn descends(site: Site) -> Option<bool> {
     let (args, results) = body(site, &["a", "b"])?;
     let tidy = |x: &str| format!("select(NE({x},{x}),invalid_{x},select(EQ({x},0),0,{x}))");
-    let compares = |direction: &str| {
-        let formulas =
-            [format!("{direction}(a,b)"), format!("{direction}({},{})", tidy("a"), tidy("b"))];
-        results
-            .first()
-            .is_some_and(|&it| formulas.iter().any(|formula| args.matching(formula, it).is_some()))
+    let (&result, tidied) = (results.first()?, format!("({},{})", tidy("a"), tidy("b")));
+    let is_any = |names: [&str; 2]| {
+        let formulas = names.map(|name| [format!("{name}(a,b)"), format!("{name}{tidied}")]);
+        formulas.iter().flatten().any(|formula| args.matching(formula, result).is_some())
     };
-    [("GT", true), ("LT", false)].into_iter().find(|entry| compares(entry.0)).map(|entry| entry.1)
+    // A comparator that is a function of its own may have been lowered already.
+    is_any(["GT", "tf.Greater"]).then_some(true).or(is_any(["LT", "tf.Less"]).then_some(false))
 }
 
 fn axis_of(site: Site) -> Option<i64> {

@@ -161,6 +161,24 @@ impl<'g> Draft<'g> {
         self
     }
 
+    /// Adds a region of one block, whose `terminator` takes what `body` makes of the arguments.
+    pub fn region(
+        mut self,
+        args: &[Type],
+        terminator: Name,
+        body: impl FnOnce(&[Expr<'g>]) -> Vec<Expr<'g>>,
+    ) -> Self {
+        let graph = self.graph;
+        let (region, block) = graph.0.borrow_mut().new_body(args);
+        let inside = tfmill_ir::Position::End(block);
+        let outside = std::mem::replace(&mut graph.0.borrow_mut().position, inside);
+        let args = graph.exprs(graph.ir().args(block));
+        graph.op(terminator, &body(&args)).emit_all(&[]);
+        graph.0.borrow_mut().position = outside;
+        self.state.regions.push(region);
+        self
+    }
+
     /// Leaves unsaid the attributes that have their default.
     pub fn terse(self) -> Self {
         Draft { spell_defaults: false, ..self }

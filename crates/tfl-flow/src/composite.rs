@@ -3,9 +3,11 @@
 mod addons;
 mod detector;
 mod text;
+mod stablehlo;
 
 pub(crate) use detector::DETECTOR;
 pub use detector::LEGALIZE_DETECTORS;
+pub use stablehlo::LEGALIZE_STABLEHLO_COMPOSITES;
 
 use tfmill_ir::{Attr, Attrs, Builder, Ir, Op, OpState, Result, Severity, Type, Value, ensure};
 use tfmill_rewrite::{Pass, PassOption, Run};

@@ -28,6 +28,7 @@ pub static PASSES: &[&Pass] = &[
     &LOWER_COMBINED_SUPPRESSION,
     &LOWER_TENSOR_LISTS,
     &composite::LEGALIZE_DETECTORS,
+    &composite::LEGALIZE_STABLEHLO_COMPOSITES,
     &composite::PREPARE_COMPOSITES,
     &control::AVOID_FLOW_FAULTS,
     &control::LEGALIZE_CONTROL_FLOW,

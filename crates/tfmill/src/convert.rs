@@ -47,7 +47,7 @@ pub fn convert(
     quantize::account(&module, options, &mut summary)?;
     summary.signatures = Signature::all(&module.ir);
     [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_flow::escape::foreign_ops(&module.ir);
-    write::model(&module, output.as_ref(), options, &mut summary)?;
+    write::model(&mut module, output.as_ref(), options, &mut summary)?;
     Ok(summary)
 }
 

@@ -63,6 +63,20 @@ impl Module {
         )
     }
 
+    /// Reads a module whose text is the content of one string attribute.
+    pub fn parse_quoted(text: impl AsRef<[u8]>, options: &ParseOptions) -> Result<Module, Error> {
+        match tfmill_text::parse_attr(&String::from_utf8_lossy(text.as_ref())) {
+            Ok(tfmill_ir::Attr::Str(content)) => Module::parse(content, options),
+            _ => Err(Error::new("the input is not one string in quotes")),
+        }
+    }
+
+    /// The module with its locations, as a string attribute that [`Module::parse_quoted`] reads.
+    pub fn print_quoted(&self) -> String {
+        let text = self.print(&PrintOptions { locations: true, ..PrintOptions::default() });
+        format!("{}\n", tfmill_ir::display::Quoted(text.trim_end().as_bytes()))
+    }
+
     pub(crate) fn verified(ir: Ir) -> Result<Module, Error> {
         let faults = tfmill_ir::verify(&ir, ir.module());
         if faults.is_empty() { Ok(Module { ir }) } else { Err(Error::of(faults)) }

@@ -13,6 +13,8 @@ pub enum Format {
     Mlir,
     /// A frozen, inlined and folded GraphDef that TensorFlow can run.
     GraphDef,
+    /// StableHLO text with one function, `main`, that XLA can compile.
+    StableHlo,
 }
 
 /// How [`crate::convert`] makes a model smaller.

@@ -4,7 +4,7 @@ use super::{ConvertOptions, Format};
 use std::path::Path;
 use tfmill_hlo_io::call_module;
 use tfmill_hlo_to_tf::{EXPAND_CALLS, LEGALIZE_HLO, has_hlo};
-use tfmill_rewrite::{CANONICALIZE, CSE, INLINE, Pipeline};
+use tfmill_rewrite::{CANONICALIZE, CSE, INLINE, Pipeline, SYMBOL_DCE};
 use tfmill_tf_flow::control::FUNCTIONAL_TO_REGIONS;
 use tfmill_tf_flow::islands::{SPLIT_INTO_ISLAND_PER_OP, UPDATE_CONTROL_DEPENDENCIES};
 use tfmill_tf_flow::resources::DECOMPOSE_RESOURCE_OPS;
@@ -12,6 +12,7 @@ use tfmill_tf_io::Source;
 use tfmill_tf_passes::einsum::EINSUM;
 use tfmill_tf_passes::shape_inference::{CHECK_SHAPES, SHAPE_INFERENCE};
 use tfmill_tf_passes::{executor, saved_model, variables};
+use tfmill_tf_to_hlo::{CHECK_EXPORT, TO_STABLEHLO};
 use tfmill_tf_to_tfl as to_tfl;
 use tfmill_tfl_flow::{self as flow, composite, control, escape, state};
 use tfmill_tfl_passes as tfl;
@@ -22,6 +23,9 @@ pub(super) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
         // Its control flow and state have their final form, which the passes on `tf` would undo.
         Format::Tflite if source.format == tfmill_formats::Format::Tflite => {
             optimize().then(&[&control::AVOID_FLOW_FAULTS])
+        }
+        Format::StableHlo => {
+            freeze(folder).followed_by(open_xla_modules()).followed_by(to_stablehlo(folder))
         }
         _ if source.format == tfmill_formats::Format::Tflite => Pipeline::default(),
         Format::Mlir => freeze(folder),
@@ -38,15 +42,26 @@ pub(super) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
 pub(super) fn for_running(folder: &Path) -> Pipeline {
     let has_einsum = |ir: &tfmill_ir::Ir| !ir.find_all(ir.module(), "tf.Einsum").is_empty();
     freeze(folder)
+        .followed_by(open_xla_modules())
         .followed_by(inline())
+        .followed_by(from_hlo(false))
         .followed_by(Pipeline::of(&[&SHAPE_INFERENCE, &EINSUM]).only_if(has_einsum))
 }
 
-fn lower(options: &ConvertOptions, folder: &Path) -> Pipeline {
+/// One function for each signature, of `tf` ops on plain tensors whose shapes are worked out.
+fn flatten(folder: &Path, allow_custom_ops: bool) -> Pipeline {
     inline()
-        .followed_by(from_hlo())
+        .followed_by(from_hlo(allow_custom_ops))
         .followed_by(simplify())
         .followed_by(containers(folder))
+}
+
+fn to_stablehlo(folder: &Path) -> Pipeline {
+    flatten(folder, false).then(&[&TO_STABLEHLO, &CSE, &CHECK_EXPORT])
+}
+
+fn lower(options: &ConvertOptions, folder: &Path) -> Pipeline {
+    flatten(folder, options.allow_custom_ops)
         .followed_by(legalize())
         .followed_by(optimize())
         .followed_by(decompose())
@@ -97,11 +112,14 @@ fn open_xla_modules() -> Pipeline {
 }
 
 /// Comes after inlining, which shows the rules that a weight or a size is a constant.
-fn from_hlo() -> Pipeline {
-    Pipeline::of(&[&EXPAND_CALLS])
+fn from_hlo(allow_custom_ops: bool) -> Pipeline {
+    Pipeline::default()
+        .then_if(allow_custom_ops, &[&composite::LEGALIZE_STABLEHLO_COMPOSITES])
+        .then(&[&EXPAND_CALLS])
         .followed_by(inline())
         .then(&[&CSE])
         .then_with(&LEGALIZE_HLO, &[("complete", "true")])
+        .then(&[&SYMBOL_DCE])
         .only_if(has_hlo)
 }
 

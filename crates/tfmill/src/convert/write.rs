@@ -5,11 +5,12 @@ use crate::output::replace_file;
 use crate::{Error, Module, PrintOptions, write_file};
 use std::path::Path;
 use tfmill_formats::Message;
+use tfmill_ir::{Op, Traits};
 use tfmill_tf_io::{Entry, ExportOptions};
 use tfmill_tflite_io::{Layout, Placement};
 
 pub(super) fn model(
-    module: &Module,
+    module: &mut Module,
     path: &Path,
     options: &ConvertOptions,
     summary: &mut Summary,
@@ -17,6 +18,7 @@ pub(super) fn model(
     match options.format {
         Format::Tflite => tflite(module, path, summary),
         Format::GraphDef => graphdef(module, path, summary),
+        Format::StableHlo => stablehlo(module, path, summary),
         Format::Mlir => {
             let text = module.print(&PrintOptions { locations: true, ..PrintOptions::default() });
             let ops = module.ir.descendants(module.ir.module());
@@ -34,6 +36,17 @@ fn tflite(module: &Module, path: &Path, summary: &mut Summary) -> Result<(), Err
     let layout = Layout::new(model, Placement::Vectors);
     summary.bytes = layout.size();
     replace_file(path, |file| layout.write_to(file))
+}
+
+fn stablehlo(module: &mut Module, path: &Path, summary: &mut Summary) -> Result<(), Error> {
+    tfmill_tf_to_hlo::make_main(&mut module.ir);
+    let ir = &module.ir;
+    let computes =
+        |op: &Op| !ir.has(*op, Traits::CONSTANT.and(Traits::TERMINATOR).and(Traits::FUNCTION));
+    summary.operators = ir.descendants(ir.module()).into_iter().filter(computes).count();
+    let text = module.print(&PrintOptions::default());
+    summary.bytes = text.len() as u64;
+    write_file(path, text.as_bytes())
 }
 
 fn graphdef(module: &Module, path: &Path, summary: &mut Summary) -> Result<(), Error> {

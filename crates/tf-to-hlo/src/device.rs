@@ -1,0 +1,26 @@
+//! What depends on the device that XLA compiles for.
+
+use tfmill_ir::{Builder, Tensor, bail};
+use tfmill_rewrite::{Pass, PassOption};
+
+const PHILOX: i32 = 1;
+const XLA_DEFAULT: i32 = 3;
+
+pub static TRANSFORMS: Pass = Pass::on_functions(
+    "tfxla-device-specific-transforms",
+    "Replaces the question for the device's random number algorithm by its answer",
+    |ir, function, run| {
+        let algorithm = match run.options.text("device-type") {
+            "XLA_CPU_JIT" | "XLA_GPU_JIT" => PHILOX,
+            "XLA_TPU_JIT" => XLA_DEFAULT,
+            "" => return Ok(()),
+            other => bail!("knows no device type '{other}'"),
+        };
+        for op in ir.find_all(function, "tf.StatelessRandomGetAlg") {
+            let answer = Builder::before(ir, op).constant(Tensor::scalar(algorithm));
+            ir.replace(op, &[answer]);
+        }
+        Ok(())
+    },
+)
+.options(&[PassOption::new("device-type", "", "XLA_CPU_JIT, XLA_GPU_JIT or XLA_TPU_JIT")]);
