@@ -83,7 +83,9 @@ fn logistic(rw: &mut Rewriter, div: Div) -> Option<Value> {
 /// broadcasts back along that axis.
 fn reduced_rows(ir: &Ir, value: Value, name: &str) -> Option<Value> {
     let [x, axes] = operands_of(ir, value, name)?;
-    let keeps_axis = ir.flag(ir.defining_op(value)?, "keep_dims") || ir.rank(x) == Some(1);
+    let is_one_row =
+        ir.shape(x).is_some_and(|shape| shape.iter().rev().skip(1).all(|&size| size == 1));
+    let keeps_axis = ir.flag(ir.defining_op(value)?, "keep_dims") || is_one_row;
     (keeps_axis && is_last_axis(ir, axes, x) && ir.ty(x).is_float()).then_some(x)
 }
 
