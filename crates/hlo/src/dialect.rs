@@ -55,6 +55,13 @@ pub fn change_dialect(ir: &mut Ir, op: Op, dialect: &str) {
         });
         respelled.into_iter().for_each(|value| ir.set_attr(op, attr.name, value));
     }
+    let tokens =
+        [from, dialect].map(|prefix| Type::dialect(intern(&format!("{prefix}.token")), &[]));
+    for result in ir.results(op).to_vec() {
+        if ir.ty(result) == tokens[0] {
+            ir.set_type(result, tokens[1]);
+        }
+    }
     ir.rename(op, &name);
 }
 

@@ -8,7 +8,7 @@ mod parser;
 mod printer;
 
 pub use parser::{Argument, ParseOptions, Parser, ValueRef, parse, parse_attr, parse_type};
-pub use printer::{PrintOptions, Printer, print};
+pub use printer::{PrintOptions, Printer, print, stream};
 
 use tfmill_ir::{Ir, Op, OpState, Result};
 

@@ -18,10 +18,24 @@ pub struct PrintOptions {
 
 /// The text of `op` and all it holds.
 pub fn print(ir: &Ir, op: Op, options: PrintOptions) -> String {
-    let mut printer =
-        Printer { ir, options, names: names::assign(ir, op), text: String::new(), indent: 0 };
-    printer.statement(op);
-    printer.text + "\n"
+    Printer::finished(ir, op, options, None).text
+}
+
+/// As [`print`], but the text of a large constant goes to `out` without ever being held whole.
+pub fn stream(
+    ir: &Ir,
+    op: Op,
+    options: PrintOptions,
+    out: &mut dyn std::io::Write,
+) -> std::io::Result<()> {
+    let Printer { text, deferred, .. } = Printer::finished(ir, op, options, Some(Vec::new()));
+    let mut done = 0;
+    for (offset, constant) in deferred.into_iter().flatten() {
+        write!(out, "{}{constant}", &text[done..offset])?;
+        constant.as_tensor().into_iter().for_each(|tensor| tensor.release());
+        done = offset;
+    }
+    out.write_all(&text.as_bytes()[done..])
 }
 
 /// Methods return the printer so that calls chain; `write!` works on it too.
@@ -31,6 +45,23 @@ pub struct Printer<'a> {
     names: Vec<Option<ValueName>>,
     text: String,
     indent: usize,
+    /// When streaming, the constants that are left out of `text`, and where each belongs.
+    deferred: Option<Vec<(usize, Attr)>>,
+}
+
+impl<'a> Printer<'a> {
+    fn finished(
+        ir: &'a Ir,
+        op: Op,
+        options: PrintOptions,
+        deferred: Option<Vec<(usize, Attr)>>,
+    ) -> Printer<'a> {
+        let names = names::assign(ir, op);
+        let mut printer = Printer { ir, options, names, text: String::new(), indent: 0, deferred };
+        printer.statement(op);
+        printer.text("\n");
+        printer
+    }
 }
 
 impl Printer<'_> {
@@ -105,6 +136,10 @@ impl Printer<'_> {
     pub fn attr(&mut self, attr: &Attr) -> &mut Self {
         match self.options.elide_above.map(usize::from) {
             Some(most) => write!(self, "{attr:.most$}"),
+            None if let (Some(deferred), Attr::Dense(..)) = (&mut self.deferred, attr) => {
+                deferred.push((self.text.len(), attr.clone()));
+                self
+            }
             None => write!(self, "{attr}"),
         }
     }
@@ -199,6 +234,9 @@ impl Printer<'_> {
         let start = self.text.len();
         if self.options.generic || self.custom_op(op).is_none() {
             self.text.truncate(start);
+            self.deferred
+                .iter_mut()
+                .for_each(|it| it.truncate(it.partition_point(|it| it.0 < start)));
             self.generic_op(op);
         }
         if self.options.locations {

@@ -1,7 +1,7 @@
 //! `chlo`: its special functions, and its broadcasting spelled out.
 
-use crate::build::{HloExpr, op};
 use tfmill_hlo::attrs;
+use tfmill_hlo_passes::build::{HloExpr, op};
 use tfmill_ir::{intern, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::{Rule, rules};

@@ -1,9 +1,9 @@
 //! Convolutions, and their gradients with respect to the input.
 
-use crate::build::{DIALECT, HloExpr, list, result_shape};
 use tfmill_hlo::attrs::padding;
 use tfmill_hlo::dimensions::Convolution;
 use tfmill_hlo::window::Axis;
+use tfmill_hlo_passes::build::{DIALECT, HloExpr, list, result_shape};
 use tfmill_ir::require;
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;

@@ -1,7 +1,7 @@
 //! Ops that work on each element alone. Those that broadcast become `chlo` ops first.
 
-use crate::build::{DIALECT, HloExpr, list};
 use tfmill_hlo::attrs::enum_attr;
+use tfmill_hlo_passes::build::{DIALECT, HloExpr, list};
 use tfmill_ir::{Attr, DType, Name, Type, intern, require};
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
@@ -131,7 +131,7 @@ fn binary(site: Site) -> Option<Expr> {
         false => a.op(intern(&format!("chlo.broadcast_{name}")), &[b]),
     };
     let (low, high) = (ranks[0].min(ranks[1]) as i64, ranks[0].max(ranks[1]) as i64);
-    if low != high {
+    if low != high && low > 0 {
         draft = draft.attr("broadcast_dimensions", list(&(high - low..high).collect::<Vec<_>>()));
     }
     let shape = tfmill_kernels::shape::broadcast(a.shape()?, b.shape()?).ok()?;

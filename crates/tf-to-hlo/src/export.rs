@@ -15,14 +15,13 @@ pub static VERIFY_LEGALIZATION: Pass = Pass::on_functions(
     |ir, function, run| {
         let keeps_chlo = !run.options.flag("legalize-chlo")?;
         for op in ir.descendants(function) {
-            match ir.dialect_name(op) {
-                "mhlo" | "stablehlo" if has_open_size(ir, op) => {
-                    return Err(ir.error(op, "has an open size"));
-                }
-                "mhlo" | "stablehlo" | "func" | "arith" | "tensor" | "shape" => {}
-                "chlo" if keeps_chlo => {}
-                _ => return Err(ir.error(op, "has not been legalized")),
-            }
+            let fault = match ir.dialect_name(op) {
+                "mhlo" | "stablehlo" if has_open_size(ir, op) => "has an open size",
+                "mhlo" | "stablehlo" | "func" | "arith" | "tensor" | "shape" => continue,
+                "chlo" if keeps_chlo => continue,
+                _ => "has not been legalized",
+            };
+            run.report(ir.error(op, fault));
         }
         Ok(())
     },

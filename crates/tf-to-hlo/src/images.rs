@@ -1,6 +1,6 @@
 //! Resizing images, by gathering along one axis after the other.
 
-use crate::build::result_shape;
+use tfmill_hlo_passes::build::result_shape;
 use tfmill_ir::{Tensor, Type, require};
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};

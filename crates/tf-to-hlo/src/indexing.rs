@@ -1,9 +1,9 @@
 //! Gathers and scatters.
 
-use crate::build::{
+use tfmill_hlo::dimensions::{Gather, Scatter, others};
+use tfmill_hlo_passes::build::{
     DIALECT, HloExpr, axis_of, combining, iota, list, neutral, result_shape, with_body,
 };
-use tfmill_hlo::dimensions::{Gather, Scatter, others};
 use tfmill_ir::{Name, Tensor, Type, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;

@@ -1,6 +1,6 @@
 //! Ops that make or rearrange whole tensors.
 
-use crate::build::{HloExpr, axis_of, iota, op, result_shape};
+use tfmill_hlo_passes::build::{HloExpr, axis_of, iota, op, result_shape};
 use tfmill_ir::require;
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;

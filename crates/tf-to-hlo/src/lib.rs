@@ -3,13 +3,13 @@
 //! The ops with a close counterpart have a rule here. All others are first spelled out in those by
 //! the rules that the `.tflite` converter uses too.
 
-mod build;
 mod chlo;
 mod control;
 mod convolution;
 mod device;
 mod elementwise;
 mod export;
+mod host;
 mod images;
 mod indexing;
 mod layout;
@@ -67,6 +67,7 @@ static DIRECT: &[&[Rule]] = &[
     pooling::RULES,
     normalization::RULES,
     images::RULES,
+    host::RULES,
 ];
 
 /// No op is spelled out in more steps.

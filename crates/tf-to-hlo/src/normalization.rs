@@ -1,8 +1,8 @@
 //! Batch normalization and its gradient, and local response normalization.
 
-use crate::build::HloExpr;
 use tfmill_hlo::dimensions::{others, pick};
 use tfmill_hlo::window::Axis;
+use tfmill_hlo_passes::build::HloExpr;
 use tfmill_ir::{Attr, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;

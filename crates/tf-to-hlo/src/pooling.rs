@@ -1,8 +1,8 @@
 //! Pools.
 
-use crate::build::{HloExpr, accumulator, combining, with_body, with_window};
 use crate::convolution::window_axes;
 use tfmill_hlo::window::Axis;
+use tfmill_hlo_passes::build::{HloExpr, accumulator, combining, with_body, with_window};
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
 use tfmill_tf::formulas;

@@ -1,8 +1,8 @@
 //! Matrix products and Fourier transforms.
 
-use crate::build::{DIALECT, HloExpr, list};
 use tfmill_hlo::attrs::enum_attr;
 use tfmill_hlo::dimensions::Dot;
+use tfmill_hlo_passes::build::{DIALECT, HloExpr, list};
 use tfmill_ir::require;
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;

@@ -1,8 +1,8 @@
 //! Reductions, running totals and sorting.
 
-use crate::build::{HloExpr, accumulator, axis_of, iota, list, neutral, with_body};
 use tfmill_hlo::dimensions::{inverse, others, pick};
 use tfmill_hlo::window::Axis;
+use tfmill_hlo_passes::build::{HloExpr, accumulator, axis_of, iota, list, neutral, with_body};
 use tfmill_ir::{Type, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;

@@ -1,6 +1,6 @@
 //! Taking and replacing parts of tensors.
 
-use crate::build::{HloExpr, axis_of, list, result_shape};
+use tfmill_hlo_passes::build::{HloExpr, axis_of, list, result_shape};
 use tfmill_ir::{Type, require};
 use tfmill_kernels::strided_slice::{Masks, StridedSlice};
 use tfmill_rewrite::Rule;

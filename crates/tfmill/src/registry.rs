@@ -36,6 +36,7 @@ pub(crate) fn passes() -> Vec<&'static Pass> {
     passes.push(&crate::standard_pipeline::STANDARD_PIPELINE);
     passes.extend(tfmill_bridge::PASSES.concat());
     passes.extend(tfmill_hlo_io::PASSES);
+    passes.extend(tfmill_hlo_passes::PASSES);
     passes.extend(tfmill_hlo_to_tf::PASSES);
     passes.extend(tfmill_tf_to_hlo::PASSES);
     passes.extend(tfmill_tf_flow::PASSES.concat());

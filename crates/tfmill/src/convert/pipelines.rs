@@ -3,9 +3,10 @@
 use super::{ConvertOptions, Format};
 use std::path::Path;
 use tfmill_hlo_io::call_module;
+use tfmill_hlo_passes::UNFUSE_BATCH_NORM;
 use tfmill_hlo_to_tf::{EXPAND_CALLS, LEGALIZE_HLO, has_hlo};
 use tfmill_rewrite::{CANONICALIZE, CSE, INLINE, Pipeline, SYMBOL_DCE};
-use tfmill_tf_flow::control::FUNCTIONAL_TO_REGIONS;
+use tfmill_tf_flow::control::{DROP_WHILE_SHAPE_INVARIANT, FUNCTIONAL_TO_REGIONS};
 use tfmill_tf_flow::islands::{SPLIT_INTO_ISLAND_PER_OP, UPDATE_CONTROL_DEPENDENCIES};
 use tfmill_tf_flow::resources::DECOMPOSE_RESOURCE_OPS;
 use tfmill_tf_io::Source;
@@ -57,7 +58,11 @@ fn flatten(folder: &Path, allow_custom_ops: bool) -> Pipeline {
 }
 
 fn to_stablehlo(folder: &Path) -> Pipeline {
-    flatten(folder, false).then(&[&TO_STABLEHLO, &CSE, &CHECK_EXPORT])
+    flatten(folder, false).then(&[&DROP_WHILE_SHAPE_INVARIANT, &SHAPE_INFERENCE]).then(&[
+        &TO_STABLEHLO,
+        &CSE,
+        &CHECK_EXPORT,
+    ])
 }
 
 fn lower(options: &ConvertOptions, folder: &Path) -> Pipeline {
@@ -117,7 +122,7 @@ fn from_hlo(allow_custom_ops: bool) -> Pipeline {
         .then_if(allow_custom_ops, &[&composite::LEGALIZE_STABLEHLO_COMPOSITES])
         .then(&[&EXPAND_CALLS])
         .followed_by(inline())
-        .then(&[&CSE])
+        .then(&[&UNFUSE_BATCH_NORM, &CSE])
         .then_with(&LEGALIZE_HLO, &[("complete", "true")])
         .then(&[&SYMBOL_DCE])
         .only_if(has_hlo)

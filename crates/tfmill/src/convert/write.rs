@@ -3,6 +3,8 @@
 use super::{ConvertOptions, Format, Summary};
 use crate::output::replace_file;
 use crate::{Error, Module, PrintOptions, write_file};
+use std::cell::Cell;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 use tfmill_formats::Message;
 use tfmill_ir::{Op, Traits};
@@ -44,9 +46,15 @@ fn stablehlo(module: &mut Module, path: &Path, summary: &mut Summary) -> Result<
     let computes =
         |op: &Op| !ir.has(*op, Traits::CONSTANT.and(Traits::TERMINATOR).and(Traits::FUNCTION));
     summary.operators = ir.descendants(ir.module()).into_iter().filter(computes).count();
-    let text = module.print(&PrintOptions::default());
-    summary.bytes = text.len() as u64;
-    write_file(path, text.as_bytes())
+    let bytes = Cell::new(0);
+    replace_file(path, |file| {
+        let mut out = BufWriter::with_capacity(1 << 16, file);
+        tfmill_text::stream(ir, ir.module(), Default::default(), &mut out)?;
+        out.flush()?;
+        file.metadata().map(|metadata| bytes.set(metadata.len()))
+    })?;
+    summary.bytes = bytes.get();
+    Ok(())
 }
 
 fn graphdef(module: &Module, path: &Path, summary: &mut Summary) -> Result<(), Error> {
