@@ -2,8 +2,8 @@
 
 mod addons;
 mod detector;
-mod text;
 mod stablehlo;
+mod text;
 
 pub(crate) use detector::DETECTOR;
 pub use detector::LEGALIZE_DETECTORS;
