@@ -141,6 +141,10 @@ fn default_ranges(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
             matches!(role(ir, used.op), Some(Role::Layer(layer)) if layer.bias == used.index())
         })
     };
+    ensure!(
+        !ops.iter().any(|&op| ir.is(op, "tf_executor.graph")),
+        "must not hold an executor graph"
+    );
     let mut values = ir.function_args(function).to_vec();
     values.extend(ops.iter().flat_map(|&op| real_results(ir, op)));
     values.retain(|&value| lacks_type(ir, value) && !is_bias(ir, value));

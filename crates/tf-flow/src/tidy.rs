@@ -11,6 +11,7 @@ pub use passthrough::MATERIALIZE_PASSTHROUGH_OPS;
 use tfmill_ir::{Attr, Attrs, Ir, Op, Result, Traits};
 use tfmill_rewrite::Pass;
 use tfmill_text::PrintOptions;
+use tfmill_tf::saved_model;
 
 pub(crate) static PASSES: &[&Pass] = &[
     &DATA_OPTIMIZATION,
@@ -41,7 +42,12 @@ pub static STRIP_NOINLINE: Pass = Pass::on_module(
 pub static STRIP_SAVED_MODEL_METADATA: Pass = Pass::on_module(
     "tf-strip-saved-module-metadata",
     "Removes the tf_saved_model attributes of the module and its functions",
-    |ir, module, _| strip(ir, module, |name, _| name.starts_with("tf_saved_model.")),
+    |ir, module, _| {
+        if let Some(op) = saved_model::session_initializer(ir, module) {
+            return Err(ir.error(op, "must become a function first, or nothing would run it"));
+        }
+        strip(ir, module, |name, _| name.starts_with("tf_saved_model."))
+    },
 );
 
 pub static STRIP_TF_ATTRIBUTES: Pass = Pass::on_module(

@@ -1,6 +1,7 @@
 //! Passes over a SavedModel's assets and global tensors.
 
 mod assets;
+mod entry_points;
 mod globals;
 mod initializers;
 mod lift;
@@ -9,9 +10,12 @@ mod ml_program;
 use tfmill_rewrite::Pass;
 
 pub use assets::ASSET_SINKING;
+pub use entry_points::{ADD_FUNCTIONS_FOR_EXPORTED_NAMES, SESSION_INITIALIZER_TO_FUNCTION};
 pub use globals::{FREEZE_GLOBAL_TENSORS, OPTIMIZE_GLOBAL_TENSORS};
 
 pub static PASSES: &[&Pass] = &[
+    &ADD_FUNCTIONS_FOR_EXPORTED_NAMES,
+    &SESSION_INITIALIZER_TO_FUNCTION,
     &ASSET_SINKING,
     &assets::FREEZE_ASSETS,
     &globals::DEDUPLICATE_BOUND_INPUTS,

@@ -68,10 +68,15 @@ fn run(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
     let single_batch = run.options.flag("default-to-single-batch")?;
     let update_in_place = run.options.flag("enable-dynamic-update-slice")?;
     let mut is_inferred = true;
+    // The op that makes an array outlives its lowering while the handle still goes round a loop.
+    let mut lowered: FxHashSet<Op> = FxHashSet::default();
     while has_lists(ir, module) {
         let wiring = Wiring::of(ir, module);
         let (mut ready, mut stuck) = (Vec::new(), Vec::new());
         for list in lists(ir, module, &wiring) {
+            if list.accesses.iter().all(|access| lowered.contains(&access.op)) {
+                continue;
+            }
             let layout = check_ends(ir, &wiring, &list)
                 .and_then(|()| Layout::of(ir, &list, single_batch, update_in_place));
             match layout {
@@ -90,6 +95,7 @@ fn run(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
             return give_up(ir, &stuck, run);
         }
         run.count("lists", ready.len());
+        lowered.extend(ready.iter().flat_map(|(list, _)| &list.accesses).map(|access| access.op));
         rewire::lower(ir, &wiring, &ready);
         is_inferred = false;
     }

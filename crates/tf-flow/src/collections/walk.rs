@@ -103,6 +103,10 @@ pub(super) fn decompose(ir: &mut Ir, module: Op, kind: &'static Kind) -> Result 
     Ok(())
 }
 
+/// The ops whose results are, one for one, what a region of theirs yields.
+const FORWARDERS: &[&str] =
+    &["tf.CaseRegion", "tf.IfRegion", "tf_device.cluster", "tf_device.launch"];
+
 struct Walk {
     kind: &'static Kind,
     known: Known,
@@ -160,6 +164,10 @@ impl Walk {
             ensure!(
                 !(yields_collection && self.kind.is_handle),
                 "must not give a handle as a result"
+            );
+            ensure!(
+                !yields_collection || FORWARDERS.contains(&ir.name(op)),
+                "cannot give a collection"
             );
             if yields_collection { self.leave(ir, op, &blocks) } else { Ok(()) }
         }

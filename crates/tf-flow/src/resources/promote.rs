@@ -9,6 +9,7 @@ use crate::support::{resources, substitute};
 use rustc_hash::FxHashMap;
 use tfmill_ir::{Attr, Attrs, Block, Ir, Op, Result, Traits, Value};
 use tfmill_rewrite::{Pass, PassOption};
+use tfmill_tf::saved_model::{UNDER_CONSTRUCTION, has_semantics};
 
 pub static PROMOTE_VAR_HANDLES_TO_ARGS: Pass = Pass::on_functions(
     "tf-promote-var-handles-to-args",
@@ -38,9 +39,13 @@ pub static PROMOTE_RESOURCES_TO_ARGS: Pass = Pass::on_module(
 const NAME: &str = "tf.resource_name";
 
 fn body_of(ir: &Ir, function: Op) -> Result<Block> {
-    let is_called = || mentioned_functions(ir, ir.symbol_table(function)).contains(&function);
-    if !promotable(ir, function).is_empty() && is_called() {
-        return Err(ir.error(function, "is called, so it cannot gain arguments"));
+    let module = ir.symbol_table(function);
+    let is_finished = has_semantics(ir, module) && !ir.flag(module, UNDER_CONSTRUCTION);
+    let is_fixed = || is_finished || mentioned_functions(ir, module).contains(&function);
+    if !promotable(ir, function).is_empty() && is_fixed() {
+        return Err(
+            ir.error(function, "cannot gain arguments: it is called, or part of a SavedModel")
+        );
     }
     only_block(ir, function)
         .ok_or_else(|| ir.error(function, "needs one block that ends in a return"))

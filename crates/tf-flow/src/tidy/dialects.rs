@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 use tfmill_ir::{Block, Builder, Ir, Name, Op, OpState, Position, Traits, Value};
 use tfmill_rewrite::Pass;
+use tfmill_tf::saved_model::has_semantics;
 
 pub static ORDER_BY_DIALECT: Pass = Pass::on_module(
     "tf-order-by-dialect",
@@ -124,8 +125,8 @@ fn outline(ir: &mut Ir, function: Op, run: &[Op], dialect: Name) -> Option<()> {
     let outlined =
         outline_region(ir, region, &inputs, &format!("{}_{dialect}", ir.symbol_name(function)?))?;
     ir.set_attr(outlined, "dialect", dialect);
-    // Each is an entry point for the compiler of its dialect.
-    ir.set_public(outlined, true);
+    // Each is an entry point for the compiler of its dialect, but a SavedModel lists its own.
+    ir.set_public(outlined, !has_semantics(ir, ir.symbol_table(function)));
     ir.add_symbol(function, outlined);
     ir.set_attr(call, "callee", symbol(ir, outlined));
     ir.set_operands(call, &inputs);

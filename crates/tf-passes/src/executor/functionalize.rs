@@ -32,7 +32,9 @@ pub(super) static GRAPH_OPTIMIZATION: Pass = Pass::on_module(
             bail!("cannot run the graph pass '{other}': only FunctionalizeControlFlowForXlaPass exists");
         }
         for function in ir.functions(module) {
-            ir.set_public(function, ir.symbol_name(function) == Some("main"));
+            if !tfmill_tf::saved_model::has_semantics(ir, module) {
+    ir.set_public(function, ir.symbol_name(function) == Some("main"));
+}
         }
         if passes.is_empty() { Ok(()) } else { functionalize_module(ir, module) }
     },

@@ -14,6 +14,8 @@ pub static RAISE_CUSTOM_OPS: Pass = Pass::on_functions(
         let mut ops = ir.descendants(function);
         ops.retain(|&op| {
             ir.dialect_name(op) == "tf"
+                && ir.next(op).is_some()
+                && ir.captures(ir.regions(op)).is_empty()
                 && (is_unknown(op) || targets.contains(&ir.name(op)))
                 && !ir.parent(op).is_some_and(|parent| ir.is(parent, "tfl.custom_tf"))
         });

@@ -48,6 +48,8 @@ fn must_keep_place(ir: &Ir, op: Op) -> bool {
     let runs_subgraph = matches!(ir.name(op), "tf.If" | "tfl.if" | "tfl.while" | "tfl.call_once");
     let is_wrapper = |op| matches!(ir.name(op), "tfl.control_node" | "tfl.custom_tf");
     let is_operator = !ir.has(op, Traits::TERMINATOR)
+        && ir.next(op).is_some()
+        && ir.dialect_name(op) != "tf_executor"
         && !ir.is(op, "tfl.control_node")
         && !ir.parent(op).is_some_and(is_wrapper);
     is_operator && (runs_subgraph || values.any(|&value| is_resource(ir.ty(value))))

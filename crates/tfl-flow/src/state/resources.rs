@@ -66,6 +66,10 @@ impl Resource {
     pub fn shape_handles(&self, ir: &mut Ir, shape: &[i64]) {
         for &handle in &self.handles {
             ir.set_type(handle, Type::tensor(shape, ir.element(handle)));
+            let owner = ir.defining_block(handle).and_then(|block| ir.block_owner(block));
+            if let Some(function) = owner.filter(|&op| ir.has(op, tfmill_ir::Traits::FUNCTION)) {
+                ir.sync_signature(function);
+            }
         }
     }
 }
