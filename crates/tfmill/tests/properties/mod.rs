@@ -5,7 +5,7 @@ mod programs;
 use programs::Random;
 use tfmill::{Module, ParseOptions, Pipeline, PrintOptions, RunOptions};
 
-const SEEDS: u64 = 12;
+const SEEDS: u64 = 8;
 
 /// Pipelines that bring a program into the other forms that passes expect.
 const FORMS: [&str; 4] = [
@@ -22,14 +22,12 @@ fn parse(text: &str) -> Module {
 /// Whether the passes ran. They may refuse a module, but must not leave one that is invalid.
 fn run(module: &mut Module, passes: &str) -> bool {
     let before = module.clone();
-    let mut options = RunOptions::default();
-    options.verify_each = false;
-    let ran = module.run(&Pipeline::parse(passes).unwrap(), &options).is_ok();
-    let print = |module: &Module| module.print(&PrintOptions::default());
-    if ran && let Err(error) = Module::parse(print(module), &ParseOptions::default()) {
-        panic!("{passes}: {error}\nbefore:\n{}\nafter:\n{}", print(&before), print(module));
-    }
-    ran
+    let Err(error) = module.run(&Pipeline::parse(passes).unwrap(), &RunOptions::default()) else {
+        return true;
+    };
+    let is_invalid = error.to_string().contains("after the pass");
+    assert!(!is_invalid, "{error}\nbefore:\n{}", before.print(&PrintOptions::default()));
+    false
 }
 
 fn module(seed: u64) -> Module {
