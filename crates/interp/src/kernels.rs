@@ -55,7 +55,14 @@ fn single(n: &Node) -> Option<Tensor> {
         "tfl.matrix_diag" | "tfl.matrix_set_diag" => indexing::set_diagonal(n),
         "tfl.sparse_to_dense" | "tf.SparseToDense" => indexing::sparse_to_dense(n),
         "tfl.bucketize" | "tf.Bucketize" => indexing::bucketize(n),
-        "tfl.rfft2d" => signal::rfft_2d(n),
+        "tfl.rfft2d" | "tf.RFFT2D" | "tf.RFFT" => signal::rfft(n),
+        "tfl.random_uniform" | "tf.RandomUniform" => signal::noise(n, false),
+        "tfl.random_standard_normal" | "tf.RandomStandardNormal" => signal::noise(n, true),
+        "tf.BatchMatMulV3" => layers::matmul(n),
+        "tf.SegmentSum" | "tf.UnsortedSegmentSum" | "tf.UnsortedSegmentProd" => {
+            indexing::segments(n)
+        }
+        "tf.UnsortedSegmentMax" | "tf.UnsortedSegmentMin" => indexing::segments(n),
         "tfl.dequantize" => n.constant(0)?.cast(DType::F32).ok(),
         "tf.CheckNumerics" | "tf.Print" => n.constant(0),
         name if name.starts_with("tfl.") && name.contains("segment_") => indexing::segments(n),

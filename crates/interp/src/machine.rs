@@ -19,6 +19,8 @@ pub enum Datum {
     /// Names a variable or a table.
     Handle(String),
     List(List),
+    /// Comes from a custom op that was skipped.
+    Unknown,
     /// An omitted operand, a control token, or a value that is no longer needed.
     Nothing,
 }
@@ -60,6 +62,7 @@ pub struct Interpreter {
     called_once: FxHashSet<Op>,
     state: State,
     memory: Memory,
+    skips_custom_ops: bool,
 }
 
 /// Deeper calls would exhaust the stack.
@@ -80,7 +83,17 @@ impl Interpreter {
             called_once: FxHashSet::default(),
             state: State::default(),
             memory: Memory::default(),
+            skips_custom_ops: false,
         }
+    }
+
+    /// As [`Interpreter::run`] for the observer's sake alone. Custom ops are skipped, and so is all
+    /// that depends on them.
+    pub fn observe(&mut self, function: Op, inputs: &[Tensor], observe: Observer) -> Result {
+        self.skips_custom_ops = true;
+        let outcome = self.start(function, inputs, observe);
+        self.skips_custom_ops = false;
+        outcome.map(drop)
     }
 
     /// Quantized inputs and outputs are the real numbers that they stand for.
@@ -90,13 +103,16 @@ impl Interpreter {
         inputs: &[Tensor],
         observe: Observer,
     ) -> Result<Vec<Tensor>> {
+        let outputs = self.start(function, inputs, observe)?;
+        let tensors = outputs.iter().map(|output| output.tensor().cloned()).collect::<Option<_>>();
+        tensors.ok_or_else(|| "an output is not a plain tensor".into())
+    }
+
+    fn start(&mut self, function: Op, inputs: &[Tensor], observe: Observer) -> Result<Vec<Datum>> {
         for initializer in std::mem::take(&mut self.initializers) {
             self.call(initializer, Vec::new(), observe)?;
         }
-        let outputs =
-            self.call(function, inputs.iter().cloned().map(Datum::Tensor).collect(), observe)?;
-        let tensors = outputs.iter().map(|output| output.tensor().cloned()).collect::<Option<_>>();
-        tensors.ok_or_else(|| "an output is not a plain tensor".into())
+        self.call(function, inputs.iter().cloned().map(Datum::Tensor).collect(), observe)
     }
 
     fn call(&mut self, function: Op, inputs: Vec<Datum>, observe: Observer) -> Result<Vec<Datum>> {
@@ -155,6 +171,10 @@ impl Interpreter {
             return Ok(vec![ir.get(op, "value").map_or(Datum::Nothing, Datum::Tensor)]);
         }
         let mut operands = self.read(ir.operands(op));
+        let is_skipped = self.skips_custom_ops && ir.is(op, "tfl.custom");
+        if is_skipped || operands.iter().any(|operand| matches!(operand, Datum::Unknown)) {
+            return Ok(vec![Datum::Unknown; ir.results(op).len()]);
+        }
         let region = |index| ir.region_body(op, index).ok_or("lacks a region");
         match ir.name(op) {
             "tfl.while" | "tf.WhileRegion" => {

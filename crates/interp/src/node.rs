@@ -1,7 +1,7 @@
 //! An op that is about to run, as kernels see it.
 
 use rustc_hash::FxHashMap;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::rc::Rc;
 use tfmill_ir::{Bytes, DType, Op, Query, Tensor, require};
@@ -57,6 +57,7 @@ pub struct Memory {
     pub filters: RefCell<FxHashMap<Op, Rc<Filter>>>,
     /// The hidden and the cell state of recurrent layers.
     pub recurrent: RefCell<FxHashMap<Op, [Vec<f32>; 2]>>,
+    pub noise: Cell<u64>,
 }
 
 /// Dereferences to the [`Query`] that knows the operands.

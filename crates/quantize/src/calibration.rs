@@ -7,9 +7,10 @@ use crate::prepare::STATS;
 use crate::roles::{Role, SAFE_DIVISOR, is_real, real_operands, real_results, role};
 use crate::round_trip::{intercept, source};
 use histogram::Histogram;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tfmill_ir::{Ir, Op, OpState, Tensor, Value};
 use tfmill_nn::Fold;
+use tfmill_tfl::Activation;
 
 /// Takes the same memory however many samples it has seen.
 #[derive(Default)]
@@ -45,7 +46,7 @@ impl Calibration {
                 (*min, *max) = (min.min(low), max.max(high))
             });
         }
-        if ir.single_user(value).is_some_and(|user| ir.is(user, "tfl.softmax")) {
+        if only_feeds_softmax(ir, value) {
             let peaks = tfmill_nn::fold(Fold::Max, elements, [elements.len() / width, width, 1]);
             let lowest = self.lowest_peaks.entry(value).or_insert(f32::INFINITY);
             *lowest = peaks.into_iter().fold(*lowest, f32::min);
@@ -86,7 +87,9 @@ impl Calibration {
         }
         let ranges: FxHashMap<_, _> =
             merged.iter().map(|(&root, all)| (root, all.best_range(bits))).collect();
-        values.retain(|&value| is_real(ir, value) && !has_trained_range(ir, value));
+        let in_float = if bits == 16 { variances(ir, &ops) } else { FxHashSet::default() };
+        values
+            .retain(|&it| is_real(ir, it) && !has_trained_range(ir, it) && !in_float.contains(&it));
         for value in values {
             if let Some(&Some((min, max))) = ranges.get(&groups.root(value)) {
                 let state =
@@ -110,10 +113,7 @@ impl Calibration {
             "tfl.logistic" => (-faint, faint),
             "tfl.tanh" => (-faint / 2.0, faint / 2.0),
             // A mask adds huge negative numbers, of which only their being small matters.
-            "tfl.softmax" if ir.get(user, "beta") == Some(1.0f32) => {
-                (self.lowest_peaks.get(&value).map_or(-OPEN, |peak| peak - 3.0 * faint), OPEN)
-            }
-            _ => (-OPEN, OPEN),
+            _ => (self.lowest_peaks.get(&value).map_or(-OPEN, |peak| peak - 3.0 * faint), OPEN),
         }
     }
 }
@@ -123,6 +123,38 @@ fn input_channels(ir: &Ir, user: Op, value: Value, width: usize) -> Option<usize
     let depth = ir.ty(ir.operand(user, 1)?).dim(1).filter(|_| ir.is(user, "tfl.fully_connected"));
     let channels = depth.map_or(width, |depth| depth as usize);
     (ir.operand(user, layer.input) == Some(value) && channels > 0).then_some(channels)
+}
+
+/// Directly, or after the same number has been added to every element.
+fn only_feeds_softmax(ir: &Ir, value: Value) -> bool {
+    let is_plain = |op: Op| ir.get(op, "fused_activation_function") == Some(Activation::None);
+    let shifts = |&op: &Op| {
+        ir.is(op, "tfl.add")
+            && is_plain(op)
+            && ir.operand(op, 1).and_then(|it| ir.const_splat(it)).is_some()
+    };
+    let shifted = ir.single_user(value).filter(shifts).and_then(|op| ir.result(op));
+    let user = ir.single_user(shifted.unwrap_or(value));
+    user.is_some_and(|user| ir.is(user, "tfl.softmax") && ir.get(user, "beta") == Some(1.0f32))
+}
+
+/// Squares that are computed in float, and their sums on the way to a root. They span twice as many
+/// bits as what was squared, so that no grid suits both the usual ones and the largest.
+fn variances(ir: &Ir, ops: &[Op]) -> FxHashSet<Value> {
+    let mut variances = FxHashSet::default();
+    for &op in ops {
+        let mut computed =
+            real_operands(ir, op).into_iter().filter(|it| ir.constant_attr(it.1).is_none());
+        let is_variance = match ir.name(op) {
+            "tfl.square" | "tfl.squared_difference" => true,
+            "tfl.add" | "tfl.maximum" | "tfl.mean" | "tfl.sub" | "tfl.sum" => {
+                computed.all(|it| variances.contains(&it.1))
+            }
+            _ => false,
+        };
+        variances.extend(ir.result(op).filter(|_| is_variance));
+    }
+    variances
 }
 
 fn has_trained_range(ir: &Ir, value: Value) -> bool {

@@ -10,15 +10,23 @@ pub static PREFER_INTEGER_KERNELS: Pass = Pass::on_functions(
     "Rewrites float ops that have no integer kernel into ones that do",
     |ir, function, run| {
         let wide = run.options.parse::<u32>("activation-number-of-bits")? == 16;
-        Greedy::conversion(&[RULES, if wide { FOR_16_BITS } else { &[] }]).run(ir, function)
+        // Variances are far more precise in float than in 16 bits.
+        let squares: &[&[Rule]] = match (wide, run.options.flag("integer-only")?) {
+            (false, _) => &[SQUARES],
+            (true, true) => &[SQUARES, SQUARED_DIFFERENCES],
+            (true, false) => &[],
+        };
+        Greedy::conversion(&[&[RULES], squares].concat()).run(ir, function)
     },
 )
-.options(&[PassOption::new("activation-number-of-bits", "8", "The kernels to aim for: 8 or 16")]);
+.options(&[
+    PassOption::new("activation-number-of-bits", "8", "The kernels to aim for: 8 or 16"),
+    PassOption::new("integer-only", "false", "Do so even where it costs much precision"),
+]);
 
 const LINEAR: Activation = Activation::None;
 
 static RULES: &[Rule] = rules![
-    Square => |rw, Square { x }| product(rw, x, x),
     Neg => |rw, Neg { x }| {
         let minus_one = rw.constant(Tensor::scalar(-1f32));
         product(rw, x, minus_one)
@@ -29,7 +37,9 @@ static RULES: &[Rule] = rules![
     },
 ];
 
-static FOR_16_BITS: &[Rule] = rules![
+static SQUARES: &[Rule] = rules![Square => |rw, Square { x }| product(rw, x, x)];
+
+static SQUARED_DIFFERENCES: &[Rule] = rules![
     SquaredDifference => |rw, SquaredDifference { lhs, rhs }| {
         let difference = rw.emit(Sub { lhs, rhs, fused_activation_function: LINEAR });
         product(rw, difference, difference)

@@ -145,12 +145,20 @@ fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
         options.flag("enable-dynamic-range-per-channel-quantization").is_ok_and(|on| on)
     });
     let format = match axis {
+        _ if is_tied_to_table(ir, op) => Format::Integers { bits: 8, axis: None },
         _ if bits == 4 && blocks::suits(ir, op) => Format::Blocks,
         // Four bits with a single scale would leave too little.
         None => Format::Integers { bits: 8, axis },
         Some(_) => Format::Integers { bits, axis },
     };
     Ok(given.map(|&index| (index, format)).collect())
+}
+
+/// Whether a dense layer's weights are an embedding too, so that one copy must serve both.
+fn is_tied_to_table(ir: &Ir, op: Op) -> bool {
+    let looks_up = |user: Op| ir.is(user, "tfl.gather") || ir.is(user, "tfl.embedding_lookup");
+    let weights = ir.operand(op, 1).filter(|_| ir.is(op, "tfl.fully_connected"));
+    weights.is_some_and(|weights| ir.users(weights).any(looks_up))
 }
 
 /// Reads the weights once, for their ranges. `None` if the format cannot hold them.

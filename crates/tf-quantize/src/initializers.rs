@@ -12,7 +12,7 @@ pub static MERGE_INITIALIZERS: Pass = Pass::on_module(
     merge_all,
 );
 
-fn merge_all(ir: &mut Ir, module: Op, _: &mut Run) -> Result {
+fn merge_all(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
     let Some(main) = ir.lookup(module, "main") else { bail!("has no function @main") };
     let (Some(graph), Some(session)) = (only_graph(ir, main), session_initializer(ir, module))
     else {
@@ -22,7 +22,8 @@ fn merge_all(ir: &mut Ir, module: Op, _: &mut Run) -> Result {
     if let Some(&function) =
         functions.iter().find(|&&it| ir.str_attr(it, INITIALIZER_TYPE).is_none())
     {
-        return Err(ir.error(function, format!("is an initializer without {INITIALIZER_TYPE}")));
+        run.report(ir.error(function, format!("is an initializer without {INITIALIZER_TYPE}")));
+        bail!("has initializers whose order is not known");
     }
     // Tables may be filled from variables, so those are restored first.
     functions.sort_by_key(|&it| ir.str_attr(it, INITIALIZER_TYPE) != Some("restore_op"));

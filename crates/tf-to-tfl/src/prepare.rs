@@ -1,6 +1,7 @@
 //! `tfl-prepare-tf`: brings TensorFlow ops into the forms that builtins have.
 
 mod batch_norm;
+mod fake_quant;
 mod forms;
 pub(crate) mod slices;
 mod transposes;
@@ -23,15 +24,23 @@ pub static PREPARE_TF: Pass = Pass::on_any_op(
         Greedy { top_down: true, ..Greedy::new(&[RULES, &[halves]].concat()) }.run(ir, root)
     },
 )
-.options(&[PassOption::new(
-    "allow-bf16-and-f16-type-legalization",
-    "false",
-    "Lower 16-bit float convolutions too",
-)]);
+.options(&[
+    PassOption::new(
+        "allow-bf16-and-f16-type-legalization",
+        "false",
+        "Lower 16-bit float convolutions too",
+    ),
+    PassOption::new(
+        "use-fake-quant-num-bits",
+        "true",
+        "No effect: a grid always has the steps it was trained with",
+    ),
+]);
 
 pub(crate) static RULES: &[&[Rule]] = &[
     pass_through::RULES,
     batch_norm::RULES,
+    fake_quant::RULES,
     forms::RULES,
     slices::RULES,
     transposes::RULES,

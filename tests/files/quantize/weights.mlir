@@ -1,6 +1,6 @@
 // RUN: tfmill opt %s -tfl-keep-float=nodes=^head -tfl-prepare-quantize-dynamic-range=min-elements-for-weights=4 -tfl-quantize=enable-dynamic-range-quantization=true -tfl-post-quantize=emit-quant-adaptor-ops=true
 
-// Rows are looked up before they are widened, and the kept layer keeps its floats.
+// One copy serves the table and the layer, rows are widened after the lookup, and `head` is kept.
 func.func @f(%ids: tensor<1xi32>) -> tensor<1x2xf32> {
   %w = arith.constant dense<[[127.0, -3.0], [1.0, 63.5]]> : tensor<2x2xf32>
   %none = "tfl.no_value"() {value} : () -> none

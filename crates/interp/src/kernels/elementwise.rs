@@ -4,6 +4,7 @@ use crate::node::{Floats, Node, fits};
 use tfmill_ir::{Tensor, require};
 use tfmill_nn::{Arithmetic, Bounds, Function};
 use tfmill_tf::fake_quant::FakeQuant;
+use tfmill_tf::image::Layout;
 
 pub fn unary(n: &Node) -> Option<Tensor> {
     let function = match n.name() {
@@ -33,7 +34,12 @@ pub fn unary(n: &Node) -> Option<Tensor> {
 pub fn binary(n: &Node) -> Option<Tensor> {
     let how = match n.name() {
         "tfl.add" | "tf.Add" | "tf.AddV2" => Arithmetic::Add,
-        "tf.BiasAdd" if n.str_attr("data_format") == Some("NHWC") => Arithmetic::Add,
+        "tf.BiasAdd" => {
+            let (x, bias) = (n.constant(0)?, n.constant(1)?);
+            let mut column = vec![1; x.rank() - Layout::of(n.ir, n.op, x.rank())?.channel_axis()];
+            column[0] = bias.len();
+            return combine(Arithmetic::Add, &x, &bias.reshape(&column).ok()?, Bounds::NONE);
+        }
         "tfl.div" | "tf.RealDiv" => Arithmetic::Div,
         "tfl.maximum" | "tf.Maximum" => Arithmetic::Max,
         "tfl.minimum" | "tf.Minimum" => Arithmetic::Min,

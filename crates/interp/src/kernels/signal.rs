@@ -1,4 +1,4 @@
-//! Fourier transforms.
+//! Fourier transforms, and noise.
 
 use crate::node::{Node, fits};
 use tfmill_ir::{DType, Scalar, Tensor, require};
@@ -21,15 +21,17 @@ fn transform(signal: &[Complex]) -> Vec<Complex> {
     (0..signal.len()).map(bin).collect()
 }
 
-pub fn rfft_2d(n: &Node) -> Option<Tensor> {
+/// Over the last axis or the last two. One axis is a plane of a single row.
+pub fn rfft(n: &Node) -> Option<Tensor> {
     let ((elements, x), lengths) = (n.floats(0)?, shape::sizes(&n.ints(1)?).ok()?);
-    let ((batch, &[height, width]), &[rows, columns]) =
-        (x.shape().split_last_chunk()?, &lengths[..])
-    else {
-        return None;
+    let (batch, plane) = x.shape().split_at(x.rank().checked_sub(lengths.len())?);
+    let ((height, width), (rows, columns)) = match (plane, &lengths[..]) {
+        (&[width], &[columns]) => ((1, width), (1, columns)),
+        (&[height, width], &[rows, columns]) => ((height, width), (rows, columns)),
+        _ => return None,
     };
     let (bins, mut spectra) = (columns / 2 + 1, Vec::new());
-    let shape = [batch, &[rows, bins]].concat();
+    let shape = [batch, &[rows, bins][2 - lengths.len()..]].concat();
     require!(rows.is_power_of_two() && columns.is_power_of_two() && fits(&shape) && !x.is_empty());
     for plane in elements.chunks(height * width) {
         let sample = |row, column| {
@@ -51,4 +53,20 @@ pub fn rfft_2d(n: &Node) -> Option<Tensor> {
         );
     }
     Tensor::from_scalars(DType::C64, &shape, &spectra).ok()
+}
+
+/// The same numbers in every process, though not the ones that a runtime would draw.
+pub fn noise(n: &Node, normal: bool) -> Option<Tensor> {
+    let shape = shape::sizes(&n.ints(0)?).ok().filter(|shape| fits(shape))?;
+    let uniform = || {
+        let state = &n.memory.noise;
+        state.set(
+            state.get().wrapping_mul(6_364_136_223_846_793_005).wrapping_add(0x9E37_79B9_7F4A_7C15),
+        );
+        (state.get() >> 40) as f64 / f64::from(1 << 24)
+    };
+    let gaussian =
+        || (-2.0 * (1.0 - uniform()).ln()).sqrt() * (std::f64::consts::TAU * uniform()).cos();
+    let element = &mut |_| Ok(Scalar::Float(if normal { gaussian() } else { uniform() }));
+    Tensor::from_fn(n.result_type(0)?.dtype()?, &shape, element).ok()
 }

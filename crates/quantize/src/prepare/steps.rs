@@ -21,6 +21,7 @@ pub static QUANTIZE_BIASES: Pass = Pass::on_functions(
     "tfl-bias-quantizer",
     "Gives each bias the type that follows from its layer's input and weights",
     |ir, function, _| {
+        Greedy::canonical(&[]).run(ir, function)?;
         binding(ir, function, biases::quantize_all)?;
         Greedy::canonical(&[]).run(ir, function)
     },

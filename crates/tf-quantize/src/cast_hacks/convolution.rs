@@ -3,6 +3,7 @@
 use super::Centred;
 use prost::Message;
 use tfmill_ir::{Bytes, Tensor, Type, require};
+use tfmill_kernels::shape;
 use tfmill_kernels::window::Window;
 use tfmill_tf::expr::{Expr, Site};
 use tfmill_tf::image::{self, Layout};
@@ -73,7 +74,7 @@ fn padded<'g>(input: Centred<'g>, windows: &[Window]) -> Option<Expr<'g>> {
         }
         None => {
             let (sizes, mut parts) = (bytes.measure(Type::I32), vec![graph.int(0)]);
-            for (axis, (window, known)) in (0..).zip(windows.iter().zip(known)) {
+            for (axis, (window, known)) in (0..).zip(windows.iter().zip(&known)) {
                 let ends = known.map(|(before, after)| [graph.int(before), graph.int(after)]);
                 parts.extend(
                     ends.unwrap_or_else(|| same_margins(sizes.at(0, axis), *window))
@@ -84,7 +85,11 @@ fn padded<'g>(input: Centred<'g>, windows: &[Window]) -> Option<Expr<'g>> {
             graph.op("tf.Concat", &parts).emit().apply("tf.Reshape", &[shape])
         }
     };
-    Some(bytes.apply("tf.PadV2", &[margins, filler]))
+    let grown = |(&size, known): (&i64, &Option<(i64, i64)>)| {
+        known.map_or(-1, |(before, after)| shape::add(size, before + after))
+    };
+    let sizes: Vec<_> = bytes.shape()?.iter().zip(&known).map(grown).collect();
+    Some(bytes.op("tf.PadV2", &[margins, filler]).emit_as(bytes.ty().with_shape(&sizes)))
 }
 
 /// What SAME pads an axis of open size with: the last window starts within the last stride.

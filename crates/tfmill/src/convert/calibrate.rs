@@ -52,7 +52,7 @@ pub(super) fn calibrate(ir: &mut Ir, options: &ConvertOptions, bits: u32) -> Res
             show_progress(done, total);
         }
         let outcome = batches.get(index).and_then(|inputs| {
-            interpreter.run(function, &inputs, &mut observe).map_err(|mut fault| {
+            interpreter.observe(function, &inputs, &mut observe).map_err(|mut fault| {
                 fault.message += &format!(" (while calibrating with sample {index})");
                 Error::of(vec![fault])
             })

@@ -48,7 +48,10 @@ pub(super) fn preparation(options: &ConvertOptions) -> Pipeline {
     activation_bits(options).into_iter().fold(kept, |kept, bits| {
         kept.then_with(
             &quantize::PREFER_INTEGER_KERNELS,
-            &[("activation-number-of-bits", &bits.to_string())],
+            &[
+                ("activation-number-of-bits", &bits.to_string()),
+                ("integer-only", &options.integer_only.to_string()),
+            ],
         )
     })
 }

@@ -83,6 +83,9 @@ impl Signature {
     fn of(ir: &Ir, function: Op) -> Option<Signature> {
         let entry: Attrs = ir.get(function, "tf.entry_function")?;
         tfmill_ir::require!(!ir.attrs(function).contains("tf_saved_model.initializer_type"));
+        let name = ir.symbol_name(function);
+        let mut calls = ir.find_all(ir.module(), "tfl.call_once").into_iter();
+        tfmill_ir::require!(!calls.any(|call| ir.str_attr(call, "session_init_function") == name));
         let exported: Option<Vec<String>> = ir.get(function, "tf_saved_model.exported_names");
         let key =
             exported.and_then(|mut names| names.pop()).or_else(|| ir.get(function, "sym_name"))?;

@@ -111,13 +111,16 @@ fn compare(
     let tolerance =
         tolerance.unwrap_or(if quantized { QUANTIZED_TOLERANCE } else { FLOAT_TOLERANCE });
     let mut found = Verification { quantized, tolerance, ..Verification::default() };
-    let (mut chosen, left_out): (Vec<_>, Vec<_>) = converted
-        .signatures
-        .iter()
-        .cloned()
-        .partition(|(it, _)| arrays.is_none_or(|arrays| arrays.has_all(it)));
+    let is_fed = |(signature, function): &(Signature, Op)| {
+        let types = converted.ir.signature(*function).0;
+        arrays.is_none_or(|arrays| !types.is_empty() && arrays.inputs(signature, types).is_ok())
+    };
+    let (mut chosen, mut left_out): (Vec<_>, Vec<_>) =
+        converted.signatures.iter().cloned().partition(is_fed);
     if chosen.is_empty() {
+        // Running it will say what is wrong with the arrays.
         chosen.push(Signature::choose(&left_out, None)?.clone());
+        left_out.clear();
     }
     found.notes.extend(
         left_out.iter().map(|(it, _)| format!("{} was not run: its inputs were not given", it.key)),
