@@ -10,7 +10,7 @@ pub use given::STATS;
 use crate::roles::{Role, WEIGHTS, is_real, real_operands, real_results, role};
 use crate::round_trip::{after, annotate, intercept, source, source_type, spanning, target_type};
 use crate::round_trip::{dequantize, quantize, volatile_round_trip};
-use tfmill_ir::{Builder, Ir, Op, QuantType, Result, Traits, Value, ensure};
+use tfmill_ir::{Builder, Ir, Op, QuantType, Result, Value, ensure};
 use tfmill_rewrite::{Greedy, Pass, PassOption, Run, erase_dead_ops};
 
 pub static PREPARE_QUANTIZE: Pass = Pass::on_functions(
@@ -120,7 +120,7 @@ fn constants(ir: &mut Ir, function: Op, scheme: &Scheme) {
                 }
                 // Other operands may have a wider range, unless this is the only one.
                 Some(role) if role.keeps_grid() && real_operands(ir, op).len() > 1 => continue,
-                None if !ir.has(op, Traits::TERMINATOR) => continue,
+                None if !ir.is(op, "func.return") => continue,
                 _ => spanning(activations, &constant, None, scheme.is_symmetric()),
             };
             if let Some(quant) = quant {
@@ -147,7 +147,9 @@ fn default_ranges(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
     );
     let mut values = ir.function_args(function).to_vec();
     values.extend(ops.iter().flat_map(|&op| real_results(ir, op)));
-    values.retain(|&value| lacks_type(ir, value) && !is_bias(ir, value));
+    let meets_kernel =
+        |value| ir.users(value).chain(ir.defining_op(value)).any(|op| role(ir, op).is_some());
+    values.retain(|&value| meets_kernel(value) && lacks_type(ir, value) && !is_bias(ir, value));
     let state = |ir: &mut Ir, value: Value, quant: &QuantType| {
         intercept(ir, value, |b: &mut Builder| {
             let stored = quantize(b, value, quant);

@@ -75,7 +75,7 @@ enum Encoded {
 
 fn prepare(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
     for op in ir.find_all(function, STATS) {
-        ir.replace(op, &ir.operands(op).to_vec());
+        ir.operand(op, 0).into_iter().for_each(|input| ir.replace(op, &[input]));
     }
     Greedy::new(&[]).run(ir, function)?;
     let (mut jobs, mut uses) = (Vec::new(), FxHashMap::<_, Vec<_>>::default());
@@ -118,7 +118,10 @@ fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
     };
     if options.flag("enable-float16-quantization")? {
         let state = Spec::of(ir, op).map_or(&[][..], |spec| spec.state);
-        let exempt = ir.has(op, Traits::TERMINATOR) || is_kept(ir, op) || ir.is(op, "tfl.quantize");
+        let exempt = ir.dialect_name(op) != "tfl"
+            || ir.has(op, Traits::TERMINATOR)
+            || is_kept(ir, op)
+            || ir.is(op, "tfl.quantize");
         let operands = real_operands(ir, op).into_iter().map(|(index, _)| index);
         let fit = |index: &usize| {
             !exempt && !state.contains(index) && size(*index) >= Some(FEWEST_HALVES)

@@ -2,6 +2,9 @@
 
 use tfmill_ir::{Grid, QuantType, Query, require};
 
+/// The smallest and the largest number.
+pub type Range = (f32, f32);
+
 /// The type onto whose grid an op rounds its first operand.
 pub struct FakeQuant(pub QuantType);
 
@@ -24,7 +27,7 @@ impl FakeQuant {
     }
 
     /// The axis along which the ranges differ, if any, and the ranges.
-    pub fn ranges(q: &Query) -> Option<(Option<usize>, Vec<(f32, f32)>)> {
+    pub fn ranges(q: &Query) -> Option<(Option<usize>, Vec<Range>)> {
         let axis = match q.ir.name(q.op) {
             "tf.FakeQuantWithMinMaxArgs" => {
                 return Some((None, vec![(q.get("min")?, q.get("max")?)]));

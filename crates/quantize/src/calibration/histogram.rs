@@ -56,6 +56,7 @@ impl Tail {
         let (mut count, mut sum, mut squares) = (0.0, 0.0, 0.0);
         // Two octaves at most: what lies further out is too rare for the samples to judge.
         let buckets = (top.saturating_sub(2 << FINENESS)..=top).rev();
+        // A largest value right on an edge is the limit of a clamp, such as 6, and is never cut.
         for at in buckets.take_while(|&at| edge(at) >= self.required && edge(at) < self.largest) {
             let middle = f64::from((edge(at) + edge(at + 1).min(self.largest)) / 2.0);
             let (more, cut) = (f64::from(self.counts[at]), f64::from(edge(at)));
@@ -149,7 +150,7 @@ mod tests {
     fn a_rare_outlier_is_clipped_and_a_full_range_is_kept() {
         let even = || (0..2_000_000).map(|at| (at % 1001) as f32 / 1000.0);
         assert_eq!(best_range(even()), Some((0.0, 1.0)));
-        let (_, max) = best_range(even().chain([3.0])).unwrap();
+        let (_, max) = best_range(even().chain([3.01])).unwrap();
         assert!((1.0..2.5).contains(&max), "{max}");
         assert_eq!(best_range(even().chain([f32::NAN])), None);
     }

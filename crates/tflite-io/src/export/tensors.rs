@@ -125,7 +125,9 @@ impl<'a> Tensors<'a> {
             }
         }
         let mut unnamed: Vec<_> = self.all.iter_mut().filter(|it| it.0.name.is_empty()).collect();
-        unnamed.sort_by_key(|(tensor, _)| tensor.data.is_some());
+        // An op that only widens weights has the name of the layer that they are for.
+        let widens = |value: Value| ir.defined_by(value, "tfl.dequantize").is_some();
+        unnamed.sort_by_key(|(tensor, value)| (tensor.data.is_some(), value.is_some_and(widens)));
         for (tensor, value) in unnamed {
             let wanted = value.map_or("intermediate".into(), |value| names::of_value(ir, value));
             tensor.name = names.claim(&wanted);

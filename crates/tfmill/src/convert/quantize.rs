@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use tfmill_ir::{Ir, Type};
 use tfmill_quantize as quantize;
 use tfmill_rewrite::Pipeline;
+use tfmill_tfl_flow::control::AVOID_FLOW_FAULTS;
 
 /// The width of activations, if they are to be integers.
 pub(super) fn activation_bits(options: &ConvertOptions) -> Option<u32> {
@@ -74,6 +75,8 @@ fn weights(format: &[(&'static str, &str)]) -> Pipeline {
         .then_with(&quantize::PREPARE_DYNAMIC_RANGE, format)
         .then_with(&quantize::QUANTIZE, &[("enable-dynamic-range-quantization", "true")])
         .then_with(&quantize::POST_QUANTIZE, &[("emit-quant-adaptor-ops", "true")])
+        // Folding has removed the copies that loops and branches need.
+        .then(&[&AVOID_FLOW_FAULTS])
 }
 
 fn activations(bits: &str, io_type: Option<IoType>) -> Pipeline {
