@@ -20,6 +20,8 @@ pub const RULES: &[Rule] = formulas![
     | "tf.TruncateDiv" | "tf.TruncateMod" => binary,
     "tf.CheckNumerics" | "tf.Identity" | "tf.IdentityN" | "tf.PreventGradient" | "tf.Snapshot"
     | "tf.StopGradient" => identity,
+    // XLA checks no assertions either.
+    "tf.Assert" | "tf.NoOp" => |_| Some(Vec::<Expr>::new()),
     "tf.BiasAdd" => bias,
     "tf.Cast" => cast,
     "tf.ClipByValue" => clip,
