@@ -120,7 +120,9 @@ fn constants(ir: &mut Ir, function: Op, scheme: &Scheme) {
                 }
                 // Other operands may have a wider range, unless this is the only one.
                 Some(role) if role.keeps_grid() && real_operands(ir, op).len() > 1 => continue,
-                None if !ir.is(op, "func.return") => continue,
+                None if !ir.is(op, "func.return") || ir.defined_by(value, "tf.Const").is_some() => {
+                    continue;
+                }
                 _ => spanning(activations, &constant, None, scheme.is_symmetric()),
             };
             if let Some(quant) = quant {
