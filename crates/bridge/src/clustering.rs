@@ -3,6 +3,7 @@
 pub(crate) mod attributes;
 pub(crate) mod by_device;
 mod by_host;
+pub(crate) mod datasets;
 pub(crate) mod islands;
 pub(crate) mod nested_module;
 pub(crate) mod outline;
@@ -18,6 +19,7 @@ pub(crate) static PASSES: &[&tfmill_rewrite::Pass] = &[
     &by_device::ATTRIBUTE_TO_LAUNCH,
     &by_device::FORM_LAUNCHES,
     &by_host::CLUSTER_BY_HOST,
+    &datasets::DECOMPOSE_REDUCE,
     &islands::COARSEN,
     &nested_module::INLINE,
     &nested_module::OUTLINE,

@@ -1,15 +1,18 @@
 //! The ops that talk to a TPU's embedding engine.
 
 mod program_key;
+mod sequencing;
 
 pub(crate) use program_key::PROGRAM_KEY;
+pub(crate) use sequencing::SEQUENCE;
 
 use crate::marks;
 use crate::wrappers::{block_ops, string_constant, unique};
 use tfmill_ir::{Attr, Block, Builder, Ir, Name, Op, OpState, Result, Type};
 use tfmill_rewrite::{Pass, Run};
 
-pub(crate) static PASSES: &[&Pass] = &[&PROGRAM_KEY, &REWRITE_OPS, &UPDATE_ENQUEUE_INPUTS];
+pub(crate) static PASSES: &[&Pass] =
+    &[&PROGRAM_KEY, &REWRITE_OPS, &SEQUENCE, &UPDATE_ENQUEUE_INPUTS];
 
 const LAYER: Name = "_tpu_embedding_layer";
 const RECEIVE: Name = "tf.RecvTPUEmbeddingActivations";

@@ -1,6 +1,7 @@
 //! From `tf_device` ops back to the plain nodes of a graph.
 
 pub(crate) mod branches;
+mod computation;
 pub(crate) mod placement;
 
 use tfmill_ir::Name;
@@ -10,6 +11,7 @@ pub(crate) static PASSES: &[&Pass] = &[
     &branches::AWAIT_COMPILATION,
     &branches::PARALLEL_TO_ISLANDS,
     &branches::REPLICATE_TO_ISLANDS,
+    &computation::PREPARE,
     &placement::COLOCATE_SPLITS,
     &placement::COPY_LIST_INITIALIZERS,
     &placement::LAUNCH_TO_ATTRIBUTE,

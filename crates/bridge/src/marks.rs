@@ -66,3 +66,13 @@ pub(crate) fn core_alias(core: usize) -> String {
 pub(crate) fn host_alias(core: usize) -> String {
     format!("TPU_REPLICATED_HOST_{core}")
 }
+
+/// Whether `op` brings values into a TPU computation.
+pub(crate) fn is_input(ir: &Ir, op: Op) -> bool {
+    ir.name(op) == "tf.TPUReplicatedInput" || ir.name(op).starts_with("tf.TPUPartitionedInput")
+}
+
+/// Whether `op` brings values out of a TPU computation.
+pub(crate) fn is_output(ir: &Ir, op: Op) -> bool {
+    ir.name(op) == "tf.TPUReplicatedOutput" || ir.name(op).starts_with("tf.TPUPartitionedOutput")
+}

@@ -78,6 +78,8 @@ fn cluster_for_tpu() -> Pipeline {
         &SHAPE_INFERENCE,
         &partitioned::UPGRADE,
         &partitioned::REORDER_INPUTS,
+        &clustering::datasets::DECOMPOSE_REDUCE,
+        &embedding::SEQUENCE,
         &clustering::tpu::FORM_CLUSTERS,
         &tidy::CLEAN_UP_ATTRIBUTES,
         // Clusters now hold all that they run, and host ops are safe from rewriting.

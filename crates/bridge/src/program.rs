@@ -1,8 +1,8 @@
 //! Programs as the text that a runtime compiles.
 
-use rustc_hash::FxHashSet;
-use tfmill_ir::{Attrs, Ir, Mapping, Name, Op, OpState, Position};
-use tfmill_text::PrintOptions;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tfmill_ir::{Attrs, Ir, Mapping, Name, Op, OpState, Position, Value};
+use tfmill_text::{ParseOptions, PrintOptions};
 use tfmill_tf_flow::calls::mentioned_functions;
 
 /// An empty module that is in no block yet.
@@ -40,4 +40,33 @@ pub(crate) fn serialize(ir: &mut Ir, entry: Op, name: Name, attrs: Attrs) -> Str
 pub(crate) fn fingerprint(text: &str) -> u64 {
     let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     text.bytes().fold(0xcbf2_9ce4_8422_2325, step)
+}
+
+/// The function `name` of the module that `text` spells, in no block yet.
+pub(crate) fn read_function(ir: &mut Ir, text: &[u8], name: &str) -> Option<Op> {
+    let options = ParseOptions { file: "-", lines_before: 0, allow_unregistered: false };
+    let source = tfmill_text::parse(text, ir.dialects(), options).ok()?;
+    tfmill_ir::require!(tfmill_ir::verify(&source, source.module()).is_empty());
+    copy(&source, source.lookup(source.module(), name)?, ir, &mut FxHashMap::default())
+}
+
+/// A copy in `ir` of an op of `source` whose regions each have one block.
+fn copy(source: &Ir, op: Op, ir: &mut Ir, values: &mut FxHashMap<Value, Value>) -> Option<Op> {
+    let operands = source.operands(op).iter().map(|value| values.get(value).copied());
+    let mut state = OpState::of(source.name(op), &operands.collect::<Option<Vec<_>>>()?)
+        .results(&source.result_types(op))
+        .attrs(source.attrs(op).clone());
+    for &region in source.regions(op) {
+        let &[old] = source.blocks(region) else { return None };
+        let (region, block) = ir.new_body(&source.types(source.args(old)));
+        values.extend(source.args(old).iter().zip(ir.args(block)));
+        for inner in source.ops(old) {
+            let inner = copy(source, inner, ir, values)?;
+            ir.place(inner, Position::End(block));
+        }
+        state = state.region(region);
+    }
+    let new = ir.create(state, source.loc(op).clone());
+    values.extend(source.results(op).iter().zip(ir.results(new)));
+    Some(new)
 }

@@ -140,6 +140,17 @@ pub(crate) fn return_only(ir: &mut Ir, wrapper: Op, values: &[Value]) {
     close(ir, wrapper);
 }
 
+pub(crate) fn replace_by(ir: &mut Ir, old: Op, new: Op) {
+    let results = ir.results(new).to_vec();
+    ir.replace(old, &results);
+}
+
+/// Replaces an op that only copies by its operands.
+pub(crate) fn bypass(ir: &mut Ir, op: Op) {
+    let operands = ir.operands(op).to_vec();
+    ir.replace(op, &operands);
+}
+
 /// Replaces a launch or a cluster by the ops in it.
 pub(crate) fn dissolve(ir: &mut Ir, wrapper: Op) {
     inner_ops(ir, wrapper).into_iter().for_each(|op| ir.place(op, Position::Before(wrapper)));

@@ -42,8 +42,12 @@ op! {
     "tfrt.call" Call(args: Vec<Value>) -> (results: Vec<Value>) { callee: Attr }
     interfaces: &[&form![Literal("callee"), Typed(true)]];
 
-    "tfrt.cond" Cond(condition, args: Vec<Value>) -> (results: Vec<Value>) { a_true_fn: Attr, b_false_fn: Attr }
-    interfaces: &[&form![Operands(&[Bool]), Literal("a_true_fn"), Literal("b_false_fn"), Typed(true)]];
+    "tfrt.cond" Cond(condition, args: Vec<Value>) -> (results: Vec<Value>) {
+        a_true_fn: Attr, b_false_fn: Attr,
+    }
+    interfaces: &[&form![
+        Operands(&[Bool]), Literal("a_true_fn"), Literal("b_false_fn"), Typed(true)
+    ]];
 }
 
 op! {
@@ -51,10 +55,14 @@ op! {
 
     /// Makes the kernel that the execute ops with the same key run.
     "tfrt_fallback_async.createop" Create(in_ch) -> (out_ch) {
-        device: String, num_args: i64, op_attrs: Attr, op_func_attrs: Attr, op_key: i64, op_name: String,
+        device: String, op_attrs: Attr, op_func_attrs: Attr, op_key: i64, op_name: String,
+        num_args: i64,
     }
     verify: kernel_attrs,
-    interfaces: &[&form![Enclosed(&[Chain]), KEY, DEVICE, Kernel(Tensor), Keyed("num_args", "num_args"), Gives(&[Chain])]];
+    interfaces: &[&form![
+        Enclosed(&[Chain]), KEY, DEVICE, Kernel(Tensor),
+        Keyed("num_args", "num_args"), Gives(&[Chain])
+    ]];
 
     "tfrt_fallback_async.executeop" Execute(args: Vec<Value>) -> (results: Vec<Value>) {
         device: String, op_attrs: Attr, op_func_attrs: Attr, op_key: i64, op_name: String,
@@ -63,32 +71,44 @@ op! {
     verify: kernel_attrs,
     interfaces: &[&form![KEY, COST, DEVICE, Kernel(Tensor), Count(Tensor)]];
 
-    "tfrt_fallback_async.executeop.seq" ExecuteInOrder(in_op_chain, args: Vec<Value>) -> (out_op_chain, results: Vec<Value>) {
+    "tfrt_fallback_async.executeop.seq" ExecuteInOrder(in_op_chain, args: Vec<Value>)
+        -> (out_op_chain, results: Vec<Value>)
+    {
         device: String, op_attrs: Attr, op_func_attrs: Attr, op_key: i64, op_name: String,
     }
     verify: kernel_attrs,
-    interfaces: &[&form![Enclosed(&[Chain]), KEY, COST, DEVICE, Kernel(Tensor), Gives(&[Chain]), Count(Tensor)]];
+    interfaces: &[&form![
+        Enclosed(&[Chain]), KEY, COST, DEVICE, Kernel(Tensor), Gives(&[Chain]), Count(Tensor)
+    ]];
 
-    "tfrt_fallback_async.executeop.allocator" ExecuteWithAllocator(allocator, args: Vec<Value>) -> (results: Vec<Value>) {
+    "tfrt_fallback_async.executeop.allocator" ExecuteWithAllocator(allocator, args: Vec<Value>)
+        -> (results: Vec<Value>)
+    {
         device: String, op_attrs: Attr, op_func_attrs: Attr, op_key: i64, op_name: String,
     }
     traits: Traits::PURE,
     verify: kernel_attrs,
     interfaces: &[&form![Enclosed(&[Allocator]), KEY, COST, DEVICE, Kernel(Tensor), Count(Tensor)]];
 
-    "tfrt_fallback_async.executeop.seq.allocator" ExecuteInOrderWithAllocator(in_op_chain, allocator, args: Vec<Value>)
-        -> (out_op_chain, results: Vec<Value>)
+    "tfrt_fallback_async.executeop.seq.allocator" ExecuteInOrderWithAllocator(
+        in_op_chain, allocator, args: Vec<Value>
+    ) -> (out_op_chain, results: Vec<Value>)
     {
         device: String, op_attrs: Attr, op_func_attrs: Attr, op_key: i64, op_name: String,
     }
     verify: kernel_attrs,
-    interfaces: &[&form![Enclosed(&[Chain, Allocator]), KEY, COST, DEVICE, Kernel(Tensor), Gives(&[Chain]), Count(Tensor)]];
+    interfaces: &[&form![
+        Enclosed(&[Chain, Allocator]), KEY, COST, DEVICE,
+        Kernel(Tensor), Gives(&[Chain]), Count(Tensor)
+    ]];
 
     "tfrt_fallback_async.const_dense_tensor" DenseConstant() -> (tensor) { value: Attr }
     traits: Traits::PURE,
     interfaces: &[&form![Literal("value"), Dict, Gives(&[Tensor])]];
 
-    "tfrt_fallback_async.const_string_tensor" StringConstant() -> (tensor) { shape: Attr, value: Attr }
+    "tfrt_fallback_async.const_string_tensor" StringConstant() -> (tensor) {
+        shape: Attr, value: Attr,
+    }
     traits: Traits::PURE,
     interfaces: &[&form![Dict, Gives(&[Tensor])]];
 
@@ -101,10 +121,14 @@ op! {
     interfaces: &[&form![Operands(&[Tensor]), Dict, Gives(&[Bool])]];
 
     /// Keeps a tensor under an index, for as long as the model is loaded.
-    "tfrt_fallback_async.set_resource" SetResource(in_ch, arg) -> (out_ch) { device: String, index: i64 }
+    "tfrt_fallback_async.set_resource" SetResource(in_ch, arg) -> (out_ch) {
+        device: String, index: i64,
+    }
     interfaces: &[&form![Operands(&[Chain, Tensor]), Dict, Gives(&[Chain])]];
 
-    "tfrt_fallback_async.get_resource" GetResource(in_ch) -> (out_ch, results: Vec<Value>) { device: String, indices: Attr }
+    "tfrt_fallback_async.get_resource" GetResource(in_ch) -> (out_ch, results: Vec<Value>) {
+        device: String, indices: Attr,
+    }
     interfaces: &[&form![Typed(false)]];
 
     /// Gives each thread its own copy of a tensor whose reference count they would contend for.
@@ -112,11 +136,13 @@ op! {
     traits: Traits::PURE,
     interfaces: &[&form![Typed(false)]];
 
-    "tfrt_fallback_async.corert_tensorhandle_to_fallback_tensor" FromHandles(args: Vec<Value>) -> (results: Vec<Value>) { device: String }
+    "tfrt_fallback_async.corert_tensorhandle_to_fallback_tensor" FromHandles(args: Vec<Value>)
+        -> (results: Vec<Value>) { device: String }
     traits: Traits::PURE,
     interfaces: &[&form![Typed(false)]];
 
-    "tfrt_fallback_async.fallback_tensor_to_corert_tensorhandle" ToHandles(args: Vec<Value>) -> (results: Vec<Value>) { device: String }
+    "tfrt_fallback_async.fallback_tensor_to_corert_tensorhandle" ToHandles(args: Vec<Value>)
+        -> (results: Vec<Value>) { device: String }
     traits: Traits::PURE,
     interfaces: &[&form![Typed(false)]];
 }
@@ -135,11 +161,15 @@ op! {
     verify: kernel_attrs,
     interfaces: &[&form![Enclosed(&[Handler]), Kernel(Handle), Count(Handle)]];
 
-    "corert.executeop.seq" DispatchInOrder(op_handler, in_op_chain, args: Vec<Value>) -> (out_op_chain, results: Vec<Value>) {
+    "corert.executeop.seq" DispatchInOrder(op_handler, in_op_chain, args: Vec<Value>)
+        -> (out_op_chain, results: Vec<Value>)
+    {
         op_attrs: Attr, op_func_attrs: Attr, op_name: String,
     }
     verify: kernel_attrs,
-    interfaces: &[&form![Enclosed(&[Handler, Chain]), Kernel(Handle), Gives(&[Chain]), Count(Handle)]];
+    interfaces: &[&form![
+        Enclosed(&[Handler, Chain]), Kernel(Handle), Gives(&[Chain]), Count(Handle)
+    ]];
 
     "corert.const_dense_tensor" DenseHandle() -> (handle) { value: Attr }
     traits: Traits::PURE,

@@ -98,12 +98,15 @@ fn invariant_ops(ir: &Ir, function: Op, changed: &FxHashSet<Key>) -> Vec<Op> {
     ops
 }
 
+/// A hoisted value with its index and the op that gives it.
+type Kept = (usize, Op, Value);
+
 /// Moves `ops` before `end`, and fetches the results that other ops use. `count` numbers those.
 fn hoist(ir: &mut Ir, ops: &[Op], end: Op, count: &mut usize, fuses: bool) {
     let Some(home) = ops.first().and_then(|&op| ir.block(op)) else { return };
     let hoisted: FxHashSet<Op> = ops.iter().copied().collect();
     let mut mapping = Mapping::default();
-    let mut groups: Vec<(String, Vec<(usize, Op, Value)>)> = Vec::new();
+    let mut groups: Vec<(String, Vec<Kept>)> = Vec::new();
     for &op in ops {
         let device = crate::device(ir, op).to_string();
         let b = &mut Builder::before(ir, end);

@@ -5,6 +5,7 @@ pub mod dialect;
 mod hoist;
 mod lower;
 mod saved_model;
+mod sink;
 mod syntax;
 mod tidy;
 
@@ -19,6 +20,7 @@ pub static PASSES: &[&Pass] = &[
     &batching::RECONFIGURE,
     &lower::TF_TO_TFRT,
     &saved_model::LOWER,
+    &sink::SINK_INVARIANT_OPS,
     &tidy::FORWARD_IDENTITIES,
     &tidy::OPTIMIZE,
     &tidy::PRUNE_RESTORES,

@@ -24,7 +24,7 @@ pub(crate) static OPTIMIZE: Pass = Pass::on_functions(
 
 pub(crate) static FORWARD_IDENTITIES: Pass = Pass::on_functions(
     "tf-identity-propagation",
-    "Points the users of an identity at its input, unless it has a sharding or gives a result its type",
+    "Bypasses each identity, unless it has a sharding or gives a result its type",
     |ir, function, _| {
         for op in ir.descendants(function) {
             if matches!(ir.name(op), "tf.Identity" | "tf.IdentityN")

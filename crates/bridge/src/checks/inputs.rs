@@ -1,7 +1,7 @@
 //! Faults in a graph that would otherwise show up late, and far from their cause.
 
 use crate::clustering::xla::entry_functions;
-use crate::marks::{self, DEVICE_TYPE, LEGACY_REPLICATION};
+use crate::marks::{self, DEVICE_TYPE, LEGACY_REPLICATION, is_input, is_output};
 use crate::outside::{has_strings, is_marked};
 use crate::sharding;
 use crate::wrappers::ISLAND;
@@ -65,14 +65,6 @@ fn warn_of_dataflow_control(ir: &Ir, op: Op, run: &mut Run) {
 
 fn cluster_of(ir: &Ir, op: Op) -> Option<&str> {
     ir.str_attr(op, LEGACY_REPLICATION)
-}
-
-fn is_input(ir: &Ir, op: Op) -> bool {
-    ir.name(op) == "tf.TPUReplicatedInput" || ir.name(op).starts_with("tf.TPUPartitionedInput")
-}
-
-fn is_output(ir: &Ir, op: Op) -> bool {
-    ir.name(op) == "tf.TPUReplicatedOutput" || ir.name(op).starts_with("tf.TPUPartitionedOutput")
 }
 
 fn validate_tpu(ir: &mut Ir, module: Op, run: &mut Run) -> Result {

@@ -35,6 +35,10 @@ pub(crate) static TO_LEGACY: Pass = Pass::on_functions(
     "Turns _replication_info and _xla_compile_device_type back into _tpu_replicate",
     |ir, function, _| {
         for op in ir.descendants(function) {
+            // A cluster keeps its marks for the passes that lower it.
+            if ir.dialect_name(op) == "tf_device" {
+                continue;
+            }
             if ir.attr(op, REPLICATION).is_some() {
                 marks::check(ir, op)?;
                 ir.remove_attr(op, DEVICE_TYPE);

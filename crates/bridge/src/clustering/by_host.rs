@@ -3,7 +3,7 @@
 use crate::devices::Device;
 use crate::marks;
 use crate::schedule::Dependencies;
-use crate::wrappers::{CLUSTER, inner_ops, returned};
+use crate::wrappers::{self, CLUSTER, inner_ops, returned};
 use tfmill_ir::{Attr, Attrs, Builder, Ir, Op, OpState, Position, Result, Value};
 use tfmill_rewrite::Pass;
 use tfmill_tf_flow::control::outline_region;
@@ -73,6 +73,6 @@ fn run_remotely(ir: &mut Ir, function: Op, cluster: Op, host: &str) -> Option<Op
     let call = OpState::of("tf_device.remote_run", &inputs).results(&ir.result_types(cluster));
     let call = Builder::before(ir, cluster)
         .build(call.attr("host", host).attr("callee", Attr::Symbol(name)));
-    ir.replace(cluster, &ir.results(call).to_vec());
+    wrappers::replace_by(ir, cluster, call);
     Some(part)
 }

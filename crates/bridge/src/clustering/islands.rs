@@ -1,6 +1,6 @@
 //! Merging the islands of each TPU computation in a TensorFlow 1 graph.
 
-use crate::marks::{COMPILATION_STATUS, DEVICE_TYPE, REPLICATION};
+use crate::marks::{self, COMPILATION_STATUS, DEVICE_TYPE, REPLICATION};
 use crate::schedule::Dependencies;
 use crate::wrappers::{ISLAND, escaping, inner_ops, open, unique};
 use rustc_hash::FxHashMap;
@@ -52,16 +52,11 @@ fn coarsen_graph(ir: &mut Ir, graph: Op) -> Result {
 }
 
 fn is_input(ir: &Ir, island: Op) -> bool {
-    let name = wrapped(ir, island).map_or("", |op| ir.name(op));
-    matches!(name, "tf.TPUReplicatedInput" | "tf.TPUPartitionedInput" | "tf.TPUPartitionedInputV2")
+    wrapped(ir, island).is_some_and(|op| marks::is_input(ir, op))
 }
 
 fn is_output(ir: &Ir, island: Op) -> bool {
-    let name = wrapped(ir, island).map_or("", |op| ir.name(op));
-    matches!(
-        name,
-        "tf.TPUReplicatedOutput" | "tf.TPUPartitionedOutput" | "tf.TPUPartitionedOutputV2"
-    )
+    wrapped(ir, island).is_some_and(|op| marks::is_output(ir, op))
 }
 
 /// The nodes that use the data of `island`.

@@ -1,6 +1,6 @@
 //! From clusters and launches to functions.
 
-use crate::wrappers::{CLUSTER, CLUSTER_FUNC, LAUNCH};
+use crate::wrappers::{self, CLUSTER, CLUSTER_FUNC, LAUNCH};
 use tfmill_ir::{Attr, Builder, Ir, Name, Op, OpState, Result, Type, Value};
 use tfmill_rewrite::Pass;
 use tfmill_tf_flow::control::outline_region;
@@ -34,7 +34,7 @@ pub(crate) static LAUNCH_FUNC_TO_CALL: Pass = Pass::on_module(
     },
 );
 
-pub(super) fn partitioned_call(callee: Attr, inputs: &[Value], results: &[Type]) -> OpState {
+pub(crate) fn partitioned_call(callee: Attr, inputs: &[Value], results: &[Type]) -> OpState {
     let call = OpState::of("tf.PartitionedCall", inputs).results(results).attr("f", callee);
     call.attr("config", "").attr("config_proto", "").attr("executor_type", "")
 }
@@ -51,7 +51,7 @@ fn outline_all(ir: &mut Ir, module: Op, wrapper: Name, call: Name) -> Result {
         let state =
             OpState::of(call, &inputs).results(&ir.result_types(op)).attrs(ir.attrs(op).clone());
         let call = Builder::before(ir, op).build(state.attr("func", Attr::Symbol(name)));
-        ir.replace(op, &ir.results(call).to_vec());
+        wrappers::replace_by(ir, op, call);
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Clustering for a compiler that must know some of its inputs before it runs.
 //!
 //! Such a compiler specializes a cluster on the rank, the shape or the value of an input. A policy
-//! says which ops it takes, and what it must know of their operands to know enough of their results.
+//! says which ops it takes, and what it must know of their operands for that.
 
 use crate::schedule::Dependencies;
 use crate::wrappers::{CLUSTER, inner_ops};
@@ -22,7 +22,7 @@ pub(super) static CLUSTER_BY_POLICY: Pass = Pass::on_functions(
 
 pub(super) static SHOW_CONSTRAINTS: Pass = Pass::on_functions(
     "tf-test-clustering-policy",
-    "Remarks on what must be known of each operand, given the tf.constraint of a function's results",
+    "Remarks on what must be known of each operand, given each result's tf.constraint",
     show_constraints,
 );
 

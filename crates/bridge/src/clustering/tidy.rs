@@ -1,7 +1,7 @@
 //! Making the inside of a cluster plain and complete.
 
 use crate::marks::{self, DEVICE_TYPE, REPLICATION};
-use crate::wrappers::{CLUSTER, LAUNCH, is_identity};
+use crate::wrappers::{self, CLUSTER, LAUNCH, is_identity};
 use tfmill_ir::{Ir, Op};
 use tfmill_rewrite::Pass;
 use tfmill_tf_flow::calls::mentioned_functions;
@@ -46,7 +46,7 @@ pub(crate) static PRUNE_IDENTITIES: Pass = Pass::on_module(
         for root in [clusters, ir.reachable_symbols(&called)].concat() {
             for op in ir.descendants(root) {
                 if is_plain_copy(ir, op) {
-                    ir.replace(op, &ir.operands(op).to_vec());
+                    wrappers::bypass(ir, op);
                 }
             }
         }

@@ -100,7 +100,7 @@ fn form_cluster(
     let replicas = replicas.filter(|&count| count >= 1);
     let replicas = replicas.ok_or_else(|| ir.error(first, "is in a cluster without replicas"))?;
 
-    // An op that both follows and precedes the cluster loses an edge, which must not be one of data.
+    // An op that both follows and precedes the cluster loses an edge, but never one of data.
     let data = Dependencies::default();
     let (uses_results, gives_inputs) =
         (data.dependents(ir, &members, last), data.prerequisites(ir, &members));

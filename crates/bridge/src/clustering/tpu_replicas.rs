@@ -109,7 +109,7 @@ fn partitioner(ir: &Ir, value: Value) -> Option<Op> {
         .filter(|&op| ir.is(op, PARTITIONED_OUTPUT))
 }
 
-/// If each replica's copy of `result` is partitioned, does that in the replicate and erases `output`.
+/// If each replica's copy of `result` is partitioned, does that inside instead of `output`.
 fn partition_inside(ir: &mut Ir, replicate: Op, output: Op, result: Value) -> Result {
     let splits: Vec<Op> =
         ir.results(output).iter().filter_map(|&copy| partitioner(ir, copy)).collect();

@@ -110,7 +110,7 @@ impl Link {
         !is_on_host(ir, user) && (!is_return || self.cores.is_some())
     }
 
-    /// The device needs what it uses, and all the inputs of a host op whose shapes it must work out.
+    /// The device needs what it uses, and the inputs of a host op whose shapes it must work out.
     fn is_routed_by_device(&self, ir: &Ir, value: Value, user: Op, is_open: bool) -> bool {
         let outermost = ir.ancestors(user).filter(|&op| super::is_marked(ir, op)).last();
         self.is_device_user(ir, user)

@@ -1,5 +1,6 @@
 //! Doing once what every replica would do alike.
 
+use crate::rewrite::COMPILE;
 use crate::wrappers::{self, LAUNCH, REPLICATE, inner_ops, is_within};
 use crate::{devices, marks, replicate};
 use tfmill_ir::{Builder, Effect, Ir, Op, OpState, Position, Result, Value};
@@ -73,7 +74,8 @@ fn is_touched_before(ir: &Ir, handle: Value, read: Op, replicate: Op) -> bool {
 fn is_tied_to_replica(ir: &Ir, replicate: Op, op: Op) -> bool {
     ir.descendants(op).into_iter().chain([op]).any(|op| {
         let device = marks::device(ir, op).filter(|_| ir.is(op, LAUNCH));
-        matches!(ir.name(op), "tf._TPUDeviceOrdinalPlaceholder" | "tf.TPUExecute")
+        ir.is(op, "tf._TPUDeviceOrdinalPlaceholder")
+            || must_repeat(ir, op)
             || ir.is(op, wrappers::CLUSTER_FUNC)
             || device.is_some_and(|alias| replicate::devices(ir, replicate, alias).is_some())
             || ir
@@ -81,6 +83,13 @@ fn is_tied_to_replica(ir: &Ir, replicate: Op, op: Op) -> bool {
                 .iter()
                 .any(|&value| writes_or_follows_write(ir, replicate, op, value))
     })
+}
+
+/// Each replica draws its own random numbers, for one. Only compiling is as good done once.
+fn must_repeat(ir: &Ir, op: Op) -> bool {
+    tfmill_tf::signature_of(ir, op).is_some()
+        && ir.effect(op) == Effect::Write
+        && !matches!(ir.name(op), COMPILE | "tf.TPUCompileSucceededAssert" | "tf.Yield")
 }
 
 fn writes_or_follows_write(ir: &Ir, replicate: Op, op: Op, operand: Value) -> bool {

@@ -24,7 +24,7 @@ pub(crate) static ANNOTATE_INPUTS: Pass = Pass::on_module(
             if ir.operands(op).len() != ir.results(op).len() {
                 return Err(ir.error(op, "needs a result for each operand"));
             }
-            ir.replace(op, &ir.operands(op).to_vec());
+            wrappers::bypass(ir, op);
         }
         Ok(())
     },

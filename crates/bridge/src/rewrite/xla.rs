@@ -1,7 +1,7 @@
 //! Replacing each CPU or GPU cluster by a `tf.XlaLaunch`.
 
 use crate::marks;
-use crate::wrappers::CLUSTER_FUNC;
+use crate::wrappers::{self, CLUSTER_FUNC};
 use rustc_hash::FxHashSet;
 use tfmill_ir::{Attr, Builder, Ir, Op, OpState, Result, Value};
 use tfmill_rewrite::{Pass, Run};
@@ -33,7 +33,7 @@ fn rewrite(ir: &mut Ir, module: Op, _: &mut Run) -> Result {
             launch = launch.attr("device", device);
         }
         let launch = Builder::before(ir, cluster).build(launch);
-        ir.replace(cluster, &ir.results(launch).to_vec());
+        wrappers::replace_by(ir, cluster, launch);
     }
     Ok(())
 }

@@ -33,7 +33,7 @@ pub(super) fn replicate(ir: &Ir, op: Op) -> Result {
     single_blocks(ir, op)?;
     let view: Replicate = ir.view(op).ok_or("is malformed")?;
     let n = view.n;
-    ensure!(n >= 2, "needs 2 or more replicas, not {n}");
+    ensure!((2..=1 << 16).contains(&n), "needs from 2 to 65536 replicas, not {n}");
     for (alias, devices) in view.devices.iter().flat_map(|devices| devices.iter()) {
         let count = devices.get::<Vec<String>>().map(|devices| devices.len());
         ensure!(count == Some(n as usize), "needs the names of {n} devices for '{alias}'");

@@ -1,0 +1,72 @@
+//! Bringing constants and handles into the functions that they are passed to, where hoisting sees
+//! what is done with them.
+
+use tfmill_ir::{Builder, Ir, Mapping, Op, Origin, Value};
+use tfmill_rewrite::Pass;
+
+pub(crate) static SINK_INVARIANT_OPS: Pass = Pass::on_module(
+    "tfrt-sink-in-invariant-ops",
+    "Copies constants, variables and tables into the functions that only one op passes them to",
+    |ir, module, _| {
+        for function in ir.functions(module) {
+            let Some(body) = ir.body(function) else { continue };
+            for arg in ir.args(body).to_vec() {
+                let uses: Vec<_> = ir
+                    .uses(arg)
+                    .iter()
+                    .copied()
+                    .filter(|used| !only_passes_on(ir, used.op, used.index()))
+                    .collect();
+                if let Some(source) = source(ir, module, arg).filter(|_| !uses.is_empty()) {
+                    let copy =
+                        Builder::at_start(ir, body).insert_copy(source, &mut Mapping::default());
+                    uses.into_iter().for_each(|used| {
+                        ir.set_operand(used.op, used.index(), ir.results(copy)[0])
+                    });
+                }
+            }
+        }
+        Ok(())
+    },
+);
+
+/// The position of the operand of `op` that becomes its functions' first argument.
+fn first_input(ir: &Ir, op: Op) -> Option<usize> {
+    match ir.name(op) {
+        "tf.If" | "tf.Case" => Some(1),
+        "tf.BatchFunction" => Some(0),
+        _ => ir.callee(op).map(|_| 0),
+    }
+}
+
+fn only_passes_on(ir: &Ir, op: Op, operand: usize) -> bool {
+    ir.next(op).is_none() || first_input(ir, op).is_some_and(|first| operand >= first)
+}
+
+/// The one value that a private function's argument is ever given.
+fn given(ir: &Ir, module: Op, arg: Value) -> Option<Value> {
+    let Origin::Argument(block, index) = ir.origin(arg) else { return None };
+    let function =
+        ir.block_owner(block).filter(|&op| ir.is(op, "func.func") && !ir.is_public(op))?;
+    let name = ir.symbol_name(function)?;
+    let mut callers = ir.symbol_uses(module).into_iter().filter(|mention| mention.1 == name);
+    let (caller, _) = callers.next()?;
+    tfmill_ir::require!(callers.all(|(other, _)| other == caller));
+    let value = ir.operand(caller, first_input(ir, caller)? + index)?;
+    // A batched input is joined with other requests', so the function does not see it as it is.
+    let batched = ir
+        .get::<Vec<usize>>(caller, "operandSegmentSizes")
+        .and_then(|sizes| sizes.first().copied());
+    (index >= batched.unwrap_or(0) || tfmill_tf::data_type::is_resource(ir.ty(value)))
+        .then_some(value)
+}
+
+fn source(ir: &Ir, module: Op, arg: Value) -> Option<Op> {
+    // A longer chain than there are functions is a recursion.
+    let chain = std::iter::successors(Some(arg), |&value| given(ir, module, value));
+    let op = ir.defining_op(chain.take(ir.functions(module).len() + 1).last()?)?;
+    let is_shared = ir.str_attr(op, "shared_name").is_some_and(|name| !name.is_empty());
+    (ir.is(op, "tf.Const")
+        || (is_shared && matches!(ir.name(op), "tf.VarHandleOp" | "tf.HashTableV2")))
+    .then_some(op)
+}
