@@ -44,12 +44,25 @@ fn evaluate(ir: &Ir, op: Op) -> Option<Vec<Folded>> {
         op,
         tensors.iter().map(Tensor::byte_len).fold(0, usize::saturating_add)
     ));
+    require!(!widens_weights(ir, op, &tensors));
     let constant = |(tensor, ty): (Tensor, Type)| {
         let exact = Type::tensor(&tensor.dims(), ty.element());
         require!(ty.dtype() == Some(tensor.dtype()) && ty.has_compatible_shape(exact));
         Some(Folded::Constant(Attr::Dense(exact, tensor)))
     };
     tensors.into_iter().zip(types).map(constant).collect()
+}
+
+/// Weights that a model stores narrow, and widens when it runs, stay narrow.
+fn widens_weights(ir: &Ir, op: Op, results: &[Tensor]) -> bool {
+    const FEWEST_WEIGHTS: usize = 4096;
+    let stored = ir.inputs(op).and_then(|[operand]| ir.const_tensor(operand));
+    stored.zip(results.first()).is_some_and(|(stored, result)| {
+        stored.len() == result.len()
+            && stored.len() >= FEWEST_WEIGHTS
+            && result.dtype().size() > 2 * stored.dtype().size()
+            && stored.as_splat().is_none()
+    })
 }
 
 /// An idempotent op or an involution of itself.

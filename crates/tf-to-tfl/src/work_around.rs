@@ -15,6 +15,9 @@ use tfmill_tf::expr::{Expr, Site};
 use tfmill_tf::formulas;
 use tfmill_tf_passes::{decompose, einsum, lower_tf};
 
+/// The kernels that slice, pad and multiply all take this many axes.
+pub(crate) const SUPPORTED_RANK: usize = 5;
+
 pub static AVOID_KERNEL_FAULTS: Pass = Pass::on_any_op(
     "tfl-avoid-kernel-faults",
     "Rewrites the TensorFlow ops whose builtin would load but fail or go wrong",

@@ -1,5 +1,6 @@
 //! Strided slices in their plainest form: one entry for each axis, no ellipsis and no new axes.
 
+use crate::work_around::SUPPORTED_RANK;
 use tfmill_ir::{Tensor, Type, require};
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
@@ -124,7 +125,7 @@ fn spell_out(site: Site) -> Option<Expr> {
     let size =
         |place: &Place| if let Place::New(_) = place { Some(1) } else { sizes.next().copied() };
     let expanded: Vec<i64> = slice.places.iter().map(size).collect::<Option<_>>()?;
-    require!(tfmill_tfl::build::is_spellable(&expanded));
+    require!(tfmill_tfl::build::is_spellable(&expanded) && expanded.len() <= SUPPORTED_RANK);
     let expanded = site
         .graph
         .constant_in("arith", Tensor::vector(expanded.iter().map(|&size| size as i32).collect()));

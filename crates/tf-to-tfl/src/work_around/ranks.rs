@@ -1,5 +1,6 @@
 //! Ops on more axes than their kernel takes, done on fewer.
 
+use super::SUPPORTED_RANK;
 use tfmill_ir::{DYNAMIC, Type, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;
@@ -14,9 +15,6 @@ pub(super) static RULES: &[Rule] = formulas![
     "tf.Slice" => slice,
     "tf.StridedSlice" => strided_slice,
 ];
-
-/// The kernels of all these ops take this many axes.
-const SUPPORTED_RANK: usize = 5;
 
 fn many_sizes(x: Expr) -> Option<Vec<Size>> {
     x.sizes().filter(|sizes| sizes.len() > SUPPORTED_RANK)
