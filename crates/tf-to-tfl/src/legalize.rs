@@ -3,7 +3,7 @@
 mod activations;
 mod broadcast;
 pub(crate) mod convolution;
-mod direct;
+pub(crate) mod direct;
 mod fake_quant;
 mod layout;
 mod products;

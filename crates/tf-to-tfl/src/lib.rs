@@ -3,6 +3,7 @@
 //! [`PREPARE_TF`] brings ops into the forms that builtins have, [`LEGALIZE_TF`] maps them one to
 //! one, and [`DECOMPOSE_TF`] spells out whatever is left.
 
+pub mod coverage;
 mod dilated;
 mod legalize;
 mod pass_through;

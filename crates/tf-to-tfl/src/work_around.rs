@@ -1,8 +1,8 @@
 //! What LiteRT's kernels get wrong or lack, put in terms of what they do well.
 
-mod elements;
+pub(crate) mod elements;
 mod integers;
-mod ranks;
+pub(crate) mod ranks;
 mod transposed;
 
 use crate::legalize::{self, convolution};
@@ -31,24 +31,7 @@ pub static DECOMPOSE_TF: Pass = Pass::on_any_op(
         if remaining(ir, root).is_empty() {
             return Ok(());
         }
-        // From the cheapest way to lower an op to the dearest.
-        let rules = [
-            prepare::RULES,
-            &[FAULTS, elements::FAULTS],
-            legalize::RULES,
-            &[
-                pass_through::WHATEVER_THE_TYPES,
-                CONVOLUTIONS,
-                einsum::RULES,
-                elements::RULES,
-                integers::RULES,
-                ranks::RULES,
-                transposed::RULES,
-            ],
-            decompose::RULES,
-            lower_tf::RULES,
-        ];
-        Greedy { is_legal: legalize::runs, ..Greedy::canonical(&rules.concat()) }.run(ir, root)?;
+        Greedy { is_legal: legalize::runs, ..Greedy::canonical(&all_rules()) }.run(ir, root)?;
         for op in remaining(ir, root) {
             legalize::obstacle(ir, op)
                 .into_iter()
@@ -57,6 +40,15 @@ pub static DECOMPOSE_TF: Pass = Pass::on_any_op(
         Ok(())
     },
 );
+
+/// From the cheapest way to lower an op to the dearest.
+pub(crate) fn all_rules() -> Vec<&'static [Rule]> {
+    let lenient = [pass_through::WHATEVER_THE_TYPES, CONVOLUTIONS, einsum::RULES];
+    let limits = [elements::RULES, integers::RULES, ranks::RULES, transposed::RULES];
+    let faults = [FAULTS, elements::FAULTS];
+    [prepare::RULES, &faults, legalize::RULES, &lenient, &limits, decompose::RULES, lower_tf::RULES]
+        .concat()
+}
 
 fn remaining(ir: &Ir, root: Op) -> Vec<Op> {
     ir.descendants(root).into_iter().filter(|&op| ir.dialect_name(op) == "tf").collect()

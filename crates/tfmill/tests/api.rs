@@ -123,6 +123,11 @@ fn the_table_of_passes_is_current() {
 }
 
 #[test]
+fn the_table_of_ops_is_current() {
+    check_generated("ops.md", &tfmill_tf_to_tfl::coverage::table());
+}
+
+#[test]
 fn crates_depend_only_on_lower_layers() {
     let page = std::fs::read_to_string(repository().join("docs/architecture.md")).unwrap();
     let layer_of = |package: &serde_json::Value| -> u32 {

@@ -149,7 +149,7 @@ fn builtin(name: &str) -> Option<(Name, &'static [Step])> {
     })
 }
 
-pub(super) fn name_of_builtin(name: &str) -> Option<Name> {
+pub(crate) fn name_of_builtin(name: &str) -> Option<Name> {
     builtin(name).map(|entry| entry.0)
 }
 

@@ -3,7 +3,7 @@
 use tfmill_ir::{Op, OpState, Traits, Type, Value, require};
 use tfmill_rewrite::{Rewriter, Rule, rules};
 
-pub(super) static RULES: &[Rule] = rules![
+pub(crate) static RULES: &[Rule] = rules![
     // The results are exact, or wrap around as they would have.
     "tf.Abs" | "tf.Add" | "tf.AddN" | "tf.AddV2" | "tf.ArgMax" | "tf.ArgMin" | "tf.BatchToSpaceND"
         | "tf.BroadcastTo" | "tf.ConcatV2" | "tf.Cumsum" | "tf.DepthToSpace" | "tf.Div" | "tf.Equal"

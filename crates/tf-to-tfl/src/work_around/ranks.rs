@@ -7,7 +7,7 @@ use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site, Size};
 use tfmill_tf::formulas;
 
-pub(super) static RULES: &[Rule] = formulas![
+pub(crate) static RULES: &[Rule] = formulas![
     "tf.All" | "tf.Any" | "tf.Max" | "tf.Mean" | "tf.Min" | "tf.Prod" | "tf.Sum" => reduce,
     "tf.BatchMatMul" | "tf.BatchMatMulV2" | "tf.BatchMatMulV3" => batch_matmul,
     "tf.ConcatV2" => concat,

@@ -1,0 +1,86 @@
+//! Which TensorFlow ops convert, and how: the table in `docs/ops.md`.
+
+use crate::legalize::direct;
+use crate::work_around::{self, elements, ranks};
+use crate::{legalize, pass_through};
+use tfmill_ir::Name;
+use tfmill_rewrite::Rule;
+use tfmill_tf::signature;
+use tfmill_tf_passes::{decompose, einsum, lower_tf};
+use tfmill_tfl::element::{INT2, INT4, QI32, QI64, QU4, QU16, QUANTIZED, describe};
+use tfmill_tfl::{Constraint, Spec};
+
+/// The builtins that hand-written rules choose, which no table can be asked for.
+const CHOSEN: &[(&str, Name)] = &[
+    ("ApproxTopK", "tfl.topk_v2"),
+    ("AvgPool", "tfl.average_pool_2d"),
+    ("BatchMatMul", "tfl.batch_matmul"),
+    ("BatchMatMulV2", "tfl.batch_matmul"),
+    ("BatchMatMulV3", "tfl.batch_matmul"),
+    ("BiasAdd", "tfl.add"),
+    ("ConcatV2", "tfl.concatenation"),
+    ("Conv2D", "tfl.conv_2d"),
+    ("Conv2DBackpropInput", "tfl.transpose_conv"),
+    ("Conv3D", "tfl.conv_3d"),
+    ("Conv3DBackpropInputV2", "tfl.conv_3d_transpose"),
+    ("DepthwiseConv2dNative", "tfl.depthwise_conv_2d"),
+    ("Gather", "tfl.gather"),
+    ("GatherV2", "tfl.gather"),
+    ("MatMul", "tfl.fully_connected"),
+    ("MaxPool", "tfl.max_pool_2d"),
+    ("MirrorPad", "tfl.mirror_pad"),
+    ("NonMaxSuppressionV4", "tfl.non_max_suppression_v4"),
+    ("NonMaxSuppressionV5", "tfl.non_max_suppression_v5"),
+    ("RFFT2D", "tfl.rfft2d"),
+    ("Softmax", "tfl.softmax"),
+    ("StridedSlice", "tfl.strided_slice"),
+];
+
+/// One Markdown row for each op that some rule lowers.
+pub fn table() -> String {
+    let all = work_around::all_rules();
+    let rows = signature::names().filter_map(|name| row(name, &all));
+    let head = "| Op | Becomes | The builtin takes | Beyond that |\n|---|---|---|---|\n";
+    head.to_string() + &rows.collect::<String>()
+}
+
+fn row(op: &str, all: &[&[Rule]]) -> Option<String> {
+    let name = format!("tf.{op}");
+    let is_in = |lists: &[&[Rule]]| {
+        lists.iter().copied().flatten().any(|rule| rule.roots.contains(&name.as_str()))
+    };
+    let chosen = CHOSEN.iter().find(|entry| entry.0 == op).map(|entry| entry.1);
+    let Some(builtin) = direct::name_of_builtin(&name).or(chosen) else {
+        let ways = [
+            (op == "Const", "a constant"),
+            (op == "Assert" || is_in(&[pass_through::RULES]), "nothing"),
+            (is_in(legalize::RULES), "a few builtins"),
+            (is_in(all), "a formula"),
+        ];
+        return ways.iter().find(|way| way.0).map(|way| format!("| {op} | {} | | |\n", way.1));
+    };
+    let beyond = [
+        (is_in(&[elements::RULES]), "widened"),
+        (is_in(&[ranks::RULES]), "reshaped"),
+        (is_in(decompose::RULES) || is_in(lower_tf::RULES) || is_in(&[einsum::RULES]), "a formula"),
+    ];
+    let beyond: Vec<&str> = beyond.iter().filter(|way| way.0).map(|way| way.1).collect();
+    let spec = tfmill_tfl::DIALECT.op(builtin)?.interface()?;
+    Some(format!("| {op} | `{builtin}` | {} | {} |\n", limits(spec), beyond.join(", ")))
+}
+
+/// The element types of the operand that takes the most, and the limits on ranks.
+fn limits(spec: &Spec) -> String {
+    let quantized = QUANTIZED | INT2 | INT4 | QU4 | QU16 | QI32 | QI64;
+    let widest = spec.takes.iter().rev().max_by_key(|set| set.count_ones());
+    let elements = match widest.filter(|&&set| set != tfmill_tfl::element::ANY) {
+        Some(set) => describe(set & !quantized).replace('<', "\\<"),
+        None => "any type".into(),
+    };
+    let ranks = spec.limits.iter().filter_map(|limit| match limit {
+        Constraint::MaxRank(0, rank) => Some(format!("; rank ≤ {rank}")),
+        Constraint::BroadcastRank(rank) => Some(format!("; broadcasts up to rank {rank}")),
+        _ => None,
+    });
+    elements + &ranks.collect::<String>()
+}
