@@ -83,7 +83,10 @@ def transformer(folder: Path) -> Case:
 
     encode(**{key: tf.constant(value) for key, value in samples[0].items()})  # Makes the weights.
     owner = list(model.weights)
-    return from_function(folder, encode, samples, shapes, owner, skip_official=ONLY_RESULTS)
+    case = from_function(folder, encode, samples, shapes, owner, skip_official=ONLY_RESULTS)
+    if folder.name == "mpnet":  # It divides integers, which TensorFlow does in float64.
+        case.refusal, case.may_refuse = ["f64", "--select-tf-ops"], True
+    return case
 
 
 def keras_application(name: str, size: int) -> None:

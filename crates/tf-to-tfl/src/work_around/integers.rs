@@ -11,6 +11,7 @@ pub(super) static RULES: &[Rule] = formulas![
     "tf.ArgMax" => |site| position_of(site, "tf.Max"),
     "tf.ArgMin" => |site| position_of(site, "tf.Min"),
     "tf.Pack" => pack,
+    "tf.FloorDiv" => long_floor_div,
     "tf.Relu" => |site| integer(site).map(|x| x.max(0.0)),
     "tf.Relu6" => |site| integer(site).map(|x| x.max(0.0).min(6.0)),
     "tf.Sign" => |site| integer(site).map(|x| x.max(-1.0).min(1.0)),
@@ -29,6 +30,21 @@ fn position_of<'g>(site: Site<'g>, extreme: &'static str) -> Option<Expr<'g>> {
     let [x, axis] = site.inputs().filter(|[x, _]| x.element() == Type::I64)?;
     let hits = x.apply("tf.Equal", &[x.reduce(extreme, axis, true)]).cast(Type::I32);
     Some(hits.op("tf.ArgMax", &[axis]).emit_as(site.ty()))
+}
+
+/// No kernel divides int64. Each round estimates in float32 what is left of the quotient, which
+/// gains some 21 bits, while the remainder stays exact.
+fn long_floor_div(site: Site) -> Option<Expr> {
+    const ROUNDS: usize = 4;
+    let [x, y] = site.inputs().filter(|[x, _]| x.element() == Type::I64)?;
+    let divisor = y.cast(Type::F32);
+    let estimate =
+        |rest| (Expr::cast(rest, Type::F32) / divisor).apply("tf.Round", &[]).cast(Type::I64);
+    let quotient =
+        (1..ROUNDS).fold(estimate(x), |quotient, _| quotient + estimate(x - quotient * y));
+    let rest = x - quotient * y;
+    let rounded_up = rest.apply("tf.FloorMod", &[y]).apply("tf.NotEqual", &[rest]);
+    Some(quotient - rounded_up.cast(Type::I64))
 }
 
 fn split(site: Site) -> Option<Vec<Expr>> {

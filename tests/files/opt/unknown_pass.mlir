@@ -1,0 +1,1 @@
+// RUN: tfmill opt %s --canonicalise
