@@ -105,24 +105,26 @@ struct Band {
     pitch: usize,
 }
 
-/// Cuts a large tensor so that each part reads a short stretch of its source. Every row of a
-/// transposition reads all of the source, so that is cut into columns.
+/// Cuts a large tensor so that each part reads little of its source. Every row of a transposition
+/// reads all along the source, so that is cut into columns first.
 fn bands(recipe: &Recipe, dtype: DType, len: usize) -> Vec<Band> {
     let band_len = BAND_BYTES / dtype.size();
     let pitch = recipe.transposed_row().unwrap_or(len);
-    let rows = len / pitch;
+    let all_rows = len / pitch;
     // Narrower bands would spend their time in system calls.
-    let width = (band_len / rows).max(1024).next_multiple_of(1024);
-    let band = |start: usize| {
-        let width = width.min(pitch - start);
-        let spans = [Span::new(0, rows), Span::new(start, width)];
-        let recipe = recipe.rearranged(&[rows, pitch], &|axes| axes.slice(&spans))?;
-        Some(Band { recipe, start, rows, width, pitch })
+    let width = (band_len / all_rows).max(1024).next_multiple_of(1024).min(pitch);
+    let height = (2 * band_len / width).max(1);
+    let band = |(row, column): (usize, usize)| {
+        let (rows, width) = (height.min(all_rows - row), width.min(pitch - column));
+        let spans = [Span::new(row, rows), Span::new(column, width)];
+        let recipe = recipe.rearranged(&[all_rows, pitch], &|axes| axes.slice(&spans))?;
+        Some(Band { recipe, start: row * pitch + column, rows, width, pitch })
     };
-    let cut = (width < pitch).then(|| (0..pitch).step_by(width).map(band).collect()).flatten();
-    cut.unwrap_or_else(|| {
-        vec![Band { recipe: recipe.clone(), start: 0, rows: 1, width: len, pitch: len }]
-    })
+    let corners = (0..pitch)
+        .step_by(width)
+        .flat_map(|column| (0..all_rows).step_by(height).map(move |row| (row, column)));
+    let whole = || vec![Band { recipe: recipe.clone(), start: 0, rows: 1, width: len, pitch: len }];
+    corners.map(band).collect::<Option<_>>().unwrap_or_else(whole)
 }
 
 impl Band {
@@ -135,7 +137,9 @@ impl Band {
             let mut rest = &buffer[..];
             while !rest.is_empty() {
                 let (row, column) = (at / self.width, at % self.width);
-                let (run, next) = rest.split_at(rest.len().min((self.width - column) * size));
+                // Whole rows lie end to end.
+                let adjoining = if self.width == self.pitch { len } else { self.width - column };
+                let (run, next) = rest.split_at(rest.len().min(adjoining * size));
                 sink.write_at(
                     offset + ((self.start + row * self.pitch + column) * size) as u64,
                     run,

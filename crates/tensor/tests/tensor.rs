@@ -94,6 +94,14 @@ fn a_mapped_transposition_is_written_in_bands() {
 }
 
 #[test]
+fn a_tall_transposition_is_written_in_bands() {
+    let tall = iota(&[24, 400_000]).transpose(&[1, 0]).unwrap();
+    let sink = Mutex::new(Vec::new());
+    tall.write_to(&sink, 0).unwrap();
+    assert!(sink.into_inner().unwrap() == tall.bytes());
+}
+
+#[test]
 fn splats_take_no_memory() {
     let ones = Tensor::splat(DType::F32, &[1 << 20, 1 << 20], Scalar::Int(1)).unwrap();
     let twos = ones.zip(BinaryOp::Add, &ones).unwrap().cast(DType::I8).unwrap();
