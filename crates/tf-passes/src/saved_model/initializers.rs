@@ -1,6 +1,6 @@
 //! Passes over the functions that initialize a model.
 
-use tfmill_ir::{Ir, Op, Result};
+use tfmill_ir::{Ir, Op, Result, Traits};
 use tfmill_rewrite::Pass;
 use tfmill_tf::saved_model::initializers;
 
@@ -19,6 +19,11 @@ fn remove_variables(ir: &mut Ir, function: Op) -> Result {
     let mut doomed = ir.find_all(function, "tf.VarHandleOp");
     let mut sources = Vec::new();
     while let Some(op) = doomed.pop().or_else(|| next_unused(ir, &mut sources)) {
+        if ir.has(op, Traits::TERMINATOR) {
+            return Err(
+                ir.error(op, "hands on a variable of an initializer, which cannot be removed")
+            );
+        }
         doomed.extend(ir.results(op).iter().flat_map(|&result| ir.users(result)));
         sources.extend(ir.operands(op).iter().filter_map(|&operand| ir.defining_op(operand)));
         ir.erase(op);
