@@ -57,8 +57,14 @@ pub static DROP_WHILE_SHAPE_INVARIANT_IN_CLUSTERS: Pass = Pass::on_functions(
 
 fn drop_shape_invariants(ir: &mut Ir, root: Op) {
     for op in ir.descendants(root) {
-        if matches!(ir.name(op), "tf.While" | "tf.WhileRegion") {
-            ir.remove_attr(op, "shape_invariant");
+        if matches!(ir.name(op), "tf.While" | "tf.WhileRegion")
+            && let Some(mark) = ir.remove_attr(op, "shape_invariant")
+        {
+            // A loop whose types say that its shapes do change is only valid with the mark.
+            let mut checks = [ir.def(op).verify, ir.def(op).verify_regions].into_iter().flatten();
+            if checks.any(|check| check(ir, op).is_err()) {
+                ir.set_attr(op, "shape_invariant", mark);
+            }
         }
     }
 }
