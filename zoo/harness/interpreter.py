@@ -1,4 +1,4 @@
-"""Holds tfmill's interpreter against TensorFlow's results, and against LiteRT's results and speed."""
+"""Holds tfmill's interpreter against TensorFlow's results, and LiteRT's results and speed."""
 
 from __future__ import annotations
 

@@ -74,7 +74,9 @@ def transformer(folder: Path) -> Case:
     rng = np.random.default_rng(0)
     samples = [sampler(rng, call) for call in range(2)]
     shapes = {
-        key: [a if a == b else None for a, b in zip(first.shape, samples[1][key].shape, strict=True)]
+        key: [
+            a if a == b else None for a, b in zip(first.shape, samples[1][key].shape, strict=True)
+        ]
         for key, first in samples[0].items()
     }
 

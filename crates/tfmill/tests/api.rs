@@ -93,6 +93,19 @@ fn converting_is_repeatable_and_failure_harms_nothing() {
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
 }
 
+#[test]
+fn files_appended_to_a_tflite_input_get_a_warning() {
+    let folder = tempfile::tempdir().unwrap();
+    let (model, options) = (folder.path().join("model.tflite"), ConvertOptions::default());
+    tfmill::convert(repository().join("examples/classifier"), &model, &options).unwrap();
+    assert!(tfmill::convert(&model, &model, &options).unwrap().warnings.is_empty());
+
+    let empty_zip = [&b"PK\x05\x06"[..], &[0; 18]].concat();
+    std::fs::write(&model, [std::fs::read(&model).unwrap(), empty_zip].concat()).unwrap();
+    let warnings = tfmill::convert(&model, &model, &options).unwrap().warnings;
+    assert!(warnings[0].message.contains("not carried over"));
+}
+
 /// Holds what follows the page's "Generated" comment against `generated`.
 fn check_generated(page: &str, generated: &str) {
     let path = repository().join("docs").join(page);

@@ -53,13 +53,11 @@ pub(super) static COMPARE: Syntax = Syntax {
     },
 };
 
+type Spread = fn(&[Type]) -> Option<(Vec<Type>, Vec<Type>)>;
+
 /// Reads `%a, %b {attrs} : types`. Unless that is a function type, `spread` gives the types of the
 /// operands and of the results.
-fn parse_abridged(
-    parser: &mut Parser,
-    state: &mut OpState,
-    spread: fn(&[Type]) -> Option<(Vec<Type>, Vec<Type>)>,
-) -> Result {
+fn parse_abridged(parser: &mut Parser, state: &mut OpState, spread: Spread) -> Result {
     let operands = parser.value_refs()?;
     state.attrs = parser.optional_attr_dict()?;
     parser.expect(":")?;

@@ -49,6 +49,8 @@ fn must_keep_place(ir: &Ir, op: Op) -> bool {
     let is_wrapper = |op| matches!(ir.name(op), "tfl.control_node" | "tfl.custom_tf");
     let is_operator = !ir.has(op, Traits::TERMINATOR)
         && ir.next(op).is_some()
+        // A call is inlined before export, and a control node holds just one op.
+        && ir.def(op).callee.is_none()
         && ir.dialect_name(op) != "tf_executor"
         && !ir.is(op, "tfl.control_node")
         && !ir.parent(op).is_some_and(is_wrapper);
