@@ -3,7 +3,7 @@
 //! It visits ops, and hoists and merges constants, in MLIR's order, since the names in printed IR
 //! depend on that.
 
-use crate::{Canonicalize, Outcome, Pass, PassOption, Rule, fold, replace_op};
+use crate::{Canonicalize, Outcome, Pass, PassOption, Rule, Sealed, fold, replace_op};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -117,7 +117,8 @@ impl Driver<'_> {
         let mut journal = Vec::new();
         while let Some(op) = self.pending.pop() {
             self.is_pending.remove(&op);
-            if ir.is_erased(op) {
+            let is_sealed = |parent| ir.def(parent).interface::<Sealed>().is_some();
+            if ir.is_erased(op) || ir.parent(op).is_some_and(is_sealed) {
                 continue;
             }
             ir.swap_journal(Some(journal));

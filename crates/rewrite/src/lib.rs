@@ -19,7 +19,7 @@ pub use inline::{INLINE, Inlining, inline_call, inline_calls};
 pub use pass::{Options, Pass, PassOption, Run};
 pub use pipeline::{Pipeline, Runner};
 pub use pipeline_text::{find_pass, parse_pipeline};
-pub use rule::{Canonicalize, Outcome, Rewriter, Rule, either_order, replace_op};
+pub use rule::{Canonicalize, Outcome, Rewriter, Rule, Sealed, either_order, replace_op};
 
 /// Every pass of this crate.
 pub static PASSES: &[&Pass] = &[&CANONICALIZE, &CSE, &INLINE, &SYMBOL_DCE];

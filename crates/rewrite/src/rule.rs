@@ -47,6 +47,9 @@ pub struct Rule {
 /// The interface by which an op brings its own rules to `canonicalize`.
 pub struct Canonicalize(pub &'static [Rule]);
 
+/// The interface of an op that wraps exactly one other, which rules and folding must leave alone.
+pub struct Sealed;
+
 /// A list of rules, each after the ops that it applies to. Earlier rules are tried first.
 ///
 /// ```text

@@ -39,7 +39,7 @@ tfl_ops! {
     "tfl.control_node" ControlNode(control_inputs: Vec<Value>) -> (outputs: Vec<Value>, control) {}
     [regions: 1, traits: Traits::RECURSIVE_EFFECTS]
     [requires: &[Check(verify::control_node)]]
-    [syntax::CONTROL_NODE];
+    [syntax::CONTROL_NODE, tfmill_rewrite::Sealed];
 }
 
 /// Keeps the values of a `tfl.while` whose position `keep` accepts. Only the body's terminator may
