@@ -121,12 +121,9 @@ impl Simplifier {
                 Some(builder.emit_as(ty, Reshape { input: source, shape }))
             })
         })?;
-        Some(
-            builder.emit_as(
-                builder.root_type(),
-                FullyConnected { input, keep_num_dims: true, ..layer },
-            ),
-        )
+        let layer = FullyConnected { input, keep_num_dims: true, ..layer };
+        let product = builder.emit_as(builder.root_type(), layer);
+        crate::matching::if_runnable(builder, product)
     }
 
     /// x + broadcast_to(y, shape(x))  =>  x + y

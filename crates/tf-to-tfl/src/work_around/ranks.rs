@@ -13,6 +13,7 @@ pub(crate) static RULES: &[Rule] = formulas![
     "tf.ConcatV2" => concat,
     "tf.MirrorPad" | "tf.Pad" | "tf.PadV2" => pad,
     "tf.Slice" => slice,
+    "tf.Reciprocal" | "tf.Softplus" | "tf.Softsign" => elementwise,
     "tf.StridedSlice" => strided_slice,
 ];
 
@@ -54,6 +55,13 @@ fn axis_by_axis<'g>(
         }
     }
     Some(x.reshape_to(&sizes))
+}
+
+/// These are lowered with scalar constants, which broadcast only so far.
+fn elementwise(site: Site) -> Option<Expr> {
+    let [x] = site.inputs()?;
+    let sizes = many_sizes(x)?;
+    Some(join(x, &[&sizes]).apply(site.name(), &[]).reshape_to(&sizes))
 }
 
 fn reduce(site: Site) -> Option<Expr> {
