@@ -8,7 +8,9 @@ mod read;
 mod summary;
 mod write;
 
-pub use options::{ConvertOptions, Format, IoType, Quantization, Samples};
+pub use options::{
+    ConvertOptions, Format, IoType, Quantization, Rnn, RuntimeVersion, Samples, Target,
+};
 pub use summary::{Port, Signature, Summary};
 
 use crate::{Error, Module, Pipeline, PrintOptions, RunOptions};

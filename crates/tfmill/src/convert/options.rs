@@ -1,6 +1,9 @@
 //! What to convert, and to what.
 
+use crate::Error;
+use std::fmt;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 /// What [`crate::convert`] writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,6 +18,64 @@ pub enum Format {
     GraphDef,
     /// StableHLO text with one function, `main`, that XLA can compile.
     StableHlo,
+    /// The flatbuffer as an array in C, with a header beside it that ends in `.h`.
+    C,
+}
+
+/// A consumer of `.tflite` files that takes less than LiteRT does on a CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Target {
+    /// TFLite Micro, and compilers that work with it, such as Arm's Vela.
+    Micro,
+    /// The Edge TPU compiler.
+    EdgeTpu,
+    /// LiteRT's GPU delegate.
+    Gpu,
+}
+
+/// The form that recurrent layers take.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Rnn {
+    /// A WHILE loop, which starts afresh in each call.
+    #[default]
+    Loop,
+    /// One UNIDIRECTIONAL_SEQUENCE_LSTM for each LSTM, which keeps its state between calls.
+    Fused,
+    /// A copy of the cell for each step. Needs a fixed length.
+    Unrolled,
+}
+
+/// A release of LiteRT or TensorFlow Lite, by TensorFlow's numbers. Parses from `2.14` or `2.14.1`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct RuntimeVersion {
+    /// The 2 of 2.14.1.
+    pub major: u32,
+    /// The 14 of 2.14.1.
+    pub minor: u32,
+    /// The 1 of 2.14.1.
+    pub patch: u32,
+}
+
+impl FromStr for RuntimeVersion {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<RuntimeVersion, Error> {
+        let numbers: Option<Vec<u32>> = text.split('.').map(|part| part.parse().ok()).collect();
+        match numbers.as_deref() {
+            Some(&[major, minor]) => Ok(RuntimeVersion { major, minor, patch: 0 }),
+            Some(&[major, minor, patch]) => Ok(RuntimeVersion { major, minor, patch }),
+            _ => Err(Error::new(format!("'{text}' is not a runtime version, such as 2.14"))),
+        }
+    }
+}
+
+impl fmt::Display for RuntimeVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.major, self.minor, self.patch)
+    }
 }
 
 /// How [`crate::convert`] makes a model smaller.
@@ -78,6 +139,14 @@ pub struct ConvertOptions {
     pub outputs: Vec<String>,
     /// Sizes to pin, by input name; -1 leaves one open.
     pub input_shapes: Vec<(String, Vec<i64>)>,
+    /// The leading size of every input that `input_shapes` does not name.
+    pub batch_size: Option<u32>,
+    /// The consumer to make the file for.
+    pub target: Option<Target>,
+    /// The oldest runtime that must be able to load the file.
+    pub max_runtime_version: Option<RuntimeVersion>,
+    /// The form of recurrent layers.
+    pub rnn: Rnn,
     /// Keep ops that have no builtin as Select TF ops, which need the Flex delegate.
     pub select_tf_ops: bool,
     /// Keep ops that TensorFlow does not define as custom ops.

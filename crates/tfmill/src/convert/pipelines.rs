@@ -22,7 +22,7 @@ pub(super) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
     let folder = source.folder();
     match options.format {
         // Its control flow and state have their final form, which the passes on `tf` would undo.
-        Format::Tflite if source.format == tfmill_formats::Format::Tflite => {
+        Format::Tflite | Format::C if source.format == tfmill_formats::Format::Tflite => {
             optimize().then(&[&control::AVOID_FLOW_FAULTS])
         }
         Format::StableHlo => {
@@ -31,7 +31,7 @@ pub(super) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
         _ if source.format == tfmill_formats::Format::Tflite => Pipeline::default(),
         Format::Mlir => freeze(folder),
         Format::GraphDef => freeze(folder).followed_by(to_graph()),
-        Format::Tflite => freeze(folder)
+        Format::Tflite | Format::C => freeze(folder)
             .followed_by(open_xla_modules())
             .followed_by(composites(options))
             // The user is to learn of every op that blocks the conversion, whatever else does.

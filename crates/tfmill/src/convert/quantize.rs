@@ -22,7 +22,9 @@ pub(super) fn check_options(options: &ConvertOptions) -> Result<(), Error> {
     let bits = activation_bits(options);
     let needs_integers = !options.calibration.is_empty() || options.integer_only;
     let fault = match options.io_type {
-        _ if options.quantize.is_some() && options.format != Format::Tflite => {
+        _ if options.quantize.is_some()
+            && !matches!(options.format, Format::Tflite | Format::C) =>
+        {
             "--quantize applies only to .tflite files"
         }
         _ if options.quantize.is_none() && !options.keep_float.is_empty() => {

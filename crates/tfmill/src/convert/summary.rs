@@ -12,6 +12,8 @@ pub struct Summary {
     pub bytes: u64,
     /// The number of operators in it.
     pub operators: usize,
+    /// The most bytes that activations take at one time, for a `.tflite` whose sizes are all fixed.
+    pub peak_activation_bytes: Option<u64>,
     /// Its entry points.
     pub signatures: Vec<Signature>,
     /// The TensorFlow ops that it runs through the Flex delegate.

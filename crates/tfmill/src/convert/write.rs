@@ -18,7 +18,7 @@ pub(super) fn model(
     summary: &mut Summary,
 ) -> Result<(), Error> {
     match options.format {
-        Format::Tflite => tflite(module, path, summary),
+        Format::Tflite | Format::C => tflite(module, path, summary),
         Format::GraphDef => graphdef(module, path, summary),
         Format::StableHlo => stablehlo(module, path, summary),
         Format::Mlir => {
