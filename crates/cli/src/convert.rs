@@ -1,7 +1,6 @@
 //! `tfmill convert`
 
-use crate::terminal::{Failure, tell};
-use std::io::IsTerminal;
+use crate::terminal::{Failure, forgo_progress, inform, tell};
 use std::path::PathBuf;
 use std::time::Instant;
 use tfmill::{ConvertOptions, Format, IoType, Port, Quantization, Samples, Summary};
@@ -58,6 +57,9 @@ pub struct Args {
     /// Print the time that each pass took
     #[arg(long)]
     timing: bool,
+    /// Write those times as a Chrome trace
+    #[arg(long, value_name = "FILE.json")]
+    trace: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -104,8 +106,8 @@ fn parse_input_shape(text: &str) -> Result<(String, Vec<i64>), String> {
     Ok((name.into(), sizes.split_terminator(',').map(size).collect::<Result<_, _>>()?))
 }
 
-pub fn run(args: Args) -> Result<(), Failure> {
-    let start = Instant::now();
+/// All that the flags ask for, which is also what Python's `convert` does.
+pub fn execute(args: Args) -> Result<Summary, Failure> {
     let mut options = ConvertOptions::default();
     options.format = match args.to {
         Target::Tflite => Format::Tflite,
@@ -134,20 +136,31 @@ pub fn run(args: Args) -> Result<(), Failure> {
         Integers::Int16 => IoType::Int16,
     });
     options.integer_only = args.integer_only;
-    options.progress = std::io::stderr().is_terminal();
     options.keep_float = args.keep_float;
     options.print_ir_after = args.print_ir_after;
 
     let summary = tfmill::convert(&args.model, &args.output, &options)?;
-    summary.warnings.iter().for_each(tell);
-    let (file, size, seconds) =
-        (args.output.display(), size(summary.bytes), start.elapsed().as_secs_f64());
-    let plural = if summary.operators == 1 { "" } else { "s" };
-    tell(format_args!("{file}: {size}, {} operator{plural}, {seconds:.3} s", summary.operators));
-    details(&summary).into_iter().for_each(|line| tell(format_args!("  {line}")));
+    if let Some(file) = &args.trace {
+        tfmill::write_file(file, crate::trace::chrome(&summary.timings).as_bytes())?;
+    }
     if args.timing {
         crate::opt::print_timings(&summary.timings);
     }
+    Ok(summary)
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    if !args.print_ir_after.is_empty() {
+        forgo_progress();
+    }
+    let (start, output) = (Instant::now(), args.output.clone());
+    let summary = execute(args)?;
+    summary.warnings.iter().for_each(tell);
+    let (file, size, seconds) =
+        (output.display(), size(summary.bytes), start.elapsed().as_secs_f64());
+    let plural = if summary.operators == 1 { "" } else { "s" };
+    inform(format_args!("{file}: {size}, {} operator{plural}, {seconds:.3} s", summary.operators));
+    details(&summary).into_iter().for_each(|line| inform(format_args!("  {line}")));
     Ok(())
 }
 

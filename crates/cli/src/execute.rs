@@ -1,6 +1,6 @@
 //! `tfmill run` and `tfmill verify`
 
-use crate::terminal::{Failure, tell, write_output};
+use crate::terminal::{Failure, inform, printable, write_output};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 use tfmill::{Verification, VerifyOptions};
@@ -48,12 +48,16 @@ pub fn run(args: &RunArgs) -> Result<(), Failure> {
     Ok(tfmill::run(&args.model, &args.input, &args.output, args.signature.as_deref())?)
 }
 
-pub fn verify(args: VerifyArgs) -> Result<(), Failure> {
+pub fn compare(args: VerifyArgs) -> Result<Verification, Failure> {
     let mut options = VerifyOptions::default();
     (options.input, options.tolerance) = (args.input, args.tolerance);
-    let found = tfmill::verify(&args.original, &args.converted, &options)?;
-    found.notes.iter().for_each(|note| tell(format_args!("note: {note}")));
-    let report = if args.json { as_json(&found) } else { as_text(&found) };
+    Ok(tfmill::verify(&args.original, &args.converted, &options)?)
+}
+
+pub fn verify(args: VerifyArgs) -> Result<(), Failure> {
+    let (json, found) = (args.json, compare(args)?);
+    found.notes.iter().for_each(|note| inform(format_args!("note: {note}")));
+    let report = if json { format!("{:#}", as_json(&found)) } else { printable(&as_text(&found)) };
     write_output(Path::new("-"), (report + "\n").as_bytes())?;
     if found.passed { Ok(()) } else { Err(Failure::Reported) }
 }
@@ -85,7 +89,7 @@ fn as_text(found: &Verification) -> String {
 }
 
 /// An infinite error is `null`.
-fn as_json(found: &Verification) -> String {
+pub fn as_json(found: &Verification) -> serde_json::Value {
     let outputs = found.outputs.iter().map(
         |it| json!({"signature": it.signature, "name": it.name, "max": it.max, "rms": it.rms}),
     );
@@ -93,13 +97,12 @@ fn as_json(found: &Verification) -> String {
         .layers
         .iter()
         .map(|it| json!({"name": it.name, "added": it.added, "error": it.error}));
-    let report = json!({
+    json!({
         "passed": found.passed,
         "measure": measure(found),
         "tolerance": found.tolerance,
         "outputs": outputs.collect::<Vec<_>>(),
         "layers": layers.collect::<Vec<_>>(),
         "notes": found.notes,
-    });
-    format!("{report:#}")
+    })
 }

@@ -2,7 +2,7 @@
 
 mod expectations;
 
-use crate::terminal::{Failure, Source, tell, write_output};
+use crate::terminal::{Failure, Source, forgo_progress, tell, write_output};
 use clap::ArgAction;
 use std::ffi::OsString;
 use std::fmt::Write;
@@ -13,12 +13,7 @@ use tfmill::{Diagnostic, Module, ParseOptions, Pipeline, PrintOptions, RunOption
 const SPLIT_MARKER: &str = "// -----";
 
 #[derive(clap::Args)]
-#[command(
-    args_override_self = true,
-    after_help = "\
-Passes run in the order given: -NAME, -NAME='option=value ...' or -pass-pipeline='a,func.func(b{option=value})'.
-Every flag takes one dash or two."
-)]
+#[command(args_override_self = true)]
 pub struct Args {
     /// MLIR text, or - for stdin
     #[arg(default_value = "-")]
@@ -86,10 +81,11 @@ impl PrintArgs {
     }
 }
 
-/// Removes the long flags that `command` does not know, and returns each as pipeline text.
-pub fn take_pass_flags(arguments: &mut Vec<OsString>, command: &clap::Command) -> Vec<String> {
+/// Removes the long flags that `opt` does not know, and returns each as pipeline text.
+pub fn take_pass_flags(arguments: &mut Vec<OsString>) -> Vec<String> {
+    let command = <Args as clap::Args>::augment_args(clap::Command::new("opt"));
     let is_known = |name: &str| {
-        matches!(name, "" | "help")
+        matches!(name, "" | "help" | "quiet")
             || command.get_arguments().any(|arg| arg.get_long() == Some(name))
     };
     let mut passes = Vec::new();
@@ -108,10 +104,7 @@ pub fn take_pass_flags(arguments: &mut Vec<OsString>, command: &clap::Command) -
     passes
 }
 
-pub fn run(args: &Args, passes: &[String]) -> Result<(), Failure> {
-    if args.list_passes {
-        return write_output(&args.output, pass_list().as_bytes());
-    }
+fn pipeline(args: &Args, passes: &[String]) -> Result<Pipeline, Failure> {
     let parse = |text: &String| {
         Pipeline::parse(text)
             .map_err(|error| Failure::Usage(error.diagnostics()[0].message.clone()))
@@ -120,7 +113,25 @@ pub fn run(args: &Args, passes: &[String]) -> Result<(), Failure> {
         .iter()
         .try_fold(Pipeline::default(), |all, text| parse(text).map(|next| all.then(next)))?;
     args.mlir_print_ir_after.iter().try_for_each(|name| parse(name).map(drop))?;
+    Ok(pipeline)
+}
 
+/// What the passes make of one module, and their warnings.
+pub fn transform(
+    args: &Args,
+    passes: &[String],
+    text: &[u8],
+) -> Result<(String, Vec<Diagnostic>), Failure> {
+    let mut options = ParseOptions::default();
+    options.allow_unregistered_dialects = args.allow_unregistered_dialect;
+    Ok(process(text, &options, &pipeline(args, passes)?, args)?)
+}
+
+pub fn run(args: &Args, passes: &[String]) -> Result<(), Failure> {
+    if args.list_passes {
+        return write_output(&args.output, pass_list().as_bytes());
+    }
+    let pipeline = pipeline(args, passes)?;
     let source = Source::read(&args.input)?;
     let (mut outputs, mut failed) = (Vec::new(), false);
     for (first_line, text) in parts(&source.bytes, args.split_input_file) {
@@ -160,6 +171,9 @@ fn process(
     } else {
         args.mlir_print_ir_after.clone()
     };
+    if !options.print_after.is_empty() {
+        forgo_progress();
+    }
     let mut module = Module::parse(text, parse)?;
     let report = module.run(pipeline, &options)?;
     if args.mlir_timing {

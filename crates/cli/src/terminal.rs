@@ -1,41 +1,132 @@
 //! Standard streams and exit codes.
 
-use std::fmt::Display;
-use std::io::{ErrorKind, Read, Write};
+use anstream::{AutoStream, ColorChoice};
+use clap::builder::styling::{AnsiColor, Style};
+use std::fmt::{self, Display};
+use std::io::{ErrorKind, IsTerminal, Read, Write};
 use std::path::Path;
-use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tfmill::Diagnostic;
 
 /// Longer source lines are constants, which would only bury the message.
 const LONGEST_QUOTED_LINE: usize = 400;
+const ERASE_LINE: &str = "\r\x1b[K";
+const LABELS: [(&str, Style); 4] = [
+    ("error:", AnsiColor::Red.on_default().bold()),
+    ("warning:", AnsiColor::Yellow.on_default().bold()),
+    ("remark:", AnsiColor::Blue.on_default().bold()),
+    ("note:", Style::new().bold()),
+];
+
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
+static WANTS_PROGRESS: AtomicBool = AtomicBool::new(true);
+/// Changes only while stderr is locked.
+static SHOWS_PROGRESS: AtomicBool = AtomicBool::new(false);
 
 pub enum Failure {
     /// The command line makes no sense.
     Usage(String),
+    /// It does not parse, or asks for help.
+    Parser(clap::Error),
     Message(String),
+    Work(tfmill::Error),
     /// The diagnostics have been printed.
     Reported,
 }
 
 impl Failure {
-    pub fn exit(self) -> ExitCode {
-        if let Failure::Usage(message) | Failure::Message(message) = &self {
-            tell(format_args!("error: {message}"));
+    pub fn is_usage(&self) -> bool {
+        matches!(self, Failure::Usage(_) | Failure::Parser(_))
+    }
+
+    /// Prints what has not been printed, and returns the exit status.
+    pub fn report(self) -> u8 {
+        match &self {
+            Failure::Parser(error) => {
+                let _ = error.print();
+                return error.exit_code() as u8;
+            }
+            Failure::Work(error) => error.diagnostics().iter().for_each(tell),
+            Failure::Reported => {}
+            _ => tell(&self),
         }
-        ExitCode::from(if matches!(self, Failure::Usage(_)) { 2 } else { 1 })
+        if self.is_usage() { 2 } else { 1 }
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Failure::Usage(message) | Failure::Message(message) => write!(f, "error: {message}"),
+            // What follows the first paragraph is for a terminal.
+            Failure::Parser(error) => {
+                f.write_str(error.to_string().split("\n\n").next().unwrap_or_default())
+            }
+            Failure::Work(error) => error.fmt(f),
+            Failure::Reported => Ok(()),
+        }
     }
 }
 
 impl From<tfmill::Error> for Failure {
     fn from(error: tfmill::Error) -> Failure {
-        tell(error);
-        Failure::Reported
+        Failure::Work(error)
+    }
+}
+
+pub fn set_quiet(quiet: bool) {
+    IS_QUIET.store(quiet, Relaxed);
+}
+
+/// For work that prints to stderr as it goes.
+pub fn forgo_progress() {
+    WANTS_PROGRESS.store(false, Relaxed);
+}
+
+/// Replaces the line of progress, if stderr is a terminal that can.
+pub fn show_progress(line: Option<String>) {
+    // The lock may be held by a writer that waits for a full pipe.
+    if !std::io::stderr().is_terminal() || std::env::var_os("TERM").is_some_and(|it| it == "dumb") {
+        return;
+    }
+    let mut stderr = std::io::stderr().lock();
+    let line = line.filter(|_| WANTS_PROGRESS.load(Relaxed) && !IS_QUIET.load(Relaxed));
+    if SHOWS_PROGRESS.swap(line.is_some(), Relaxed) || line.is_some() {
+        let _ = write!(stderr, "{ERASE_LINE}{}", line.unwrap_or_default());
     }
 }
 
 /// Prints a line on stderr, which may be closed.
 pub fn tell(message: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{message}");
+    let mut text = printable(&message.to_string());
+    let label = LABELS.iter().filter_map(|label| Some((text.find(label.0)?, label))).min();
+    if let Some((at, (label, style))) = label
+        && AutoStream::choice(&std::io::stderr()) != ColorChoice::Never
+    {
+        text.replace_range(at..at + label.len(), &format!("{style}{label}{style:#}"));
+    }
+    let mut stderr = std::io::stderr().lock();
+    show_progress(None);
+    let _ = writeln!(stderr, "{text}");
+}
+
+/// As [`tell`], unless `--quiet` is given.
+pub fn inform(message: impl Display) {
+    if !IS_QUIET.load(Relaxed) {
+        tell(message);
+    }
+}
+
+/// Spells out control characters, so that no name in a model can steer the terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c.is_control() && !matches!(c, '\n' | '\t') {
+            true => shown.extend(c.escape_default()),
+            false => shown.push(c),
+        }
+    }
+    shown
 }
 
 /// The contents of a file, or of stdin for `-`.
@@ -90,6 +181,8 @@ pub fn write_output(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
     if path != "-" {
         return Ok(tfmill::write_file(path, bytes)?);
     }
+    forgo_progress();
+    show_progress(None);
     let mut stdout = std::io::stdout();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {

@@ -5,9 +5,9 @@
 mod array;
 
 use std::error::Error;
-use std::io::{self, Cursor, Read, Write};
+use std::io::{self, Cursor, Read, Seek, Write};
 use std::path::Path;
-use tfmill_tensor::{Bytes, Tensor, map_file, release};
+use tfmill_tensor::{Bytes, Tensor, map_file, map_open_file, release};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
@@ -46,9 +46,10 @@ fn inflate(entry: &mut dyn Read, size: u64) -> io::Result<Bytes> {
         entry.read_to_end(&mut contents)?;
         return Ok(contents.into());
     }
-    let mut file = tempfile::NamedTempFile::new()?;
+    let mut file = tempfile::tempfile()?;
     io::copy(entry, &mut file)?;
-    map_file(file.path())
+    file.rewind()?;
+    map_open_file(file)
 }
 
 /// The contents of an archive. The same arrays give the same bytes.

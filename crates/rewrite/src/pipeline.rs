@@ -93,6 +93,8 @@ type Observer<'a> = &'a mut dyn FnMut(&Pass, &Ir);
 #[derive(Default)]
 pub struct Runner<'a> {
     pub verify_each: bool,
+    /// Called before each pass, which fails without running if this does.
+    pub gate: Option<fn(&Pass) -> Result>,
     /// Called after each pass.
     pub observer: Option<Observer<'a>>,
     pub diagnostics: Vec<Diagnostic>,
@@ -131,6 +133,10 @@ impl Runner<'_> {
                     .for_each(|inner| drop(inner.anchors.splice(..0, step.anchors.clone())));
                 self.run(ir, &inner)
             });
+        }
+        if let Some(Err(error)) = self.gate.map(|gate| gate(step.pass)) {
+            self.diagnostics.push(error);
+            return false;
         }
         let start = Instant::now();
         let mut run = Run { options: step.options.clone(), ..Run::default() };

@@ -21,7 +21,7 @@ pub use arithmetic::BinaryOp;
 pub use bytes::Bytes;
 pub use dtype::{DType, Element};
 pub use half::{bf16, f16};
-pub use mapping::{map_file, release};
+pub use mapping::{map_file, map_open_file, release};
 pub use scalar::Scalar;
 pub use tensor::{Tensor, element_count};
 pub use transform::{Span, broadcast_shapes};

@@ -22,7 +22,16 @@ impl AsRef<[u8]> for Mapping {
 
 /// The contents of a file, mapped if it can be and read otherwise.
 pub fn map_file(path: impl AsRef<Path>) -> io::Result<Bytes> {
-    let mut file = File::open(path)?;
+    map_open_file(File::open(path)?)
+}
+
+/// As [`map_file`], for a file that may have no name.
+pub fn map_open_file(mut file: File) -> io::Result<Bytes> {
+    // Reading one may never end.
+    #[cfg(unix)]
+    if std::os::unix::fs::FileTypeExt::is_char_device(&file.metadata()?.file_type()) {
+        return Err(io::Error::other("it is a device, not a file"));
+    }
     // SAFETY: the mapping is read-only, and tfmill replaces files by renaming, never in place.
     // Like any tool that maps its input, it relies on no other process changing that meanwhile.
     let map = match unsafe { Mmap::map(&file) } {

@@ -13,7 +13,7 @@ pub use options::{
 };
 pub use summary::{Port, Signature, Summary};
 
-use crate::{Error, Module, Pipeline, PrintOptions, RunOptions};
+use crate::{Error, Module, Pipeline, PrintOptions, RunOptions, job};
 use std::path::Path;
 use std::time::Instant;
 
@@ -23,8 +23,12 @@ pub fn convert(
     output: impl AsRef<Path>,
     options: &ConvertOptions,
 ) -> Result<Summary, Error> {
+    job::contain("reading the model", || convert_file(model.as_ref(), output.as_ref(), options))
+}
+
+fn convert_file(model: &Path, output: &Path, options: &ConvertOptions) -> Result<Summary, Error> {
     quantize::check_options(options)?;
-    let source = tfmill_tf_io::Source::open(model.as_ref()).map_err(Error::new)?;
+    let source = tfmill_tf_io::Source::open(model).map_err(Error::new)?;
     let float =
         pipelines::for_options(options, &source).followed_by(quantize::preparation(options));
     let quantized = quantize::pipeline(options);
@@ -49,7 +53,9 @@ pub fn convert(
     quantize::account(&module, options, &mut summary)?;
     summary.signatures = Signature::all(&module.ir);
     [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_flow::escape::foreign_ops(&module.ir);
-    write::model(&mut module, output.as_ref(), options, &mut summary)?;
+    let start = Instant::now();
+    job::contain("writing", || write::model(&mut module, output, options, &mut summary))?;
+    summary.timings.push(("write", start.elapsed()));
     Ok(summary)
 }
 

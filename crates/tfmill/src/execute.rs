@@ -9,7 +9,7 @@ mod verify;
 pub use verify::{LayerError, OutputError, Verification, VerifyOptions, verify};
 
 use crate::convert::{self, Stage};
-use crate::{ConvertOptions, Error, Signature};
+use crate::{ConvertOptions, Error, Signature, job};
 use arrays::Arrays;
 use std::path::Path;
 use tfmill_interp::{Interpreter, Observer};
@@ -26,9 +26,19 @@ pub fn run(
     output: impl AsRef<Path>,
     signature: Option<&str>,
 ) -> Result<(), Error> {
-    let arrays = Arrays::read(input.as_ref())?;
+    let (model, input, output) = (model.as_ref(), input.as_ref(), output.as_ref());
+    job::contain("running the model", || run_files(model, input, output, signature))
+}
+
+fn run_files(
+    model: &Path,
+    input: &Path,
+    output: &Path,
+    signature: Option<&str>,
+) -> Result<(), Error> {
+    let arrays = Arrays::read(input)?;
     let attempt = |stage| {
-        let mut model = Runnable::load(model.as_ref(), &ConvertOptions::default(), stage)?;
+        let mut model = Runnable::load(model, &ConvertOptions::default(), stage)?;
         let (signature, function) = Signature::choose(&model.signatures, signature)?.clone();
         let (input_types, output_types) = model.ir.signature(function);
         let outputs =

@@ -27,6 +27,7 @@
 mod convert;
 mod error;
 mod execute;
+mod job;
 mod module;
 mod output;
 mod pipeline;
@@ -42,6 +43,7 @@ pub use convert::{
 };
 pub use error::{Diagnostic, Error, Position, Severity};
 pub use execute::{LayerError, OutputError, Verification, VerifyOptions, run, verify};
+pub use job::Job;
 pub use module::{Module, ParseOptions, PrintOptions};
 pub use output::write_file;
 pub use pipeline::{PassInfo, PassOptionInfo, Pipeline, Report, RunOptions, passes};

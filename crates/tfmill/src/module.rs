@@ -1,6 +1,6 @@
 //! Reading and printing MLIR.
 
-use crate::{Error, registry};
+use crate::{Error, job, registry};
 use tfmill_ir::Ir;
 
 /// How [`Module::parse`] reads.
@@ -53,14 +53,17 @@ pub struct Module {
 impl Module {
     /// Reads and verifies MLIR text.
     pub fn parse(text: impl AsRef<[u8]>, options: &ParseOptions) -> Result<Module, Error> {
-        let options = tfmill_text::ParseOptions {
-            file: &options.file,
-            lines_before: options.first_line.saturating_sub(1),
-            allow_unregistered: options.allow_unregistered_dialects,
-        };
-        Module::verified(
-            tfmill_text::parse(text.as_ref(), registry::DIALECTS, options).map_err(Error::of)?,
-        )
+        job::contain("reading MLIR", || {
+            let options = tfmill_text::ParseOptions {
+                file: &options.file,
+                lines_before: options.first_line.saturating_sub(1),
+                allow_unregistered: options.allow_unregistered_dialects,
+            };
+            Module::verified(
+                tfmill_text::parse(text.as_ref(), registry::DIALECTS, options)
+                    .map_err(Error::of)?,
+            )
+        })
     }
 
     /// Reads a module whose text is the content of one string attribute.

@@ -1,6 +1,6 @@
 //! Writing a file whole or not at all.
 
-use crate::Error;
+use crate::{Error, job};
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::Path;
@@ -15,8 +15,8 @@ pub(crate) fn replace_file(
     path: &Path,
     fill: impl Fn(&File) -> io::Result<()>,
 ) -> Result<(), Error> {
-    replace(path, &fill)
-        .map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))
+    let failure = |error| Error::new(format!("cannot write {}: {error}", path.display()));
+    job::contain("writing", || replace(path, &fill).map_err(failure))
 }
 
 fn replace(path: &Path, fill: &dyn Fn(&File) -> io::Result<()>) -> io::Result<()> {
@@ -29,8 +29,19 @@ fn replace(path: &Path, fill: &dyn Fn(&File) -> io::Result<()>) -> io::Result<()
     }
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let folder = path.parent().unwrap_or(Path::new(""));
-    let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    let file = job::with_partial_file(|partial| {
+        let create = |path: &Path| File::create_new(path);
+        let file = tempfile::Builder::new().prefix(".tfmill-").make_in(folder, create)?;
+        *partial = Some(file.path().into());
+        Ok(file)
+    })?;
+    if let Ok(old) = path.metadata() {
+        // Some file systems have no permissions to keep.
+        let _ = file.as_file().set_permissions(old.permissions());
+    }
     fill(file.as_file())?;
-    file.persist(&path)?;
-    Ok(())
+    job::with_partial_file(|partial| {
+        *partial = None;
+        file.persist(&path).map(drop).map_err(|failure| failure.error)
+    })
 }

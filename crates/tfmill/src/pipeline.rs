@@ -1,5 +1,6 @@
 //! Running passes.
 
+use crate::job::{self, Stage};
 use crate::{Diagnostic, Error, Module, PrintOptions, registry};
 use std::io::Write;
 use std::time::Duration;
@@ -98,6 +99,10 @@ pub struct Report {
 impl Module {
     /// Runs the passes in order. After an error the module is left as far as it got.
     pub fn run(&mut self, pipeline: &Pipeline, options: &RunOptions) -> Result<Report, Error> {
+        job::contain("running passes", || self.run_passes(pipeline, options))
+    }
+
+    fn run_passes(&mut self, pipeline: &Pipeline, options: &RunOptions) -> Result<Report, Error> {
         let mut print = |pass: &Pass, ir: &Ir| {
             if options.print_after.iter().any(|name| name == "all" || name == pass.name) {
                 let text = options.print.print(ir);
@@ -111,10 +116,15 @@ impl Module {
         };
         let mut runner = Runner {
             verify_each: options.verify_each,
+            gate: Some(|pass| {
+                job::enter(Stage::Pass(pass.name)).map_err(|_| "cancelled".to_string().into())
+            }),
             observer: Some(&mut print),
             ..Runner::default()
         };
         if !runner.run(&mut self.ir, &pipeline.0) {
+            // A cancelled job says so once, not for each pass.
+            job::enter(Stage::Doing("running passes"))?;
             return Err(Error::of(runner.diagnostics));
         }
         Ok(Report {

@@ -1,6 +1,6 @@
 //! Between a [`Module`] and TensorFlow's own formats, without optimizing.
 
-use crate::{Error, Module, registry};
+use crate::{Error, Module, job, registry};
 use std::path::Path;
 use tfmill_formats::proto::{Document, GraphDef};
 use tfmill_formats::text::schema::data_type_number;
@@ -78,17 +78,19 @@ impl Module {
         content: impl Into<Vec<u8>>,
         options: &GraphImportOptions,
     ) -> Result<Module, Error> {
-        let content = Bytes::from(content.into());
-        let Format::GraphDef(encoding) = detect(&content).map_err(Error::new)? else {
-            return Err(Error::new("it is not a GraphDef"));
-        };
-        let graph = GraphDef::read(content, encoding).map_err(Error::new)?;
-        let mut ir = Ir::new(registry::DIALECTS);
-        tfmill_tf_io::import_graph(&mut ir, graph, &options.resolve()?).map_err(Error::new)?;
-        if options.splat_constants {
-            splat_constants(&mut ir);
-        }
-        Module::verified(ir)
+        job::contain("reading the model", || {
+            let content = Bytes::from(content.into());
+            let Format::GraphDef(encoding) = detect(&content).map_err(Error::new)? else {
+                return Err(Error::new("it is not a GraphDef"));
+            };
+            let graph = GraphDef::read(content, encoding).map_err(Error::new)?;
+            let mut ir = Ir::new(registry::DIALECTS);
+            tfmill_tf_io::import_graph(&mut ir, graph, &options.resolve()?).map_err(Error::new)?;
+            if options.splat_constants {
+                splat_constants(&mut ir);
+            }
+            Module::verified(ir)
+        })
     }
 
     /// Imports a SavedModel with `tf_saved_model` semantics. An initializer gives the variables
@@ -97,23 +99,27 @@ impl Module {
         path: impl AsRef<Path>,
         options: &SavedModelImportOptions,
     ) -> Result<Module, Error> {
-        let view = if options.object_graph { View::Objects } else { View::Signatures };
-        let mut ir = Ir::new(registry::DIALECTS);
-        Source::open(path.as_ref())
-            .and_then(|source| {
-                source.translate(&mut ir, view, &options.tags, &options.exported_names)
-            })
-            .map_err(Error::new)?;
-        Module::verified(ir)
+        job::contain("reading the model", || {
+            let view = if options.object_graph { View::Objects } else { View::Signatures };
+            let mut ir = Ir::new(registry::DIALECTS);
+            Source::open(path.as_ref())
+                .and_then(|source| {
+                    source.translate(&mut ir, view, &options.tags, &options.exported_names)
+                })
+                .map_err(Error::new)?;
+            Module::verified(ir)
+        })
     }
 
     /// Exports graphs that have an island for each op, in protobuf's text format.
     pub fn to_graphdef_text(&self, options: &GraphExportOptions) -> Result<String, Error> {
-        let entry = if options.main_in_library { Entry::Library } else { Entry::ArgNodes };
-        let options =
-            ExportOptions { entry, original_function_names: options.original_function_names };
-        let graph = tfmill_tf_io::export_graph(&self.ir, options);
-        Ok(graph.map_err(|fault| Error::of(vec![fault]))?.to_text())
+        job::contain("writing", || {
+            let entry = if options.main_in_library { Entry::Library } else { Entry::ArgNodes };
+            let options =
+                ExportOptions { entry, original_function_names: options.original_function_names };
+            let graph = tfmill_tf_io::export_graph(&self.ir, options);
+            Ok(graph.map_err(|fault| Error::of(vec![fault]))?.to_text())
+        })
     }
 }
 

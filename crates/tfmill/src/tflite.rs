@@ -1,6 +1,6 @@
 //! Between a [`Module`] and a `.tflite` file, without optimizing.
 
-use crate::{Error, Module, registry};
+use crate::{Error, Module, job, registry};
 use tfmill_ir::{Attr, Bytes, Ir};
 use tfmill_tf_io::{from_proto_attr, to_proto_attr};
 use tfmill_tflite_io::{ImportOptions, Layout, Placement};
@@ -31,24 +31,28 @@ impl Module {
         content: impl Into<Vec<u8>>,
         options: &TfliteImportOptions,
     ) -> Result<Module, Error> {
-        let TfliteImportOptions { outputs, prune, external_constants } = options.clone();
-        let options = ImportOptions { outputs, prune, external_constants };
-        let mut module = import(content.into().into(), &options)?;
-        // TensorFlow's tools spell complex constants so.
-        respell_constants(&mut module.ir, |value| {
-            value.as_tensor().filter(|tensor| tensor.dtype().is_complex()).map(to_proto_attr)
-        });
-        Ok(module)
+        job::contain("reading the model", || {
+            let TfliteImportOptions { outputs, prune, external_constants } = options.clone();
+            let options = ImportOptions { outputs, prune, external_constants };
+            let mut module = import(content.into().into(), &options)?;
+            // TensorFlow's tools spell complex constants so.
+            respell_constants(&mut module.ir, |value| {
+                value.as_tensor().filter(|tensor| tensor.dtype().is_complex()).map(to_proto_attr)
+            });
+            Ok(module)
+        })
     }
 
     /// The contents of a `.tflite` file. The functions must hold only `tfl` ops and constants.
     pub fn to_tflite(&self, options: &TfliteExportOptions) -> Result<Vec<u8>, Error> {
-        let mut ir = self.ir.clone();
-        respell_constants(&mut ir, |value| from_proto_attr(value).map(Attr::from));
-        let model = tfmill_tflite_io::export(&ir).map_err(|fault| Error::of(vec![fault]))?;
-        let placement =
-            if options.buffer_offsets { Placement::Offsets } else { Placement::Vectors };
-        Layout::new(model, placement).to_bytes().map_err(|error| Error::new(error.to_string()))
+        job::contain("writing", || {
+            let mut ir = self.ir.clone();
+            respell_constants(&mut ir, |value| from_proto_attr(value).map(Attr::from));
+            let model = tfmill_tflite_io::export(&ir).map_err(|fault| Error::of(vec![fault]))?;
+            let placement =
+                if options.buffer_offsets { Placement::Offsets } else { Placement::Vectors };
+            Layout::new(model, placement).to_bytes().map_err(|error| Error::new(error.to_string()))
+        })
     }
 }
 

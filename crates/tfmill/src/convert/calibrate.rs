@@ -3,6 +3,7 @@
 use super::{ConvertOptions, Samples, Signature};
 use crate::Error;
 use crate::execute::arrays::{Arrays, Batches};
+use crate::job::{self, Stage};
 use std::io::Write;
 use tfmill_interp::{Floats, Interpreter};
 use tfmill_ir::{Ir, Op, Tensor};
@@ -48,6 +49,7 @@ pub(super) fn calibrate(ir: &mut Ir, options: &ConvertOptions, bits: u32) -> Res
         .flat_map(|(function, batches)| (0..batches.count).map(move |at| (*function, batches, at)));
     let total = runs.clone().count();
     for (done, (function, batches, index)) in runs.enumerate() {
+        job::enter(Stage::Calibrating { done, total })?;
         if options.progress {
             show_progress(done, total);
         }

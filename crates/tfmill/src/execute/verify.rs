@@ -5,7 +5,7 @@ use super::distance::{Distance, distance};
 use super::layers::Trace;
 use super::{Runnable, seeded};
 use crate::convert::Stage;
-use crate::{ConvertOptions, Error, Port, Signature};
+use crate::{ConvertOptions, Error, Port, Signature, job};
 use std::path::{Path, PathBuf};
 use tfmill_formats::Format;
 use tfmill_ir::{Ir, Op, Tensor, Type};
@@ -74,12 +74,19 @@ pub fn verify(
     converted: impl AsRef<Path>,
     options: &VerifyOptions,
 ) -> Result<Verification, Error> {
+    let (original, converted) = (original.as_ref(), converted.as_ref());
+    job::contain("comparing the models", || verify_files(original, converted, options))
+}
+
+fn verify_files(
+    original: &Path,
+    converted: &Path,
+    options: &VerifyOptions,
+) -> Result<Verification, Error> {
     let arrays = options.input.as_deref().map(Arrays::read).transpose()?;
     let attempt = |stage| {
-        let mut converted =
-            Runnable::load(converted.as_ref(), &ConvertOptions::default(), Stage::Imported)?;
-        let mut original =
-            Runnable::load(original.as_ref(), &cut_like(original.as_ref(), &converted)?, stage)?;
+        let mut converted = Runnable::load(converted, &ConvertOptions::default(), Stage::Imported)?;
+        let mut original = Runnable::load(original, &cut_like(original, &converted)?, stage)?;
         compare(&mut original, &mut converted, arrays.as_ref(), options.tolerance)
     };
     attempt(Stage::Imported).or_else(|error| {
