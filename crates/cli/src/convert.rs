@@ -3,7 +3,7 @@
 use crate::terminal::{Failure, forgo_progress, inform, tell};
 use std::path::PathBuf;
 use std::time::Instant;
-use tfmill::{ConvertOptions, Format, IoType, Port, Quantization, Samples, Summary};
+use tfmill::{ConvertOptions, Format, IoType, PerTensor, Port, Quantization, Samples, Summary};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,7 +44,16 @@ pub struct Args {
     calibration: Vec<PathBuf>,
     /// Take and give integers in place of floats
     #[arg(long, value_enum, value_name = "TYPE", requires = "quantize")]
-    io_type: Option<Integers>,
+    io_type: Option<End>,
+    /// The same for the inputs alone
+    #[arg(long, value_enum, value_name = "TYPE", requires = "quantize")]
+    input_type: Option<End>,
+    /// The same for the outputs alone
+    #[arg(long, value_enum, value_name = "TYPE", requires = "quantize")]
+    output_type: Option<End>,
+    /// Give these layers' weights one scale, for runtimes that mishandle one per channel
+    #[arg(long, value_enum, value_name = "LAYERS", requires = "quantize")]
+    per_tensor: Option<Layers>,
     /// Fail if an op would stay in float
     #[arg(long, requires = "quantize", conflicts_with = "keep_float")]
     integer_only: bool,
@@ -80,10 +89,17 @@ enum Mode {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Integers {
+enum End {
     Int8,
     Uint8,
     Int16,
+    Float32,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Layers {
+    Dense,
+    All,
 }
 
 /// A file whose own name has an `=` is taken whole.
@@ -130,10 +146,18 @@ pub fn execute(args: Args) -> Result<Summary, Failure> {
         Mode::Int4 => Quantization::Int4,
     });
     options.calibration = args.calibration.into_iter().map(samples).collect();
-    options.io_type = args.io_type.map(|integers| match integers {
-        Integers::Int8 => IoType::Int8,
-        Integers::Uint8 => IoType::Uint8,
-        Integers::Int16 => IoType::Int16,
+    let end = |end| match end {
+        End::Int8 => IoType::Int8,
+        End::Uint8 => IoType::Uint8,
+        End::Int16 => IoType::Int16,
+        End::Float32 => IoType::Float32,
+    };
+    options.io_type = args.io_type.map(end);
+    options.input_type = args.input_type.map(end);
+    options.output_type = args.output_type.map(end);
+    options.per_tensor = args.per_tensor.map(|layers| match layers {
+        Layers::Dense => PerTensor::Dense,
+        Layers::All => PerTensor::All,
     });
     options.integer_only = args.integer_only;
     options.keep_float = args.keep_float;

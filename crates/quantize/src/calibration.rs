@@ -3,6 +3,8 @@
 mod histogram;
 
 use crate::bias_correction::INPUT_MEANS;
+use crate::carriers::Carrier;
+use crate::groups::Groups;
 use crate::prepare::STATS;
 use crate::roles::{Role, SAFE_DIVISOR, is_real, real_operands, real_results, role};
 use crate::round_trip::{intercept, source};
@@ -72,8 +74,8 @@ impl Calibration {
                 ir.set_attr(op, SAFE_DIVISOR, true);
             }
         }
-        let mut groups = Groups::default();
-        ops.iter().for_each(|&op| groups.join_around(ir, op));
+        let carriers = Carrier::all(ir);
+        let mut groups = shared_grids(ir, &ops, &carriers);
         let mut values: Vec<Value> = self.histograms.keys().copied().collect();
         values.sort_unstable();
         let mut merged = FxHashMap::<Value, Histogram>::default();
@@ -83,6 +85,12 @@ impl Calibration {
                 own.clamp(self.range_that_matters(ir, value, bits));
                 own.cover(table_behind(ir, value));
                 merged.entry(groups.root(value)).or_default().merge(&own);
+            }
+        }
+        for carrier in &carriers {
+            let root = carrier.outlets.first().map(|&outlet| groups.root(outlet));
+            if let Some(all) = root.and_then(|root| merged.get_mut(&root)) {
+                all.cover(constant_ranges(ir, carrier.written(ir)));
             }
         }
         let ranges: FxHashMap<_, _> =
@@ -186,35 +194,22 @@ fn table_behind(ir: &Ir, value: Value) -> Vec<(f32, f32)> {
         .defining_op(value)
         .filter(|&op| role(ir, op) == Some(Role::Picks) && depends_on_indices(ir, op));
     let operands = lookup.map(|op| real_operands(ir, op)).unwrap_or_default();
-    let tables =
-        operands.into_iter().filter_map(|(_, it)| ir.const_tensor(it)).filter(|it| it.len() > 1);
-    tables.filter_map(|table| table.extremes(None).ok()).flatten().collect()
+    let is_table = |it: &Value| ir.const_tensor(*it).is_some_and(|it| it.len() > 1);
+    constant_ranges(ir, operands.into_iter().map(|(_, it)| it).filter(is_table))
 }
 
-/// The sets of values that must share a grid. Each value points towards the root of its set.
-#[derive(Default)]
-struct Groups(FxHashMap<Value, Value>);
+fn constant_ranges(ir: &Ir, values: impl Iterator<Item = Value>) -> Vec<(f32, f32)> {
+    values.filter_map(|it| ir.const_tensor(it)?.extremes(None).ok()).flatten().collect()
+}
 
-impl Groups {
-    fn root(&mut self, value: Value) -> Value {
-        let path: Vec<_> =
-            std::iter::successors(Some(value), |it| self.0.get(it).copied()).collect();
-        let (&root, below) = path.split_last().unwrap_or((&value, &[]));
-        self.0.extend(below.iter().map(|&member| (member, root)));
-        root
-    }
-
-    fn join_around(&mut self, ir: &Ir, op: Op) {
-        if !role(ir, op).is_some_and(Role::keeps_grid) {
-            return;
-        }
+/// The sets of values that must share a grid.
+fn shared_grids(ir: &Ir, ops: &[Op], carriers: &[Carrier]) -> Groups {
+    let (mut groups, is_computed) =
+        (Groups::default(), |it: &Value| ir.constant_attr(*it).is_none());
+    for &op in ops.iter().filter(|&&op| role(ir, op).is_some_and(Role::keeps_grid)) {
         let operands = real_operands(ir, op).into_iter().map(|(_, value)| value);
-        let mut members =
-            operands.filter(|&it| ir.constant_attr(it).is_none()).chain(real_results(ir, op));
-        let Some(root) = members.next().map(|first| self.root(first)) else { return };
-        for member in members {
-            let own = self.root(member);
-            self.0.extend((own != root).then_some((own, root)));
-        }
+        groups.join(operands.filter(is_computed).chain(real_results(ir, op)));
     }
+    carriers.iter().for_each(|carrier| groups.join(carrier.members(ir).filter(is_computed)));
+    groups
 }

@@ -1,5 +1,6 @@
 //! Folding that involves quantized constants.
 
+use crate::round_trip::{quantized_constant, source};
 use tfmill_ir::{Ir, Op, QuantType, Tensor, Value, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::{Pass, Rewriter, Rule, rules};
@@ -18,6 +19,13 @@ pub static FOLD_QUANTIZE: &[Rule] = rules![Quantize => fold_quantize];
 pub fn stored(ir: &Ir, value: Value) -> Option<(Tensor, &'static QuantType)> {
     let constant: QConst = ir.def_as(value)?;
     Some((constant.value.as_tensor()?.clone(), ir.ty(value).quant()?))
+}
+
+/// The numbers of a constant, whether it is quantized or not.
+pub fn real_constant(ir: &Ir, value: Value) -> Option<Tensor> {
+    let dequantized =
+        || stored(ir, source(ir, value)?).and_then(|(it, quant)| quant.dequantize(&it));
+    ir.const_tensor(value).or_else(|| Some(quantized_constant(ir, value)?.1)).or_else(dequantized)
 }
 
 fn fold_quantize(rw: &mut Rewriter, quantize: Quantize) -> Option<Value> {

@@ -7,14 +7,18 @@
 mod bias_correction;
 mod boundary;
 mod calibration;
+mod carriers;
 mod constants;
 mod fuse;
+mod groups;
 mod hybrid;
 mod integer_forms;
 mod keep_float;
+mod per_tensor;
 mod prepare;
 mod roles;
 mod round_trip;
+mod state;
 mod tidy;
 mod weights;
 
@@ -25,7 +29,9 @@ pub use constants::FOLD_QUANTIZED_WEIGHTS;
 pub use fuse::QUANTIZE;
 pub use integer_forms::PREFER_INTEGER_KERNELS;
 pub use keep_float::{KEEP_FLOAT, float_ops};
+pub use per_tensor::MARK_PER_TENSOR;
 pub use prepare::PREPARE_QUANTIZE;
+pub use state::QUANTIZE_VARIABLES;
 pub use tidy::POST_QUANTIZE;
 pub use weights::PREPARE_DYNAMIC_RANGE;
 
@@ -38,11 +44,13 @@ pub static PASSES: &[&tfmill_rewrite::Pass] = &[
     &prepare::steps::QUANTIZE_BIASES,
     &FOLD_QUANTIZED_WEIGHTS,
     &KEEP_FLOAT,
+    &MARK_PER_TENSOR,
     &MODIFY_IO_NODES,
     &POST_QUANTIZE,
     &PREFER_INTEGER_KERNELS,
     &PREPARE_DYNAMIC_RANGE,
     &PREPARE_QUANTIZE,
     &QUANTIZE,
+    &QUANTIZE_VARIABLES,
     &tidy::REMOVE_ROUND_TRIPS,
 ];

@@ -7,6 +7,7 @@ pub mod steps;
 
 pub use given::STATS;
 
+use crate::per_tensor::is_per_tensor;
 use crate::roles::{Role, WEIGHTS, is_real, real_operands, real_results, role};
 use crate::round_trip::{after, annotate, intercept, source, source_type, spanning, target_type};
 use crate::round_trip::{dequantize, quantize, volatile_round_trip};
@@ -111,7 +112,7 @@ fn constants(ir: &mut Ir, function: Op, scheme: &Scheme) {
             let quant = match role(ir, op) {
                 Some(Role::Layer(layer)) if index == layer.bias => continue,
                 Some(Role::Layer(layer)) if index == WEIGHTS => {
-                    let axis = scheme.per_channel.then_some(layer.axis);
+                    let axis = (scheme.per_channel && !is_per_tensor(ir, op)).then_some(layer.axis);
                     spanning(&weights, &constant, axis, weights.signed)
                 }
                 Some(Role::Multiplies) => {

@@ -3,6 +3,7 @@
 mod blocks;
 
 use crate::keep_float::is_kept;
+use crate::per_tensor::is_per_tensor;
 use crate::prepare::STATS;
 use crate::roles::real_operands;
 use crate::round_trip::{after, dequantize, quantize, spanning};
@@ -144,9 +145,8 @@ fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
     if given.clone().any(|&index| size(index) < Some(fewest)) {
         return Ok(Vec::new());
     }
-    let axis = axis.filter(|_| {
-        options.flag("enable-dynamic-range-per-channel-quantization").is_ok_and(|on| on)
-    });
+    let per_channel = options.flag("enable-dynamic-range-per-channel-quantization")?;
+    let axis = axis.filter(|_| per_channel && !is_per_tensor(ir, op));
     let format = match axis {
         _ if is_tied_to_table(ir, op) => Format::Integers { bits: 8, axis: None },
         _ if bits == 4 && blocks::suits(ir, op) => Format::Blocks,

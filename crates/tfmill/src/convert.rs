@@ -9,7 +9,7 @@ mod summary;
 mod write;
 
 pub use options::{
-    ConvertOptions, Format, IoType, Quantization, Rnn, RuntimeVersion, Samples, Target,
+    ConvertOptions, Format, IoType, PerTensor, Quantization, Rnn, RuntimeVersion, Samples, Target,
 };
 pub use summary::{Port, Signature, Summary};
 

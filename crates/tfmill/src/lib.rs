@@ -38,8 +38,8 @@ mod tflite;
 mod walk;
 
 pub use convert::{
-    ConvertOptions, Format, IoType, Port, Quantization, Rnn, RuntimeVersion, Samples, Signature,
-    Summary, Target, convert,
+    ConvertOptions, Format, IoType, PerTensor, Port, Quantization, Rnn, RuntimeVersion, Samples,
+    Signature, Summary, Target, convert,
 };
 pub use error::{Diagnostic, Error, Position, Severity};
 pub use execute::{LayerError, OutputError, Verification, VerifyOptions, run, verify};

@@ -4,6 +4,7 @@ mod properties;
 mod api {
     mod quantized;
     mod random_graphs;
+    mod state;
 }
 
 use std::path::{Path, PathBuf};

@@ -1,8 +1,8 @@
 //! Biases, whose scale is that of the input times that of the weights.
 
-use crate::constants::stored;
+use crate::constants::real_constant;
 use crate::roles::{Layer, Role, WEIGHTS, is_real, role};
-use crate::round_trip::{quantized_constant, source, source_type, volatile_round_trip};
+use crate::round_trip::{source_type, volatile_round_trip};
 use tfmill_ir::{Builder, Grid, Ir, Op, QuantType, Tensor, Value, require};
 
 pub fn quantize_all(ir: &mut Ir, function: Op) {
@@ -45,13 +45,6 @@ fn quantize(ir: &mut Ir, op: Op, layer: Layer) -> Option<()> {
     let rounded = volatile_round_trip(b, copy, &quant);
     ir.set_operand(op, layer.bias, rounded);
     Some(())
-}
-
-/// The numbers of a constant, whether it is quantized or not.
-fn real_constant(ir: &Ir, value: Value) -> Option<Tensor> {
-    let dequantized =
-        || stored(ir, source(ir, value)?).and_then(|(it, quant)| quant.dequantize(&it));
-    ir.const_tensor(value).or_else(|| Some(quantized_constant(ir, value)?.1)).or_else(dequantized)
 }
 
 /// Where a bias would overflow its accumulator, the weights are too small to matter, and give way.

@@ -104,6 +104,18 @@ pub enum IoType {
     Uint8,
     /// For [`Quantization::Int16x8`].
     Int16,
+    /// Floats after all, for one end of a model whose other end has integers.
+    Float32,
+}
+
+/// The layers whose weights get one scale, not one for each channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PerTensor {
+    /// Fully connected layers.
+    Dense,
+    /// Convolutions too.
+    All,
 }
 
 /// Typical inputs, from which the ranges of activations are learned.
@@ -157,6 +169,12 @@ pub struct ConvertOptions {
     pub calibration: Vec<Samples>,
     /// The type of the inputs and outputs that were floats, if they are to be integers.
     pub io_type: Option<IoType>,
+    /// Overrules `io_type` for the inputs.
+    pub input_type: Option<IoType>,
+    /// Overrules `io_type` for the outputs.
+    pub output_type: Option<IoType>,
+    /// For runtimes that mishandle weights with a scale for each channel.
+    pub per_tensor: Option<PerTensor>,
     /// Fail if an op would stay in float.
     pub integer_only: bool,
     /// Show a progress bar on stderr while calibrating.

@@ -23,7 +23,10 @@ pub(super) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
     match options.format {
         // Its control flow and state have their final form, which the passes on `tf` would undo.
         Format::Tflite | Format::C if source.format == tfmill_formats::Format::Tflite => {
-            optimize().then(&[&control::AVOID_FLOW_FAULTS])
+            let is_calibrated = super::quantize::activation_bits(options).is_some();
+            if is_calibrated { inline_subgraphs() } else { Pipeline::default() }
+                .followed_by(optimize())
+                .then(&[&control::AVOID_FLOW_FAULTS])
         }
         Format::StableHlo => {
             freeze(folder).followed_by(open_xla_modules()).followed_by(to_stablehlo(folder))
@@ -132,6 +135,13 @@ fn inline() -> Pipeline {
     Pipeline::of(&[&FUNCTIONAL_TO_REGIONS])
         .then_with(&INLINE, &[("default-pipeline", ""), ("force", "true")])
         .then(&[&variables::PRUNE_INITIALIZERS])
+}
+
+/// A loop's values get one grid only if its subgraphs are regions.
+fn inline_subgraphs() -> Pipeline {
+    Pipeline::of(&[&FUNCTIONAL_TO_REGIONS])
+        .then_with(&INLINE, &[("default-pipeline", ""), ("force", "true")])
+        .then(&[&control::LEGALIZE_CONTROL_FLOW, &control::REDUCE_WHILE])
 }
 
 /// Shapes let constants fold, and constants let more shapes be known.

@@ -1,6 +1,6 @@
 //! Quantizing a converted model.
 
-use super::{ConvertOptions, Format, IoType, Quantization, Signature, Summary};
+use super::{ConvertOptions, Format, IoType, PerTensor, Quantization, Signature, Summary};
 use crate::{Error, Module};
 use std::collections::BTreeMap;
 use tfmill_ir::{Ir, Type};
@@ -17,23 +17,35 @@ pub(super) fn activation_bits(options: &ConvertOptions) -> Option<u32> {
     }
 }
 
+/// The types of the inputs and of the outputs, each with the flag that chose it.
+fn ends(options: &ConvertOptions) -> [(IoType, &'static str); 2] {
+    let both = (options.io_type.unwrap_or(IoType::Float32), "--io-type");
+    [(options.input_type, "--input-type"), (options.output_type, "--output-type")]
+        .map(|(own, flag)| own.map_or(both, |own| (own, flag)))
+}
+
 /// Refuses the options that would have no effect.
 pub(super) fn check_options(options: &ConvertOptions) -> Result<(), Error> {
     let bits = activation_bits(options);
+    for (ty, flag) in ends(options) {
+        let fault = match ty {
+            IoType::Int8 | IoType::Uint8 if bits != Some(8) => {
+                "int8 and uint8 need --quantize int8"
+            }
+            IoType::Int16 if bits != Some(16) => "int16 needs --quantize int16x8",
+            _ => continue,
+        };
+        return Err(Error::new(format!("{flag} {fault}")));
+    }
     let needs_integers = !options.calibration.is_empty() || options.integer_only;
-    let fault = match options.io_type {
-        _ if options.quantize.is_some()
-            && !matches!(options.format, Format::Tflite | Format::C) =>
-        {
+    let fault = match options.quantize {
+        Some(_) if !matches!(options.format, Format::Tflite | Format::C) => {
             "--quantize applies only to .tflite files"
         }
-        _ if options.quantize.is_none() && !options.keep_float.is_empty() => {
-            "--keep-float needs --quantize"
+        None if !options.keep_float.is_empty() => "--keep-float needs --quantize",
+        None | Some(Quantization::Fp16 | Quantization::Int4) if options.per_tensor.is_some() => {
+            "--per-tensor needs --quantize dynamic, int8 or int16x8"
         }
-        Some(IoType::Int8 | IoType::Uint8) if bits != Some(8) => {
-            "--io-type int8 and uint8 need --quantize int8"
-        }
-        Some(IoType::Int16) if bits != Some(16) => "--io-type int16 needs --quantize int16x8",
         _ if needs_integers && bits.is_none() => {
             "--calibration and --integer-only need --quantize int8 or int16x8"
         }
@@ -48,6 +60,10 @@ pub(super) fn preparation(options: &ConvertOptions) -> Pipeline {
         pipeline.then_with(&quantize::KEEP_FLOAT, &[("nodes", nodes)])
     };
     let kept = options.keep_float.iter().fold(Pipeline::default(), keep);
+    let kept = options.per_tensor.into_iter().fold(kept, |kept, layers| {
+        let dense_only = (layers == PerTensor::Dense).to_string();
+        kept.then_with(&quantize::MARK_PER_TENSOR, &[("dense-only", &dense_only)])
+    });
     activation_bits(options).into_iter().fold(kept, |kept, bits| {
         kept.then_with(
             &quantize::PREFER_INTEGER_KERNELS,
@@ -67,8 +83,8 @@ pub(super) fn pipeline(options: &ConvertOptions) -> Pipeline {
         Some(Quantization::Fp16) => weights(&[("enable-float16-quantization", "true")]),
         Some(Quantization::Int4) => weights(&[("weight-bits", "4")]),
         // The layers that stay in float still have their weights shrunk.
-        Some(Quantization::Int8) => activations("8", options.io_type).followed_by(weights(&[])),
-        Some(Quantization::Int16x8) => activations("16", options.io_type).followed_by(weights(&[])),
+        Some(Quantization::Int8) => activations("8", options).followed_by(weights(&[])),
+        Some(Quantization::Int16x8) => activations("16", options).followed_by(weights(&[])),
     }
 }
 
@@ -81,22 +97,22 @@ fn weights(format: &[(&'static str, &str)]) -> Pipeline {
         .then(&[&AVOID_FLOW_FAULTS])
 }
 
-fn activations(bits: &str, io_type: Option<IoType>) -> Pipeline {
+fn activations(bits: &str, options: &ConvertOptions) -> Pipeline {
     let scheme = [
         ("quantize-signed", "true"),
         ("post-training-quantize", "true"),
         ("activation-number-of-bits", bits),
     ];
-    let boundary = match io_type {
-        None => "float32,float32",
-        Some(IoType::Int8) => "int8,int8",
-        Some(IoType::Uint8) => "uint8,uint8",
-        Some(IoType::Int16) => "int16,int16",
-    };
+    let boundary = ends(options).map(|(ty, _)| match ty {
+        IoType::Float32 => "float32",
+        IoType::Int8 => "int8",
+        IoType::Uint8 => "uint8",
+        IoType::Int16 => "int16",
+    });
     Pipeline::default()
         .then_with(&quantize::PREPARE_QUANTIZE, &scheme)
-        .then(&[&quantize::CORRECT_BIASES, &quantize::QUANTIZE])
-        .then_with(&quantize::MODIFY_IO_NODES, &[("test-io-types", boundary)])
+        .then(&[&quantize::CORRECT_BIASES, &quantize::QUANTIZE, &quantize::QUANTIZE_VARIABLES])
+        .then_with(&quantize::MODIFY_IO_NODES, &[("test-io-types", &boundary.join(","))])
         .then_with(&quantize::POST_QUANTIZE, &[("emit-quant-adaptor-ops", "true")])
 }
 
@@ -123,22 +139,22 @@ pub(super) fn account(
         0 => format!("left in float: {kind} at {}", nodes[0]),
         more => format!("left in float: {kind} at {} and {more} more", nodes[0]),
     }));
-    match float_port(ir).filter(|_| options.io_type.is_some()) {
-        Some(name) => Err(Error::new(format!(
-            "--io-type: '{name}' has no range to be quantized with: it is unused, not finite or not calibrated"
-        ))),
-        None => Ok(()),
-    }
+    check_ends(ir, options)
 }
 
-fn float_port(ir: &Ir) -> Option<String> {
-    Signature::with_functions(ir).into_iter().find_map(|(signature, function)| {
+fn check_ends(ir: &Ir, options: &ConvertOptions) -> Result<(), Error> {
+    for (signature, function) in Signature::with_functions(ir) {
         let (inputs, outputs) = ir.signature(function);
-        let mut ports = signature
-            .inputs
-            .into_iter()
-            .zip(inputs)
-            .chain(signature.outputs.into_iter().zip(outputs));
-        ports.find(|(_, ty)| ty.element() == Type::F32).map(|(port, _)| port.name)
-    })
+        let sides = [(signature.inputs, inputs), (signature.outputs, outputs)];
+        for ((ports, types), (wanted, flag)) in sides.into_iter().zip(ends(options)) {
+            let float = ports.iter().zip(types).find(|(_, ty)| ty.element() == Type::F32);
+            if let Some((port, _)) = float.filter(|_| wanted != IoType::Float32) {
+                return Err(Error::new(format!(
+                    "{flag}: '{}' has no range to be quantized with: it is unused, not finite or not calibrated",
+                    port.name
+                )));
+            }
+        }
+    }
+    Ok(())
 }

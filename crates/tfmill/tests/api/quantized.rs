@@ -2,22 +2,29 @@
 
 use std::path::PathBuf;
 use tfmill::{
-    ConvertOptions, Error, IoType, Quantization, Samples, Summary, Verification, VerifyOptions,
+    ConvertOptions, Error, IoType, PerTensor, Quantization, Samples, Summary, Verification,
+    VerifyOptions,
 };
 use tfmill_tensor::{DType, Tensor};
 
-/// A dense layer whose inputs are all positive, and then `last`.
-struct Model(tempfile::TempDir);
+/// A folder with a model and its samples.
+pub struct Model(tempfile::TempDir);
 
-fn noise(count: usize, seed: usize) -> Vec<f32> {
+pub fn noise(count: usize, seed: usize) -> Vec<f32> {
     (0..count)
         .map(|at| ((at + seed) as f32 * 12.9898).sin().mul_add(437.585, 1000.0).fract())
         .collect()
 }
 
 impl Model {
-    fn new(last: &str) -> Model {
+    pub fn of_text(text: &str) -> Model {
         let model = Model(tempfile::tempdir().unwrap());
+        std::fs::write(model.path("model"), text).unwrap();
+        model
+    }
+
+    /// A dense layer whose inputs are all positive, and then `last`.
+    fn new(last: &str) -> Model {
         let bytes = noise(64 * 32, 0).into_iter().flat_map(|it| (it - 0.5).to_le_bytes());
         let hex: String = bytes.map(|byte| format!("{byte:02X}")).collect();
         let text = format!(
@@ -29,33 +36,44 @@ impl Model {
               return %1 : tensor<?x32xf32>
             }}"#
         );
-        std::fs::write(model.path("model.mlir"), text).unwrap();
+        let model = Model::of_text(&text);
         model.save("x.npz", Tensor::from_vec(&[50, 64], noise(50 * 64, 7)));
         model
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
-    fn save(&self, name: &str, x: Tensor) {
+    pub fn save(&self, name: &str, x: Tensor) {
         std::fs::write(self.path(name), tfmill_npz::write(&[("x".into(), x)]).unwrap()).unwrap();
     }
 
-    fn convert(&self, mode: Quantization, set: fn(&mut ConvertOptions)) -> Result<Summary, Error> {
+    pub fn convert(
+        &self,
+        mode: Quantization,
+        set: fn(&mut ConvertOptions),
+    ) -> Result<Summary, Error> {
         let mut options = ConvertOptions::default();
         options.quantize = Some(mode);
         if matches!(mode, Quantization::Int8 | Quantization::Int16x8) {
             options.calibration = vec![Samples::new(self.path("x.npz"))];
         }
         set(&mut options);
-        tfmill::convert(self.path("model.mlir"), self.path("model.tflite"), &options)
+        tfmill::convert(self.path("model"), self.path("model.tflite"), &options)
     }
 
-    fn verify(&self) -> Verification {
+    pub fn converted_text(&self) -> String {
+        let mut options = ConvertOptions::default();
+        options.format = tfmill::Format::Mlir;
+        tfmill::convert(self.path("model.tflite"), self.path("text"), &options).unwrap();
+        std::fs::read_to_string(self.path("text")).unwrap()
+    }
+
+    pub fn verify(&self) -> Verification {
         let mut options = VerifyOptions::default();
         options.input = Some(self.path("x.npz"));
-        tfmill::verify(self.path("model.mlir"), self.path("model.tflite"), &options).unwrap()
+        tfmill::verify(self.path("model"), self.path("model.tflite"), &options).unwrap()
     }
 }
 
@@ -111,14 +129,43 @@ fn integer_inputs_give_integer_outputs() {
 }
 
 #[test]
+fn each_end_has_its_own_type() {
+    let model = Model::new("Abs");
+    model.save("signed.npz", Tensor::from_vec(&[1, 64], vec![-128i8; 64]));
+    let output = |set| {
+        model.convert(Quantization::Int8, set).unwrap();
+        let [file, input, output] =
+            ["model.tflite", "signed.npz", "y.npz"].map(|it| model.path(it));
+        tfmill::run(file, input, &output, None).unwrap();
+        tfmill_npz::read(&output).unwrap().remove(0).1
+    };
+    let bytes =
+        output(|it| (it.input_type, it.output_type) = (Some(IoType::Int8), Some(IoType::Uint8)));
+    assert_eq!(bytes, Tensor::from_vec(&[1, 32], vec![0u8; 32]));
+    let floats =
+        output(|it| (it.io_type, it.output_type) = (Some(IoType::Int8), Some(IoType::Float32)));
+    assert_eq!(floats, Tensor::from_vec(&[1, 32], vec![0f32; 32]));
+    let refusal = model.convert(Quantization::Int8, |it| it.output_type = Some(IoType::Int16));
+    assert!(refusal.unwrap_err().to_string().contains("--output-type int16"));
+}
+
+#[test]
+fn dense_weights_can_have_one_scale() {
+    let model = Model::new("Abs");
+    for mode in [Quantization::Dynamic, Quantization::Int8, Quantization::Int16x8] {
+        model.convert(mode, |_| {}).unwrap();
+        assert!(model.converted_text().contains(":f32:0,"), "{mode:?}");
+        model.convert(mode, |it| it.per_tensor = Some(PerTensor::Dense)).unwrap();
+        assert!(!model.converted_text().contains(":f32:0,"), "{mode:?}");
+        assert!((1e-3..3e-2).contains(&model.verify().outputs[0].rms), "{mode:?}");
+    }
+}
+
+#[test]
 fn verify_fails_for_another_model() {
     let (model, other) = (Model::new("Abs"), Model::new("Neg"));
-    let found = tfmill::verify(
-        model.path("model.mlir"),
-        other.path("model.mlir"),
-        &VerifyOptions::default(),
-    )
-    .unwrap();
+    let found = tfmill::verify(model.path("model"), other.path("model"), &VerifyOptions::default())
+        .unwrap();
     assert!(!found.passed && !found.quantized);
     assert_eq!(found.layers[0].name, "last");
 }
