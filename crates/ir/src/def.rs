@@ -38,6 +38,8 @@ impl Traits {
     pub const NO_CONSTANT_FOLD: Traits = Traits(1 << 14);
     /// No dialect defines it, so nothing may be assumed of it.
     pub const UNKNOWN: Traits = Traits(1 << 15);
+    /// Its string attributes are the names of symbols.
+    pub const NAMES_SYMBOLS: Traits = Traits(1 << 25);
     /// Its dialect accepts it without defining it, so it might be a terminator.
     pub const MAY_TERMINATE: Traits = Traits(1 << 24);
 

@@ -69,6 +69,8 @@ impl Ir {
         self.walk(root, Order::Pre, &mut |op| {
             for (_, attr) in self.attrs(op).iter() {
                 attr.for_each_symbol(&mut |name| uses.push((op, name)));
+                let text = attr.as_str().filter(|_| self.has(op, Traits::NAMES_SYMBOLS));
+                uses.extend(text.map(|text| (op, crate::intern(text))));
             }
             if op != root && self.has(op, Traits::SYMBOL_TABLE) {
                 Visit::Skip

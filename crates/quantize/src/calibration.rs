@@ -4,6 +4,7 @@ mod histogram;
 
 use crate::bias_correction::INPUT_MEANS;
 use crate::carriers::Carrier;
+use crate::constants::constant_ranges;
 use crate::groups::Groups;
 use crate::prepare::STATS;
 use crate::roles::{Role, SAFE_DIVISOR, is_real, real_operands, real_results, role};
@@ -74,7 +75,12 @@ impl Calibration {
                 ir.set_attr(op, SAFE_DIVISOR, true);
             }
         }
-        let carriers = Carrier::all(ir);
+        let (mut carriers, mut dictated) = (Carrier::all(ir), FxHashMap::default());
+        carriers.retain(|carrier| {
+            let Some(range) = carrier.fixed_range(ir, bits) else { return true };
+            dictated.extend(carrier.outlets.iter().map(|&outlet| (outlet, range)));
+            false
+        });
         let mut groups = shared_grids(ir, &ops, &carriers);
         let mut values: Vec<Value> = self.histograms.keys().copied().collect();
         values.sort_unstable();
@@ -99,7 +105,8 @@ impl Calibration {
         values
             .retain(|&it| is_real(ir, it) && !has_trained_range(ir, it) && !in_float.contains(&it));
         for value in values {
-            if let Some(&Some((min, max))) = ranges.get(&groups.root(value)) {
+            let measured = ranges.get(&groups.root(value)).copied().flatten();
+            if let Some((min, max)) = dictated.get(&value).copied().or(measured) {
                 let state =
                     OpState::of(STATS, &[value]).attr("layerStats", Tensor::vector(vec![min, max]));
                 intercept(ir, value, |b| b.emit(state));
@@ -196,10 +203,6 @@ fn table_behind(ir: &Ir, value: Value) -> Vec<(f32, f32)> {
     let operands = lookup.map(|op| real_operands(ir, op)).unwrap_or_default();
     let is_table = |it: &Value| ir.const_tensor(*it).is_some_and(|it| it.len() > 1);
     constant_ranges(ir, operands.into_iter().map(|(_, it)| it).filter(is_table))
-}
-
-fn constant_ranges(ir: &Ir, values: impl Iterator<Item = Value>) -> Vec<(f32, f32)> {
-    values.filter_map(|it| ir.const_tensor(it)?.extremes(None).ok()).flatten().collect()
 }
 
 /// The sets of values that must share a grid.

@@ -1,9 +1,10 @@
 //! Variables, loop values and the results of branches: what holds a tensor without computing.
 
+use crate::constants::constant_ranges;
 use crate::keep_float::is_kept;
-use crate::roles::is_real;
+use crate::roles::{Role, fixed_type, is_real, real_operands, role};
 use std::collections::BTreeMap;
-use tfmill_ir::{Block, Ir, Op, Value, require};
+use tfmill_ir::{Block, Grid, Ir, Op, QuantType, Value, require};
 
 /// One stored tensor. All that goes in and comes out must have one type.
 #[derive(Default)]
@@ -29,12 +30,38 @@ impl Carrier {
         all
     }
 
+    /// The range of the grid on which kernels such as that of tanh give all that is written.
+    pub fn fixed_range(&self, ir: &Ir, bits: u32) -> Option<(f32, f32)> {
+        let computed = self.written(ir).filter(|&value| ir.constant_attr(value).is_none());
+        let grids: Vec<_> = computed.map(|value| fixed_grid(ir, value)).collect::<Option<_>>()?;
+        let grid = *grids.first().filter(|first| grids.iter().all(|it| it == *first))?;
+        let quant = fixed_type(grid, &QuantType::storage(true, bits, false));
+        let (scale, zero_point) = *quant.grids().first()?;
+        // Symmetric grids are chosen by their reach.
+        let lowest = if bits == 16 { -quant.range.1 } else { quant.range.0 };
+        let [min, max] =
+            [lowest, quant.range.1].map(|end| ((end - zero_point) as f64 * scale) as f32);
+        let holds = |(low, high): (f32, f32)| min <= low && high <= max + scale as f32;
+        constant_ranges(ir, self.written(ir)).into_iter().all(holds).then_some((min, max))
+    }
+
     pub fn written<'a>(&'a self, ir: &'a Ir) -> impl Iterator<Item = Value> + 'a {
         self.inlets.iter().filter_map(|&(op, index)| ir.operand(op, index))
     }
 
     pub fn members<'a>(&'a self, ir: &'a Ir) -> impl Iterator<Item = Value> + 'a {
         self.outlets.iter().copied().chain(self.written(ir))
+    }
+}
+
+fn fixed_grid(ir: &Ir, mut value: Value) -> Option<Grid> {
+    loop {
+        let op = ir.defining_op(value)?;
+        match (role(ir, op)?, &real_operands(ir, op)[..]) {
+            (Role::Fixed(grid), _) => return Some(grid),
+            (role, &[(_, input)]) if role.keeps_grid() => value = input,
+            _ => return None,
+        }
     }
 }
 

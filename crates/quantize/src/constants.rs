@@ -65,3 +65,8 @@ pub fn reshaped_axis(from: &[usize], axis: usize, to: &[usize]) -> Option<usize>
     (0..to.len())
         .rfind(|&at| to[at].is_multiple_of(size) && to[at + 1..].iter().product::<usize>() == after)
 }
+
+/// The smallest and largest element of each value that is a constant.
+pub fn constant_ranges(ir: &Ir, values: impl Iterator<Item = Value>) -> Vec<(f32, f32)> {
+    values.filter_map(|it| ir.const_tensor(it)?.extremes(None).ok()).flatten().collect()
+}

@@ -151,9 +151,8 @@ fn module(ir: &Ir, module: Op) -> Result {
         "holds an unknown op that may be a symbol table"
     );
     let initializer = super::session_initializer(ir, module);
-    for (user, name) in
-        ir.symbol_uses(module).into_iter().filter(|&(user, _)| Some(user) != initializer)
-    {
+    let starts_initializer = |op| Some(op) == initializer || ir.has(op, Traits::NAMES_SYMBOLS);
+    for (user, name) in ir.symbol_uses(module).into_iter().filter(|it| !starts_initializer(it.0)) {
         if ir
             .lookup(user, name)
             .is_some_and(|op| ir.has(op, Traits::FUNCTION) && is_exported(ir, op))

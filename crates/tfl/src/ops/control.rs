@@ -20,7 +20,7 @@ tfl_ops! {
 
     /// Calls a function the first time that the model runs.
     "tfl.call_once" CallOnce() -> () { session_init_function: String }
-    []
+    [traits: Traits::NAMES_SYMBOLS]
     [builtin: (129, "2.5"), options: 103];
 
     /// An operator that the application supplies, or with a `Flex` prefix TensorFlow does.

@@ -1,6 +1,6 @@
 //! Quantized variables and loops.
 
-use crate::quantized::{Model, noise};
+use super::quantized::{Model, noise};
 use tfmill::{IoType, Quantization};
 use tfmill_tensor::Tensor;
 
@@ -43,6 +43,7 @@ fn a_variable_between_integer_ops_holds_integers() {
             (it.io_type, it.integer_only) = (Some(IoType::Int8), true)
         })
         .unwrap();
+    // The readers take the very grid that the kernel of tanh gives.
     assert!(!model.converted_text().contains("quantize\""));
     model.save("x.npz", Tensor::from_vec(&[1, 8], noise(8, 0)));
     assert!(model.verify().outputs[0].rms < 0.01);
