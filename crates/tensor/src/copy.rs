@@ -1,6 +1,7 @@
 //! Strided copies, blocked so that transpositions stay in cache.
 
 use crate::layout::{Layout, Loop, transposed_loop};
+use crate::prefetch::prefetch;
 
 /// Copies the elements that `layout` visits, from its `start`-th on, until `out` is full.
 pub(crate) fn gather(source: &[u8], layout: &Layout, size: usize, start: usize, out: &mut [u8]) {
@@ -109,6 +110,7 @@ fn transpose<T: Copy>(
         for row in (0..block_rows).step_by(BLOCK) {
             for (index, line) in block.iter_mut().enumerate() {
                 line.copy_from_slice(&source[(column + index) * stride + row..][..BLOCK]);
+                prefetch(source, (column + BLOCK + index) * stride + row);
             }
             for index in 0..BLOCK {
                 let line = &mut out[(row + index) * pitch + column..][..BLOCK];

@@ -11,6 +11,8 @@ mod dtype;
 mod extremes;
 mod layout;
 mod mapping;
+mod matrix;
+mod prefetch;
 mod recipe;
 mod scalar;
 mod tensor;

@@ -102,6 +102,7 @@ impl Recipe {
     /// Elements per tile. A transposition takes enough rows to use whole cache lines.
     pub fn tile_len(&self) -> usize {
         match self.transposed_row() {
+            Some(row) if row <= TILE / 16 => TILE.next_multiple_of(64 * row),
             Some(row) if row <= TILE => TILE.next_multiple_of(32 * row),
             _ => TILE,
         }

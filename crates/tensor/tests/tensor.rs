@@ -137,3 +137,20 @@ fn narrow_floats_round_once() {
     );
     assert_eq!(Scalar::Int(15).cast(DType::I4), Scalar::Int(-1));
 }
+
+#[test]
+fn a_transposed_weight_has_the_extremes_and_products_of_its_copy() {
+    let mut random = Random(5);
+    let numbers = (0..3 * 150 * 333).map(|_| random.below(2001) as f32 - 1000.0).collect();
+    let lazy = Tensor::from_vec(&[3, 150, 333], numbers).transpose(&[2, 0, 1]).unwrap();
+    let (elements, vector) = (lazy.to_vec::<f32>(), iota(&[450]).to_vec::<f32>());
+    let ends = |row: &[f32]| row.iter().fold((1e9f32, -1e9f32), |(a, b), &x| (a.min(x), b.max(x)));
+    let dot = |row: &[f32]| row.iter().zip(&vector).map(|(a, b)| f64::from(a * b)).sum::<f64>();
+    for weight in [Tensor::from_vec(lazy.shape(), elements.clone()), lazy] {
+        assert_eq!(weight.extremes(None).unwrap(), [ends(&elements)]);
+        assert!(weight.extremes(Some(0)).unwrap().into_iter().eq(elements.chunks(450).map(ends)));
+        assert!(
+            weight.times_vector(&vector).unwrap().into_iter().eq(elements.chunks(450).map(dot))
+        );
+    }
+}

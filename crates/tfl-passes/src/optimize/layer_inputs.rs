@@ -74,22 +74,20 @@ fn fuse_input_offset(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let mut ways = [("tfl.add", BinaryOp::Add), ("tfl.sub", BinaryOp::Sub)].into_iter();
     let ((x, offset), combine) = ways
         .find_map(|(name, combine)| Some((input_and_vector(rw, layer, &filter, name)?, combine)))?;
-    let response = response(&filter, &offset.to_vec(), layer);
+    let response = response(&filter, &offset.to_vec(), layer)?;
     let bias = pseudo_constant(rw, layer.constant_bias(rw)?.zip(combine, &response).ok()?);
     Some(rw.emit_as(rw.root_type(), with_operands(rw, op, &[(layer.input, x), (layer.bias, bias)])))
 }
 
 /// What each output channel gives for an input that is `offset` at every position.
-fn response(filter: &Tensor, offset: &[f32], layer: Layer) -> Tensor {
-    let mut sums = vec![0.0; layer.channels];
-    let rows_per_channel = filter.len() / layer.channels / offset.len();
-    for (index, row) in filter.to_vec::<f32>().chunks(offset.len()).enumerate() {
-        let products = row.iter().zip(offset).map(|(&w, &k)| f64::from(w) * f64::from(k));
-        match layer.output_axis {
-            0 => sums[index / rows_per_channel] += products.sum::<f64>(),
-            _ => sums.iter_mut().zip(products).for_each(|(sum, product)| *sum += product),
-        }
-    }
-    filter.release();
-    Tensor::vector(sums.into_iter().map(|sum| sum as f32).collect())
+fn response(filter: &Tensor, offset: &[f32], layer: Layer) -> Option<Tensor> {
+    let width = filter.len() / layer.channels;
+    let sums = if layer.output_axis == 0 {
+        filter.times_vector(&offset.repeat(width / offset.len())).ok()?
+    } else {
+        let taps = filter.reshape(&[width, layer.channels]).ok()?.transpose(&[1, 0]).ok()?;
+        let totals = taps.times_vector(&vec![1.0; width]).ok()?.into_iter();
+        totals.zip(offset).map(|(total, &offset)| total * f64::from(offset)).collect()
+    };
+    Some(Tensor::vector(sums.into_iter().map(|sum| sum as f32).collect()))
 }
