@@ -21,7 +21,11 @@ pub fn run(work: impl FnOnce() -> Result<(), Failure> + Send + 'static) -> u8 {
     note_panics();
     let (signal, job, start) = (catch_signals(), Job::default(), Instant::now());
     let ((sender, receiver), its_job) = (channel(), job.clone());
-    let worker = move || sender.send(its_job.run(work).map_or_else(Failure::report, |()| 0));
+    let worker = move || {
+        // As one of the pool, this thread shares work out without going to sleep for each kernel.
+        let _ = rayon::ThreadPoolBuilder::new().use_current_thread().build_global();
+        sender.send(its_job.run(work).map_or_else(Failure::report, |()| 0))
+    };
     if let Err(error) = std::thread::Builder::new().stack_size(Job::STACK_BYTES).spawn(worker) {
         return Failure::Message(format!("cannot start a thread: {error}")).report();
     }

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::rc::Rc;
 use tfmill_ir::{Bytes, DType, Op, Query, Tensor, require};
-use tfmill_nn::{Bounds, Filter};
+use tfmill_nn::{Axis, Bounds, Filter, Taps};
 use tfmill_tfl::Activation;
 
 /// No result is larger, so that a damaged size does not exhaust memory.
@@ -55,6 +55,7 @@ impl AsRef<[u8]> for Aligned {
 #[derive(Default)]
 pub struct Memory {
     pub filters: RefCell<FxHashMap<Op, Rc<Filter>>>,
+    pub taps: RefCell<FxHashMap<Op, Rc<Taps>>>,
     /// The hidden and the cell state of recurrent layers.
     pub recurrent: RefCell<FxHashMap<Op, [Vec<f32>; 2]>>,
     pub noise: Cell<u64>,
@@ -103,6 +104,17 @@ impl Node<'_> {
             return Some(vec![0.0; channels]);
         };
         Some(Floats::of(&bias.broadcast_to(&[channels]).ok()?)?.to_vec())
+    }
+
+    /// The table is made again only if the sizes have changed.
+    pub fn taps(&self, batch: usize, axes: &[Axis]) -> Rc<Taps> {
+        let mut known = self.memory.taps.borrow_mut();
+        if let Some(taps) = known.get(&self.op).filter(|taps| taps.is_for(batch, axes)) {
+            return taps.clone();
+        }
+        let taps = Rc::new(Taps::new(batch, axes));
+        known.insert(self.op, taps.clone());
+        taps
     }
 
     /// What `pack` makes of an operand, which is done only once if that is a constant.

@@ -73,9 +73,8 @@ pub fn snap(real: &Tensor, quant: &QuantType) -> Option<Tensor> {
 pub fn snap_runs(input: &[f32], run: usize) -> Vec<f32> {
     let bytes = QuantType::storage(true, 8, false);
     let snap = |run: &[f32]| {
-        let (mut min, mut max) = (0.0f32, 0.0f32);
-        tfmill_nn::run_extremes(run, &mut |low, high| (min, max) = (min.min(low), max.max(high)));
-        let (scale, zero_point) = bytes.grid_for(min.into(), max.into());
+        let (min, max) = tfmill_nn::extremes(run);
+        let (scale, zero_point) = bytes.grid_for(min.min(0.0).into(), max.max(0.0).into());
         let steps = Bounds((-128 - zero_point) as f32, (127 - zero_point) as f32);
         tfmill_nn::map(Function::Snap(scale as f32, steps), run)
     };

@@ -15,7 +15,7 @@ mod window;
 pub use elementwise::{Arithmetic, combine, map};
 pub use function::Function;
 pub use product::{Filter, convolve, dot};
-pub use reduce::{Fold, fold, run_extremes, softmax};
+pub use reduce::{Fold, extremes, fold, local_extremes, softmax};
 pub use taps::{Axis, Taps};
 pub use window::{depthwise, interpolate, pool};
 

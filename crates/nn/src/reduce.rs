@@ -88,16 +88,31 @@ pub fn softmax(input: &[f32], width: usize, beta: f32, logarithm: bool) -> Vec<f
     })
 }
 
-/// Calls `visit` with the smallest and largest of each of many small, disjoint sets that cover the
-/// elements. NaN counts as infinity.
-pub fn run_extremes(input: &[f32], visit: &mut dyn FnMut(f32, f32)) {
+/// The smallest and the largest elements of many small, disjoint sets that cover the input. NaN
+/// counts as infinity.
+pub fn local_extremes(input: &[f32]) -> [Vec<f32>; 2] {
     // Small tensors are seen element by element.
     let (slabs, rest) = if input.len() < 1 << 12 { (&[][..], input) } else { input.as_chunks() };
-    for slab in slabs {
-        let (lows, highs) = slab_extremes(slab);
-        lows.into_iter().zip(highs).for_each(|(low, high)| visit(low, high));
-    }
-    rest.iter().map(|&x| ordered(x)).for_each(|x| visit(x, x));
+    let mut ends = [(); 2].map(|()| Vec::with_capacity(slabs.len() * 16 + rest.len()));
+    vectorized(
+        #[inline(always)]
+        |_| {
+            for slab in slabs {
+                let (lows, highs) = slab_extremes(slab);
+                ends[0].extend_from_slice(&lows);
+                ends[1].extend_from_slice(&highs);
+            }
+        },
+    );
+    ends.iter_mut().for_each(|ends| ends.extend(rest.iter().map(|&x| ordered(x))));
+    ends
+}
+
+/// The smallest and the largest element. NaN counts as infinity.
+pub fn extremes(input: &[f32]) -> (f32, f32) {
+    let [lows, highs] = local_extremes(input);
+    let low = lows.into_iter().fold(f32::INFINITY, f32::min);
+    (low, highs.into_iter().fold(f32::NEG_INFINITY, f32::max))
 }
 
 #[inline(always)]
@@ -105,19 +120,15 @@ fn ordered(x: f32) -> f32 {
     if x < f32::INFINITY { x } else { f32::INFINITY }
 }
 
+#[inline(always)]
 fn slab_extremes(slab: &[f32; 512]) -> ([f32; 16], [f32; 16]) {
-    vectorized(
-        #[inline(always)]
-        |_| {
-            let (mut lows, mut highs) = ([f32::INFINITY; 16], [f32::NEG_INFINITY; 16]);
-            for row in slab.as_chunks::<16>().0 {
-                for lane in 0..16 {
-                    let x = ordered(row[lane]);
-                    lows[lane] = if x < lows[lane] { x } else { lows[lane] };
-                    highs[lane] = if x > highs[lane] { x } else { highs[lane] };
-                }
-            }
-            (lows, highs)
-        },
-    )
+    let (mut lows, mut highs) = ([f32::INFINITY; 16], [f32::NEG_INFINITY; 16]);
+    for row in slab.as_chunks::<16>().0 {
+        for lane in 0..16 {
+            let x = ordered(row[lane]);
+            lows[lane] = if x < lows[lane] { x } else { lows[lane] };
+            highs[lane] = if x > highs[lane] { x } else { highs[lane] };
+        }
+    }
+    (lows, highs)
 }

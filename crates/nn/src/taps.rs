@@ -1,7 +1,7 @@
 //! Which input pixels each output pixel of a sliding window reads.
 
 /// A window's way along one spatial axis.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Axis {
     pub input: usize,
     pub output: usize,
@@ -34,6 +34,7 @@ const PADDING: usize = usize::MAX;
 pub struct Taps {
     pub(crate) count: usize,
     batch: usize,
+    axes: Vec<Axis>,
     /// The pixels of one image.
     inputs: usize,
     outputs: usize,
@@ -43,8 +44,13 @@ pub struct Taps {
 
 impl Taps {
     pub fn new(batch: usize, axes: &[Axis]) -> Taps {
-        let point = Taps { count: 1, batch, inputs: 1, outputs: 1, sources: vec![0] };
+        let point =
+            Taps { count: 1, batch, axes: axes.to_vec(), inputs: 1, outputs: 1, sources: vec![0] };
         axes.iter().fold(point, Taps::with_axis)
+    }
+
+    pub fn is_for(&self, batch: usize, axes: &[Axis]) -> bool {
+        self.batch == batch && self.axes == axes
     }
 
     fn with_axis(self, axis: &Axis) -> Taps {
@@ -62,6 +68,7 @@ impl Taps {
         Taps {
             count: self.count * axis.taps,
             batch: self.batch,
+            axes: self.axes,
             inputs: self.inputs * axis.input,
             outputs: self.outputs * axis.output,
             sources,

@@ -45,9 +45,8 @@ impl Calibration {
         }
         if ir.uses(value).iter().any(|used| ir.is(used.op, "tfl.div") && used.index() == 1) {
             let (min, max) = self.divisors.entry(value).or_insert((elements[0], elements[0]));
-            tfmill_nn::run_extremes(elements, &mut |low, high| {
-                (*min, *max) = (min.min(low), max.max(high))
-            });
+            let (low, high) = tfmill_nn::extremes(elements);
+            (*min, *max) = (min.min(low), max.max(high));
         }
         if only_feeds_softmax(ir, value) {
             let peaks = tfmill_nn::fold(Fold::Max, elements, [elements.len() / width, width, 1]);

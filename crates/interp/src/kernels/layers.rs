@@ -3,6 +3,7 @@
 use crate::node::{Floats, Node, fits};
 use crate::real::snap_runs;
 use std::borrow::Cow;
+use std::rc::Rc;
 use tfmill_ir::{Tensor, require};
 use tfmill_kernels::shape;
 use tfmill_kernels::window::Window;
@@ -14,7 +15,7 @@ struct Images {
     elements: Floats,
     channels: usize,
     channels_first: bool,
-    taps: Taps,
+    taps: Rc<Taps>,
     /// The result's shape, without its channels.
     shape: Vec<usize>,
 }
@@ -56,7 +57,7 @@ impl Images {
             elements: Floats::of(&x)?,
             channels: x.shape()[rank - 1],
             channels_first: layout.channels_first,
-            taps: Taps::new(x.shape()[0], &axes),
+            taps: n.taps(x.shape()[0], &axes),
             shape: [x.shape()[0]].into_iter().chain(axes.iter().map(|axis| axis.output)).collect(),
         })
     }

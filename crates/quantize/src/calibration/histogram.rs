@@ -35,11 +35,17 @@ fn edge(bucket: usize) -> f32 {
 }
 
 impl Tail {
-    fn add(&mut self, magnitude: f32) {
-        if magnitude > 0.0 {
+    /// Counts the numbers that have the given sign.
+    fn add(&mut self, numbers: &[f32], sign: f32) {
+        // As integers, positive floats keep their order and negative ones stay negative.
+        let largest = numbers.iter().map(|x| (x * sign).to_bits() as i32).fold(0, i32::max);
+        if largest == 0 {
+            return;
+        }
+        self.largest = self.largest.max(f32::from_bits(largest as u32));
+        for magnitude in numbers.iter().map(|x| x * sign) {
             let count = &mut self.counts[bucket(magnitude)];
-            *count = count.saturating_add(1);
-            self.largest = self.largest.max(magnitude);
+            *count = count.saturating_add(u32::from(magnitude > 0.0));
         }
     }
 
@@ -83,10 +89,9 @@ const ROUNDING_WEIGHT: f64 = 0.25;
 impl Histogram {
     pub fn add(&mut self, elements: &[f32]) {
         self.elements += elements.len() as u64;
-        tfmill_nn::run_extremes(elements, &mut |low, high| {
-            self.below.add(-low);
-            self.above.add(high);
-        });
+        let [lows, highs] = tfmill_nn::local_extremes(elements);
+        self.below.add(&lows, -1.0);
+        self.above.add(&highs, 1.0);
     }
 
     /// Forgets what lies outside a range that holds zero.
