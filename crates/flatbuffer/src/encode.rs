@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::*;
 
-type Offset = WIPOffset<UnionWIPOffset>;
+pub type Offset = WIPOffset<UnionWIPOffset>;
 
 /// The largest builtin code that the schema's original one-byte field can hold.
 const LAST_SMALL_CODE: i32 = 127;
@@ -17,17 +17,15 @@ pub struct Encoded {
     pub pointers: Vec<usize>,
 }
 
-/// `indices` has the buffer of each tensor with data and then of each metadata entry, in order.
-/// `sizes` has the size of each buffer after the first, which is always empty.
-pub fn encode(model: &Model, indices: &[u32], sizes: &[u64], placement: Placement) -> Encoded {
-    let mut encoder = Encoder {
-        builder: FlatBufferBuilder::with_capacity(1 << 16),
-        indices: indices.iter(),
-        codes: Vec::new(),
-        code_indices: FxHashMap::default(),
-        shapes: FxHashMap::default(),
-        pointers_from_end: Vec::new(),
-    };
+/// `indices` has the buffer of each tensor and then of each metadata entry, in order. `sizes` has
+/// the size of each buffer after the first, or `None` for one that, like the first, has no data.
+pub fn encode(
+    model: &Model,
+    indices: &[u32],
+    sizes: &[Option<u64>],
+    placement: Placement,
+) -> Encoded {
+    let mut encoder = Encoder::new(indices);
     let root = encoder.model(model, sizes, placement);
     encoder.builder.finish(root, Some(IDENTIFIER));
     let bytes = encoder.builder.finished_data().to_vec();
@@ -37,7 +35,7 @@ pub fn encode(model: &Model, indices: &[u32], sizes: &[u64], placement: Placemen
 
 /// A field's value, ready to be put in a table.
 #[derive(Clone, Copy)]
-enum Slot {
+pub enum Slot {
     Absent,
     Byte(u8),
     Word(u32),
@@ -54,8 +52,8 @@ fn word(value: u32) -> Slot {
     if value == 0 { Slot::Absent } else { Slot::Word(value) }
 }
 
-struct Encoder<'a> {
-    builder: FlatBufferBuilder<'static>,
+pub struct Encoder<'a> {
+    pub builder: FlatBufferBuilder<'static>,
     indices: std::slice::Iter<'a, u32>,
     codes: Vec<&'a OperatorCode>,
     code_indices: FxHashMap<&'a OperatorCode, u32>,
@@ -69,7 +67,18 @@ fn vtable_offset(slot: u16) -> u16 {
 }
 
 impl<'a> Encoder<'a> {
-    fn table(&mut self, fields: &[(u16, Slot)]) -> Offset {
+    pub fn new(indices: &'a [u32]) -> Self {
+        Encoder {
+            builder: FlatBufferBuilder::with_capacity(1 << 16),
+            indices: indices.iter(),
+            codes: Vec::new(),
+            code_indices: FxHashMap::default(),
+            shapes: FxHashMap::default(),
+            pointers_from_end: Vec::new(),
+        }
+    }
+
+    pub fn table(&mut self, fields: &[(u16, Slot)]) -> Offset {
         let start = self.builder.start_table();
         // Bytes go last, so that they need no padding between them.
         let is_byte = |field: &&(u16, Slot)| matches!(field.1, Slot::Byte(_));
@@ -87,7 +96,7 @@ impl<'a> Encoder<'a> {
         self.builder.end_table(start).as_union_value()
     }
 
-    fn vector<T: Push + 'static>(&mut self, items: &[T]) -> Slot {
+    pub fn vector<T: Push + 'static>(&mut self, items: &[T]) -> Slot {
         Slot::Offset(self.builder.create_vector(items).as_union_value())
     }
 
@@ -95,11 +104,11 @@ impl<'a> Encoder<'a> {
         if items.is_empty() { Slot::Absent } else { self.vector(items) }
     }
 
-    fn string(&mut self, text: &str) -> Slot {
+    pub fn string(&mut self, text: &str) -> Slot {
         Slot::Offset(self.builder.create_string(text).as_union_value())
     }
 
-    fn tables<T>(&mut self, items: &'a [T], encode: fn(&mut Self, &'a T) -> Offset) -> Slot {
+    pub fn tables<T>(&mut self, items: &'a [T], encode: fn(&mut Self, &'a T) -> Offset) -> Slot {
         let tables: Vec<_> = items.iter().map(|item| encode(self, item)).collect();
         self.vector(&tables)
     }
@@ -117,7 +126,7 @@ impl<'a> Encoder<'a> {
         self.indices.next().copied().unwrap_or(0)
     }
 
-    fn model(&mut self, model: &'a Model, sizes: &[u64], placement: Placement) -> Offset {
+    fn model(&mut self, model: &'a Model, sizes: &[Option<u64>], placement: Placement) -> Offset {
         use slots::model::*;
         let subgraphs = self.tables(&model.subgraphs, Self::subgraph);
         let metadata = self.tables(&model.metadata, |encoder, (name, _)| {
@@ -140,8 +149,9 @@ impl<'a> Encoder<'a> {
         self.table(&fields)
     }
 
-    fn buffer(&mut self, size: u64, placement: Placement) -> Offset {
+    fn buffer(&mut self, size: Option<u64>, placement: Placement) -> Offset {
         use slots::buffer::*;
+        let Some(size) = size else { return self.table(&[]) };
         let start = self.builder.start_table();
         match placement {
             Placement::Vectors => self.builder.push_slot_always(vtable_offset(DATA), 0u32),
@@ -173,6 +183,7 @@ impl<'a> Encoder<'a> {
             (OUTPUTS, self.vector(&graph.outputs)),
             (OPERATORS, self.tables(&graph.operators, Self::operator)),
             (NAME, self.string(&graph.name)),
+            (DEBUG_INDEX, graph.debug_index.map_or(Slot::Absent, Slot::Word)),
         ];
         self.table(&fields)
     }
@@ -187,7 +198,7 @@ impl<'a> Encoder<'a> {
         let fields = [
             (SHAPE, self.shape(tensor.shape.as_deref().unwrap_or_default())),
             (TYPE, byte(tensor.element as u8)),
-            (BUFFER, word(if tensor.data.is_some() { self.next_buffer() } else { 0 })),
+            (BUFFER, word(self.next_buffer())),
             (NAME, self.string(&tensor.name)),
             (QUANTIZATION, quantization.map_or(Slot::Absent, Slot::Offset)),
             (IS_VARIABLE, byte(tensor.is_variable.into())),
@@ -281,6 +292,7 @@ impl<'a> Encoder<'a> {
             (OUTPUTS, self.vector(&operator.outputs)),
             (CUSTOM_OPTIONS, self.vector_if_any(&operator.custom_options)),
             (INTERMEDIATES, self.vector_if_any(&operator.intermediates)),
+            (DEBUG_INDEX, operator.debug_index.map_or(Slot::Absent, Slot::Word)),
         ];
         if let Some(options) = &operator.options {
             let (union, member) = options.table.union_and_member();
@@ -299,6 +311,8 @@ impl<'a> Encoder<'a> {
             Field::F32(value) => Slot::Word(value.to_bits()),
             Field::String(value) => self.string(value),
             Field::I32s(values) => self.vector(values),
+            Field::Bytes(values) => self.vector(values),
+            Field::I64s(values) => self.vector(values),
             Field::F32s(values) => self.vector(values),
         }
     }

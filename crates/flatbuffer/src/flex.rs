@@ -11,6 +11,9 @@ const VECTOR: u8 = 10;
 const KEYS: u8 = 14;
 const BOOL: u8 = 26;
 
+const MAX_DEPTH: usize = 16;
+
+#[derive(Debug, PartialEq)]
 pub enum Flex {
     Bool(bool),
     Int(i64),
@@ -180,14 +183,55 @@ impl<'a> Reader<'a> {
     }
 
     pub fn entry(self, key: &str) -> Option<Reader<'a>> {
-        let (start, width, count) = self.contents(&[MAP])?;
+        let count = self.contents(&[MAP])?.2;
+        self.item((0..count).find(|&index| self.key(index) == Some(key.as_bytes()))?)
+    }
+
+    /// The whole value, unless it has parts that a [`Flex`] would not keep exactly.
+    pub fn decode(self) -> Option<Flex> {
+        // Values may share their parts, so the work needs a bound of its own.
+        self.decode_within(MAX_DEPTH, &mut self.bytes.len().saturating_mul(MAX_DEPTH))
+    }
+
+    fn decode_within(self, depth: usize, budget: &mut usize) -> Option<Flex> {
+        let mut spend = |bytes: usize| budget.checked_sub(bytes + 1).map(|left| *budget = left);
+        spend(0)?;
+        let bits = self.number_at(self.place, self.width)? as u64;
+        let unused = 64u32.checked_sub(8 * self.width as u32)?;
+        Some(match (self.tag >> 2, self.width) {
+            (BOOL, _) => Flex::Bool(bits != 0),
+            (INT, _) => Flex::Int((bits as i64).checked_shl(unused)? >> unused),
+            (FLOAT, 4) => Flex::Float(f32::from_bits(bits as u32)),
+            (FLOAT, 8) => {
+                let value = f64::from_bits(bits);
+                (f64::from(value as f32) == value).then_some(Flex::Float(value as f32))?
+            }
+            (STRING, _) => {
+                Flex::String(self.string().filter(|it| spend(it.len()).is_some())?.into())
+            }
+            (kind, _) => {
+                let (indices, depth) = (0..self.contents(&[VECTOR, MAP])?.2, depth.checked_sub(1)?);
+                let key = |index| {
+                    let key = self.key(index).filter(|key| spend(key.len()).is_some())?;
+                    String::from_utf8(key.into()).ok()
+                };
+                let keys: Option<Vec<_>> = indices.clone().map(key).collect();
+                let items = indices.map(|index| self.item(index)?.decode_within(depth, budget));
+                let items = items.collect::<Option<Vec<_>>>()?;
+                match kind {
+                    MAP => Flex::Map(keys?.into_iter().zip(items).collect()),
+                    _ => Flex::Vector(items),
+                }
+            }
+        })
+    }
+
+    fn key(self, index: usize) -> Option<&'a [u8]> {
+        let (start, width, _) = self.contents(&[MAP])?;
         let keys = self.follow(start.checked_sub(3 * width)?, width)?;
         let key_width = self.number_at(start - 2 * width, width).filter(|&width| width <= 8)?;
-        let key_at = |index: usize| {
-            let text = self.bytes.get(self.follow(keys + index * key_width, key_width)?..)?;
-            text.split(|&byte| byte == 0).next()
-        };
-        self.item((0..count).find(|&index| key_at(index) == Some(key.as_bytes()))?)
+        let text = self.bytes.get(self.follow(keys + index * key_width, key_width)?..)?;
+        text.split(|&byte| byte == 0).next()
     }
 }
 
@@ -211,11 +255,14 @@ mod tests {
             ];
             let mut bytes = Flex::Map(entries).encode();
             let map = Reader::root(&bytes).unwrap();
+            let Some(Flex::Map(decoded)) = map.decode() else { panic!("not decoded") };
+            assert_eq!(decoded[0], ("below".to_string(), Flex::Int(-3)));
             assert_eq!(map.entry("count").unwrap().count(), Some(length));
             assert_eq!(map.entry("text").unwrap().string().unwrap(), vec![0xff; length]);
             assert!(map.entry("below").unwrap().count().is_none() && map.entry("tex").is_none());
             for place in bytes.len() - 16..bytes.len() {
                 bytes[place] ^= 0xf3;
+                Reader::root(&bytes).and_then(Reader::decode);
                 let text = Reader::root(&bytes).and_then(|map| map.entry("text")?.string());
                 assert!(text.is_none_or(|text| text.len() <= bytes.len()));
             }

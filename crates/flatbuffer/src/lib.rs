@@ -3,6 +3,7 @@
 //! [`read`] checks every access to an untrusted file. [`Layout`] places a [`Model`] in a file with
 //! its weights behind everything else, so that they can be computed straight into their places.
 
+pub mod debug;
 mod encode;
 pub mod flex;
 mod model;

@@ -11,6 +11,8 @@ pub struct Model {
     pub subgraphs: Vec<Subgraph>,
     pub signatures: Vec<Signature>,
     pub metadata: Vec<(String, Bytes)>,
+    /// Write an empty buffer for each tensor without data, as TensorFlow does.
+    pub buffer_per_tensor: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,6 +22,8 @@ pub struct Subgraph {
     pub inputs: Vec<i32>,
     pub outputs: Vec<i32>,
     pub operators: Vec<Operator>,
+    /// Its entry in [`crate::debug::DebugInfo::subgraphs`].
+    pub debug_index: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -82,6 +86,8 @@ pub struct Operator {
     pub intermediates: Vec<i32>,
     pub options: Option<Options>,
     pub custom_options: Bytes,
+    /// Its place in its subgraph's entry of the debug information.
+    pub debug_index: Option<u32>,
 }
 
 pub const OMITTED: i32 = -1;
@@ -119,7 +125,10 @@ pub enum Field {
     I64(i64),
     F32(f32),
     String(String),
+    /// Also booleans.
+    Bytes(Vec<u8>),
     I32s(Vec<i32>),
+    I64s(Vec<i64>),
     F32s(Vec<f32>),
 }
 

@@ -39,6 +39,7 @@ pub fn read(bytes: Bytes, layouts: OptionLayouts) -> Result<Model> {
         subgraphs: model.children(SUBGRAPHS, |table| reader.subgraph(table))?,
         signatures: model.children(SIGNATURES, signature)?,
         metadata,
+        buffer_per_tensor: false,
     })
 }
 
@@ -65,6 +66,7 @@ impl Reader<'_> {
             inputs: table.vector(INPUTS)?,
             outputs: table.vector(OUTPUTS)?,
             operators: table.children(OPERATORS, |table| self.operator(table))?,
+            debug_index: table.get_or(DEBUG_INDEX, -1i32)?.try_into().ok(),
         })
     }
 
@@ -106,6 +108,7 @@ impl Reader<'_> {
             inputs: table.vector(INPUTS)?,
             outputs: table.vector(OUTPUTS)?,
             intermediates: table.vector(INTERMEDIATES)?,
+            debug_index: table.get_or(DEBUG_INDEX, -1i32)?.try_into().ok(),
             options: layout.map(|layout| options(table, layout)).transpose()?.flatten(),
             custom_options: data(
                 table,
@@ -132,6 +135,8 @@ fn options(operator: Table, mut layout: Options) -> Result<Option<Options>> {
             Field::F32(value) => *value = table.get_or(*slot, *value)?,
             Field::String(value) => *value = table.string(*slot)?,
             Field::I32s(value) => *value = table.vector(*slot)?,
+            Field::Bytes(value) => *value = table.vector(*slot)?,
+            Field::I64s(value) => *value = table.vector(*slot)?,
             Field::F32s(value) => *value = table.vector(*slot)?,
         }
     }

@@ -23,6 +23,7 @@ pub mod subgraph {
     pub const OUTPUTS: u16 = 2;
     pub const OPERATORS: u16 = 3;
     pub const NAME: u16 = 4;
+    pub const DEBUG_INDEX: u16 = 5;
 }
 
 pub mod tensor {
@@ -96,6 +97,7 @@ pub mod operator {
     pub const CUSTOM_OPTIONS_SIZE: u16 = 10;
     /// A union, like `OPTIONS`.
     pub const OPTIONS_2: u16 = 11;
+    pub const DEBUG_INDEX: u16 = 13;
 }
 
 pub mod buffer {

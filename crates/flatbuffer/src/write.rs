@@ -43,13 +43,14 @@ impl Layout {
             model.metadata.push((BUFFER_LOCATION.into(), note));
         }
         let (indices, buffers) = distinct_buffers(&model);
-        let sizes: Vec<_> = buffers.iter().map(|buffer| buffer.byte_len() as u64).collect();
+        let sizes: Vec<_> = buffers.iter().map(|it| Some(it.as_ref()?.byte_len() as u64)).collect();
         let Encoded { bytes: mut flatbuffer, pointers } =
             encode(&model, &indices, &sizes, placement);
 
         let mut end = flatbuffer.len() as u64;
         let mut placed = Vec::with_capacity(buffers.len());
-        for ((buffer, size), pointer) in buffers.into_iter().zip(sizes).zip(pointers) {
+        for (buffer, pointer) in buffers.into_iter().flatten().zip(pointers) {
+            let size = buffer.byte_len() as u64;
             let start = end.saturating_add(LENGTH_PREFIX + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
             let field = &mut flatbuffer[pointer..];
             match placement {
@@ -95,27 +96,29 @@ impl Layout {
     }
 }
 
-/// The buffer index of each tensor with data and of each metadata entry, and the buffers from 1 on.
-fn distinct_buffers(model: &Model) -> (Vec<u32>, Vec<Buffer>) {
-    let tensors = model.subgraphs.iter().flat_map(|graph| &graph.tensors);
-    let weights = tensors.filter_map(|tensor| tensor.data.clone());
-    let mut buffers: Vec<Buffer> = Vec::new();
-    let mut candidates: FxHashMap<u64, Vec<usize>> = FxHashMap::default();
+/// The buffer index of each tensor and of each metadata entry, and the buffers from 1 on.
+fn distinct_buffers(model: &Model) -> (Vec<u32>, Vec<Option<Buffer>>) {
+    let mut buffers: Vec<Option<Buffer>> = Vec::new();
+    let mut candidates: FxHashMap<u64, Vec<(&Buffer, u32)>> = FxHashMap::default();
+    let mut add = |data: Option<Buffer>| {
+        buffers.push(data);
+        buffers.len() as u32
+    };
     let mut indices = Vec::new();
-    for data in weights {
+    for tensor in model.subgraphs.iter().flat_map(|graph| &graph.tensors) {
+        let Some(data) = &tensor.data else {
+            indices.push(if model.buffer_per_tensor { add(None) } else { 0 });
+            continue;
+        };
         let similar = candidates.entry(data.content_hash()).or_default();
-        let equal = similar.iter().copied().find(|&index| buffers[index].same_contents(&data));
-        let index = equal.unwrap_or_else(|| {
-            similar.push(buffers.len());
-            buffers.push(data);
-            buffers.len() - 1
-        });
-        indices.push(index as u32 + 1);
+        let equal = similar.iter().find(|(other, _)| other.same_contents(data)).map(|it| it.1);
+        indices.push(equal.unwrap_or_else(|| {
+            let index = add(Some(data.clone()));
+            similar.push((data, index));
+            index
+        }));
     }
     // Tools replace metadata in place, so it shares nothing.
-    for (_, bytes) in &model.metadata {
-        buffers.extend(buffer_of(bytes.clone()));
-        indices.push(buffers.len() as u32);
-    }
+    indices.extend(model.metadata.iter().map(|(_, bytes)| add(buffer_of(bytes.clone()))));
     (indices, buffers)
 }

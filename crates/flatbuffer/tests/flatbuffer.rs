@@ -40,9 +40,17 @@ fn model() -> Model {
     let (key, named) = ("serve".into(), vec![("x".into(), 0)]);
     Model {
         description: "test".into(),
-        subgraphs: vec![Subgraph { name: "main".into(), tensors, inputs, outputs, operators }],
+        subgraphs: vec![Subgraph {
+            name: "main".into(),
+            tensors,
+            inputs,
+            outputs,
+            operators,
+            debug_index: Some(0),
+        }],
         signatures: vec![Signature { key, subgraph: 0, inputs: named, outputs: vec![] }],
         metadata: vec![("note".into(), Bytes::from_static(b"abc"))],
+        buffer_per_tensor: false,
     }
 }
 

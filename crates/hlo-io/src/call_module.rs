@@ -3,8 +3,8 @@
 use crate::{Version, read, write};
 use std::collections::BTreeMap;
 use tfmill_ir::{
-    Attr, Attrs, Builder, Bytes, Ir, Mapping, Name, Op, OpState, Position, Result, Tensor, bail,
-    ensure, intern,
+    Attr, Attrs, Builder, Bytes, Ir, Mapping, Name, Op, OpState, Position, Result, Tensor, Type,
+    Value, bail, ensure, intern,
 };
 use tfmill_rewrite::Pass;
 
@@ -34,12 +34,28 @@ pub static TO_CALL: Pass = Pass::on_module(
     |ir, module, _| for_each_call(ir, module, to_call),
 );
 
-const ENTRY: Name = "_entry_function";
-const FROM_MODULE: Name = "_from_xla_call_module";
+pub const ENTRY: Name = "_entry_function";
+pub const FROM_MODULE: Name = "_from_xla_call_module";
 const MODULE_ATTRS: Name = "_stablehlo_module_attrs";
 const VERSION: Name = "_stablehlo_version";
 /// On a custom call back into TensorFlow, this names the function.
 const CALLBACK: Name = "tf.backend_config";
+
+/// The deserialized form of a call of `function`, which is to be marked [`FROM_MODULE`].
+pub fn call(function: Name, operands: &[Value], results: &[Type]) -> OpState {
+    /// The first version of the op that tells tokens by their type.
+    const CALLING_CONVENTION: i64 = 9;
+    let shapes: Vec<_> = results.iter().map(|ty| Attr::shape(ty.shape())).collect();
+    OpState::of("tf.XlaCallModule", operands)
+        .results(results)
+        .attr("Sout", shapes)
+        .attr("module", "")
+        .attr("platforms", vec!["CPU"])
+        .attr("version", CALLING_CONVENTION)
+        .attr(ENTRY, Attr::Symbol(function))
+        .attr(MODULE_ATTRS, Attrs::new().with("jax.uses_shape_polymorphism", true))
+        .attr(VERSION, Version::DEFAULT.to_string())
+}
 
 fn for_each_call(ir: &mut Ir, module: Op, edit: fn(&mut Ir, Op) -> Result) -> Result {
     let calls = ir.find_all(module, "tf.XlaCallModule");

@@ -2,10 +2,11 @@
 //! VHLO dialect, and the passes that take them out of `tf.XlaCallModule` and put them back.
 
 pub mod call_module;
+pub mod dialect;
 mod encoding;
 mod read;
 mod version;
-mod vhlo;
+pub mod vhlo;
 mod write;
 
 pub use read::{Artifact, read};
@@ -13,5 +14,10 @@ pub use version::Version;
 pub use write::write;
 
 /// Every pass of this crate.
-pub static PASSES: &[&tfmill_rewrite::Pass] =
-    &[&call_module::DESERIALIZE, &call_module::SERIALIZE, &call_module::TO_CALL];
+pub static PASSES: &[&tfmill_rewrite::Pass] = &[
+    &call_module::DESERIALIZE,
+    &call_module::SERIALIZE,
+    &call_module::TO_CALL,
+    &dialect::TO_VHLO,
+    &dialect::FROM_VHLO,
+];

@@ -71,7 +71,7 @@ fn default(mnemonic: &str, name: &str, rank: usize) -> Option<Attr> {
     })
 }
 
-fn is_default(mnemonic: &str, name: &str, value: &Attr) -> bool {
+pub fn is_default(mnemonic: &str, name: &str, value: &Attr) -> bool {
     let rank = value.as_tensor().and_then(|it| it.shape().first().copied()).unwrap_or(0);
     default(mnemonic, name, rank.min(64)).is_some_and(|default| {
         default == *value || value.as_array().is_some_and(<[Attr]>::is_empty)

@@ -13,6 +13,7 @@ macro_rules! simplifications {
 
 mod batch_norm;
 pub mod build;
+mod casts;
 mod optimize;
 mod splats;
 
@@ -26,6 +27,7 @@ use tfmill_tf::expr::Site;
 pub static PASSES: &[&Pass] = &[
     &UNFUSE_BATCH_NORM,
     &batch_norm::UNFUSE_MHLO_BATCH_NORM,
+    &casts::RECONCILE_CASTS,
     &optimize::OPTIMIZE,
     &splats::UNFOLD_SPLATS,
 ];

@@ -6,9 +6,11 @@
 pub mod attrs;
 mod dialect;
 pub mod dimensions;
+mod shape_dialect;
 mod shapes;
 pub mod spec;
 mod syntax;
 pub mod window;
 
 pub use dialect::{CHLO, MHLO, STABLEHLO, change_dialect, is, is_hlo, mnemonic};
+pub use shape_dialect::SHAPE;

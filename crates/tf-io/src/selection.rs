@@ -18,7 +18,7 @@ pub struct Selection<'a> {
 
 impl Selection<'_> {
     /// The type of the input `name`, with the sizes that are asked for under a name that `matches`.
-    pub(crate) fn pin(
+    pub fn pin(
         &self,
         name: &str,
         declared: Type,

@@ -1,6 +1,7 @@
 //! `quant-quantize-composite-functions`: the calls of composite functions whose inputs have ranges
 //! become calls into the library, and all quantized types become plain bytes.
 
+use crate::grids;
 use crate::library::{DEQUANTIZE, QUANTIZE, function_name};
 use crate::spot::{ATTR_MAP, COMPOSITE, QUANT_TRAIT, Spot, call};
 use rustc_hash::FxHashMap;
@@ -52,10 +53,6 @@ struct Lowering {
     bytes: FxHashMap<Value, Bytes>,
 }
 
-fn is_signed_byte(quant: &&QuantType) -> bool {
-    quant.signed && quant.bits == 8 && !quant.grids().is_empty()
-}
-
 /// The scales and the zero points as constants, shaped for the axes from `quant`'s own to `rank`.
 fn grid(b: &mut Builder, quant: &QuantType, rank: Option<usize>) -> [Value; 2] {
     let (scales, zero_points): (Vec<f32>, Vec<i32>) =
@@ -78,27 +75,16 @@ fn adapt(
     b.emit_as(ty, call(function, &[value, scale, zero_point]))
 }
 
-/// The type that a range, or a cast, gives to its operand.
-fn stated_type(ir: &Ir, op: Op) -> Option<QuantType> {
-    if ir.is(op, "quantization.qcast") {
-        return ir.result_type(op)?.quant().filter(is_signed_byte).cloned();
-    }
-    let ends = ir.get::<Tensor>(op, "layerStats").filter(|_| ir.is(op, "quantization.stats"))?;
-    let ([min, max], storage) =
-        (ends.to_f64s()?.try_into().ok()?, QuantType::storage(true, 8, false));
-    Some(storage.with_grids(None, &[storage.grid_for(f64::min(min, 0.0), f64::max(max, 0.0))]))
-}
-
 impl Lowering {
     fn visit(&mut self, b: &mut Builder, op: Op) -> Option<()> {
         let (input, result) = (b.operand(op, 0)?, b.result(op)?);
         let bytes = match b.name(op) {
             "quantization.qcast" => {
-                let bytes = self.quantize(b, input, stated_type(b, op)?)?;
+                let bytes = self.quantize(b, input, grids::stated_by(b, op)?)?;
                 self.bytes.insert(result, bytes);
                 return Some(());
             }
-            "quantization.stats" => self.quantize(b, input, stated_type(b, op)?)?,
+            "quantization.stats" => self.quantize(b, input, grids::stated_by(b, op)?)?,
             "quantization.dcast" => self.bytes.get(&input)?.clone(),
             "tf.PartitionedCall" => return self.spot(b, op),
             "tf.AvgPool" | "tf.MaxPool" | "tf.Reshape" => self.same_grid(b, op)?,
@@ -151,14 +137,8 @@ impl Lowering {
 
     fn weights(&self, b: &mut Builder, real: Value) -> Option<Bytes> {
         self.bytes.get(&real).cloned().or_else(|| {
-            let (min, max) = *b.const_tensor(real)?.extremes(None).ok()?.first()?;
-            let reach = f64::from(max.max(-min)).max(tfmill_ir::NARROWEST_RANGE);
-            require!(reach.is_finite());
-            self.quantize(
-                b,
-                real,
-                QuantType::storage(true, 8, true).with_grids(None, &[(reach / 127.0, 0)]),
-            )
+            let quant = grids::for_weights(&b.const_tensor(real)?, None)?;
+            self.quantize(b, real, quant)
         })
     }
 
@@ -177,14 +157,8 @@ impl Lowering {
             (vec![input.value, weights.value], vec![input.quant.clone(), weights.quant.clone()]);
         if spot.bias {
             let bias = b.const_tensor(b.operand(op, 2)?)?;
-            let input_scale = input.quant.grids().first()?.0;
-            let grids: Vec<_> =
-                weights.quant.grids().iter().map(|it| (it.0 * input_scale, 0)).collect();
-            let quant = QuantType::storage(true, 32, false)
-                .with_grids(weights.quant.axis().map(|_| 0), &grids);
-            let integers = quant.quantize(&bias)?;
-            // A bias that overflows the sums keeps its layer in float.
-            require!(integers.to_i64s()?.iter().all(|it| it.abs() < 1 << 30));
+            let quant = grids::for_sums(&input.quant, &weights.quant, 0)?;
+            let integers = grids::bias_integers(&bias, &quant)?;
             operands.push(b.constant_in("tf", integers));
             quants.push(quant);
         }
@@ -192,7 +166,7 @@ impl Lowering {
         require!(operands.len() == b.operands(op).len());
         let output = b
             .single_user(b.result(op)?)
-            .and_then(|user| stated_type(b, user))
+            .and_then(|user| grids::stated_by(b, user))
             .filter(|it| it.axis().is_none());
         for quant in quants.iter().chain(&output) {
             operands.extend(grid(b, quant, None));

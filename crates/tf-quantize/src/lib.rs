@@ -1,16 +1,20 @@
-//! Internal to tfmill: quantization that stays within TensorFlow's ops.
+//! Internal to tfmill: quantization that stays within TensorFlow's or StableHLO's ops.
 //!
 //! [`LIFT_SPOTS`] moves each layer, with its bias and activation, into a composite function.
 //! [`QUANTIZE_COMPOSITES`] swaps the calls that have ranges for calls into the library of integer
 //! functions that [`INSERT_LIBRARY`] adds. Those widen their bytes to `i32`, which
 //! [`REPLACE_CAST_HACKS`] undoes for XLA.
+//!
+//! [`stablehlo`] has the same two steps. It needs no library, as its ops take quantized types.
 
 mod cast_hacks;
 mod composites;
+mod grids;
 mod initializers;
 mod library;
 mod lift;
 mod spot;
+pub mod stablehlo;
 mod summary;
 
 pub use cast_hacks::REPLACE_CAST_HACKS;
@@ -20,5 +24,13 @@ pub use library::INSERT_LIBRARY;
 pub use lift::LIFT_SPOTS;
 
 /// Every pass of this crate.
-pub static PASSES: &[&tfmill_rewrite::Pass] =
-    &[&INSERT_LIBRARY, &LIFT_SPOTS, &MERGE_INITIALIZERS, &QUANTIZE_COMPOSITES, &REPLACE_CAST_HACKS];
+pub static PASSES: &[&tfmill_rewrite::Pass] = &[
+    &INSERT_LIBRARY,
+    &LIFT_SPOTS,
+    &MERGE_INITIALIZERS,
+    &QUANTIZE_COMPOSITES,
+    &REPLACE_CAST_HACKS,
+    &stablehlo::LIFT_SPOTS,
+    &stablehlo::QUANTIZE_COMPOSITES,
+    &stablehlo::TO_CALL,
+];

@@ -1,17 +1,51 @@
-//! `quant-lift-quantizable-spots-as-functions`
+//! Moving spots into composite functions, and `quant-lift-quantizable-spots-as-functions`.
 
 use crate::spot::{ATTR_MAP, COMPOSITE, QUANT_TRAIT, QUANTIZED_OPS, Spot, call};
 use rustc_hash::FxHashMap;
-use tfmill_ir::{Attr, Builder, Ir, Mapping, Op, OpState, Position, Result, Value, intern};
-use tfmill_rewrite::{Pass, Run};
+use tfmill_ir::{Attr, Builder, Ir, Mapping, Name, Op, OpState, Position, Type, Value, intern};
+use tfmill_rewrite::Pass;
 
 pub static LIFT_SPOTS: Pass = Pass::on_module(
     "quant-lift-quantizable-spots-as-functions",
     "Moves each layer, with its bias and activation, into a composite function",
-    lift_all,
+    |ir, module, _| {
+        lift_all(ir, module, outline, |_, function, operands, results| {
+            call(function.name, operands).results(results)
+        });
+        Ok(())
+    },
 );
 
-fn lift_all(ir: &mut Ir, module: Op, _: &mut Run) -> Result {
+/// Ops that are to become a function.
+pub struct Outline {
+    /// Such as `conv2d_with_bias`.
+    pub name: String,
+    /// The operands that become the function's arguments. All that the last op needs besides is
+    /// copied in.
+    pub inputs: Vec<(Op, usize)>,
+}
+
+pub struct Composite {
+    pub op: Op,
+    pub name: Name,
+}
+
+/// Finds the longest spot that ends at an op.
+pub type Finder = fn(&mut Ir, Op) -> Option<Outline>;
+/// Gives the call of a new function, from its operands and result types.
+pub type Caller = fn(&mut Ir, Composite, &[Value], &[Type]) -> OpState;
+
+/// The function takes the layer's operands, then the bias, then the shape.
+fn outline(ir: &mut Ir, last: Op) -> Option<Outline> {
+    let (spot, ops) = Spot::ending_at(ir, last)?;
+    let (&layer, followers) = ops.split_first()?;
+    let extras = followers.iter().rev().filter(|&&op| ir.operands(op).len() > 1).map(|&op| (op, 1));
+    let inputs = (0..ir.operands(layer).len()).map(|index| (layer, index)).chain(extras).collect();
+    ir.set_attr(layer, ATTR_MAP, spot.layer.attr_map());
+    Some(Outline { name: spot.name(), inputs })
+}
+
+pub fn lift_all(ir: &mut Ir, module: Op, find: Finder, call: Caller) {
     let mut functions = ir.functions(module);
     functions.retain(|&it| !ir.flag(it, COMPOSITE) && !ir.attrs(it).contains(QUANTIZED_OPS));
     // Calibration refers to the spots by their numbers, which must not depend on the file's order.
@@ -19,43 +53,63 @@ fn lift_all(ir: &mut Ir, module: Op, _: &mut Run) -> Result {
     let mut counts = FxHashMap::<String, usize>::default();
     for function in functions {
         for last in ir.descendants(function).into_iter().rev() {
-            let Some((spot, ops)) = Spot::ending_at(ir, last) else { continue };
-            let count = counts.entry(spot.name()).or_default();
+            let Some(outline) = (!ir.is_erased(last)).then(|| find(ir, last)).flatten() else {
+                continue;
+            };
+            let count = counts.entry(outline.name.clone()).or_default();
             let name = loop {
                 *count += 1;
-                let name = format!("composite_{}_fn_{count}", spot.name());
+                let name = format!("composite_{}_fn_{count}", outline.name);
                 if ir.lookup(module, &name).is_none() {
-                    break name;
+                    break intern(&name);
                 }
             };
-            lift(ir, function, spot, &ops, &name);
+            lift(ir, last, &outline.inputs, name, call);
         }
     }
-    Ok(())
 }
 
-/// The function takes the layer's operands, then the bias, then the shape.
-fn lift(ir: &mut Ir, caller: Op, spot: Spot, ops: &[Op], name: &str) -> Option<()> {
-    let (&layer, &last) = (ops.first()?, ops.last()?);
-    let extras = ops[1..].iter().rev().filter_map(|&op| Some((op, 1, ir.operand(op, 1)?)));
-    let own = ir.operands(layer).iter().enumerate().map(|(index, &value)| (layer, index, value));
-    let inputs: Vec<(Op, usize, Value)> = own.chain(extras).collect();
-    let (operands, results): (Vec<Value>, _) =
-        (inputs.iter().map(|it| it.2).collect(), ir.result_types(last));
-    let function = ir.new_function(name, &ir.types(&operands), &results, ir.loc(layer).clone());
-    ir.set_attr(function, COMPOSITE, Attr::Unit);
-    ir.place(function, Position::After(caller));
-    ir.set_attr(layer, ATTR_MAP, spot.layer.attr_map());
-    let (body, mut mapping) = (ir.body(function)?, Mapping::default());
-    for (position, &(op, index, _)) in inputs.iter().enumerate() {
-        ir.set_operand(op, index, ir.args(body)[position]);
+/// The ops between `inputs` and `last`, those farthest from `last` first.
+pub fn ops_between(ir: &Ir, inputs: &[(Op, usize)], last: Op) -> Vec<Op> {
+    let (mut visits, mut done) = (vec![last], 0);
+    while let Some(&op) = visits.get(done) {
+        let operands = ir.operands(op).iter().enumerate();
+        let inner = operands.filter(|&(index, _)| !inputs.contains(&(op, index)));
+        visits.extend(inner.filter_map(|(_, &value)| ir.defining_op(value)));
+        done += 1;
     }
+    let mut ops = Vec::new();
+    for op in visits.into_iter().rev() {
+        if !ops.contains(&op) {
+            ops.push(op);
+        }
+    }
+    ops
+}
+
+fn lift(ir: &mut Ir, last: Op, inputs: &[(Op, usize)], name: Name, call: Caller) -> Option<()> {
+    let ops = ops_between(ir, inputs, last);
+    let operands = inputs.iter().map(|&(op, index)| ir.operand(op, index));
+    let (operands, results) = (operands.collect::<Option<Vec<_>>>()?, ir.result_types(last));
+    let loc = ir.loc(inputs.first()?.0).clone();
+    let function = ir.new_function(name, &ir.types(&operands), &results, loc);
+    ir.set_attr(function, COMPOSITE, Attr::Unit);
+    ir.place(function, Position::After(ir.enclosing_function(last)?));
+    let (body, mut mapping) = (ir.body(function)?, Mapping::default());
     let b = &mut Builder::at_end(ir, body);
-    let copies: Vec<Op> = ops.iter().map(|&op| b.insert_copy(op, &mut mapping)).collect();
-    b.build(OpState::of("func.return", b.results(*copies.last()?)).results(&[]));
-    let state = call(intern(name), &operands).attr(QUANT_TRAIT, "fully_quantizable");
-    let result = Builder::before(ir, last).emit(state.results(&results));
+    let copies: FxHashMap<Op, Op> =
+        ops.iter().map(|&op| (op, b.insert_copy(op, &mut mapping))).collect();
+    for (&(op, index), arg) in inputs.iter().zip(b.args(body).to_vec()) {
+        b.set_operand(*copies.get(&op)?, index, arg);
+    }
+    b.build(OpState::of("func.return", b.results(*copies.get(&last)?)).results(&[]));
+    let state = call(ir, Composite { op: function, name }, &operands, &results);
+    let result = Builder::before(ir, last).emit(state.attr(QUANT_TRAIT, "fully_quantizable"));
     ir.replace(last, &[result]);
-    ops.iter().rev().skip(1).for_each(|&op| ir.erase(op));
+    for &op in ops.iter().rev().skip(1) {
+        if ir.is_unused(op) {
+            ir.erase(op);
+        }
+    }
     Some(())
 }

@@ -101,10 +101,15 @@ impl Spot {
         let activation = self.activation.map(|name| name["tf.".len()..].to_lowercase());
         let parts =
             [self.reshape.then_some("reshape"), self.bias.then_some("bias"), activation.as_deref()];
-        match parts.into_iter().flatten().collect::<Vec<_>>().join("_and_") {
-            parts if parts.is_empty() => self.layer.stem.into(),
-            parts => format!("{}_with_{parts}", self.layer.stem),
-        }
+        name_of(self.layer.stem, &parts)
+    }
+}
+
+/// The name of a spot, from its layer and whichever of `followers` it has.
+pub fn name_of(layer: &str, followers: &[Option<&str>]) -> String {
+    match followers.iter().copied().flatten().collect::<Vec<_>>().join("_and_") {
+        parts if parts.is_empty() => layer.into(),
+        parts => format!("{layer}_with_{parts}"),
     }
 }
 

@@ -10,6 +10,7 @@ use tfmill_flatbuffer::{self as file, Model};
 use tfmill_ir::{Attrs, Block, Bytes, Ir, Op, Result, Value, bail, ensure};
 use tfmill_tfl::Release;
 
+use crate::locations::Recorder;
 use crate::{MIN_RUNTIME_VERSION, control_edges};
 use initial_shapes::InitialShapes;
 use tensors::Tensors;
@@ -37,6 +38,13 @@ struct Exporter<'a> {
     sources: Vec<Source>,
     functions: FxHashMap<Op, usize>,
     runtime: Release,
+    debug_info: Option<Recorder>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct ExportOptions {
+    /// Keep the location of each operator.
+    pub debug_metadata: bool,
 }
 
 /// Describes the module as a file. Weights are not computed yet.
@@ -44,6 +52,10 @@ struct Exporter<'a> {
 /// Functions follow TensorFlow's conventions: `tf.entry_function` names the tensors at their
 /// boundary, and `tf_saved_model.exported_names` and `index_path` make signatures.
 pub fn export(ir: &Ir) -> Result<Model> {
+    export_with(ir, ExportOptions::default())
+}
+
+pub fn export_with(ir: &Ir, options: ExportOptions) -> Result<Model> {
     let mut functions = ir.functions(ir.module());
     functions.retain(|&function| ir.body(function).is_some());
     ensure!(!functions.is_empty(), "the module has no function to write");
@@ -55,6 +67,7 @@ pub fn export(ir: &Ir) -> Result<Model> {
         sources: functions.iter().map(|&function| source(ir, function)).collect::<Result<_>>()?,
         functions: functions.iter().copied().zip(0..).collect(),
         runtime: [1, 5, 0],
+        debug_info: options.debug_metadata.then(Recorder::default),
     };
     let (mut subgraphs, mut edges) = (Vec::new(), Vec::new());
     while let Some(source) = exporter.sources.get(subgraphs.len()).cloned() {
@@ -69,8 +82,9 @@ pub fn export(ir: &Ir) -> Result<Model> {
         signatures.extend(signatures_of(ir, function, index, subgraph));
     }
     let description = ir.get(ir.module(), "tfl.description").unwrap_or("tfmill".to_string());
-    let metadata = metadata(ir, exporter.runtime, &edges)?;
-    Ok(Model { description, subgraphs, signatures, metadata })
+    let mut metadata = metadata(ir, exporter.runtime, &edges)?;
+    metadata.extend(exporter.debug_info.as_ref().map(Recorder::metadata));
+    Ok(Model { description, subgraphs, signatures, metadata, buffer_per_tensor: false })
 }
 
 fn signature_keys(ir: &Ir, function: Op) -> Vec<String> {
@@ -108,8 +122,10 @@ impl Exporter<'_> {
         let inputs = inputs.map(|&value| graph.tensors.define(value, &self.initial_shapes));
         let inputs = inputs.collect::<Result<Vec<_>>>().map_err(blame)?;
 
+        let mut locations = Vec::new();
         for op in ir.ops(source.block).filter(|&op| ir.next(op).is_some()) {
             self.operator(&mut graph, op).map_err(|fault| fault.or_at(ir, op))?;
+            locations.resize(graph.operators.len(), ir.loc(op));
         }
 
         let handed_on = source.captures.iter().filter(|_| source.hands_on_captures);
@@ -118,7 +134,12 @@ impl Exporter<'_> {
         let outputs = outputs.collect::<Result<Vec<_>>>().map_err(blame)?;
         let tensors = graph.tensors.finish(owner, &inputs, &outputs);
         let (name, operators) = (source.name.clone(), graph.operators);
-        Ok((file::Subgraph { name, tensors, inputs, outputs, operators }, graph.edges))
+        let mut subgraph =
+            file::Subgraph { name, tensors, inputs, outputs, operators, debug_index: None };
+        if let Some(recorder) = &mut self.debug_info {
+            recorder.subgraph(&mut subgraph, &locations);
+        }
+        Ok((subgraph, graph.edges))
     }
 }
 

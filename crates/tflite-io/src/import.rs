@@ -1,14 +1,17 @@
 //! From a file to a module: a function for each subgraph, with its signature and metadata.
 
 mod constants;
+mod regions;
 mod subgraph;
 
 use tfmill_flatbuffer::{self as file, Model};
-use tfmill_ir::{
-    Attr, Attrs, Bytes, Diagnostic, Ir, Loc, Name, Op, Result, Type, bail, ensure, intern,
-};
+use tfmill_ir::{Attr, Attrs, Bytes, Diagnostic, Ir, Loc, Name, Op, Result, Type, bail, ensure, intern};
 
+use crate::locations::Origins;
 use crate::{MIN_RUNTIME_VERSION, control_edges, options, tensor_type};
+
+/// The metadata entry of a file whose constants are StableHLO's.
+const KEEP_STABLEHLO_CONSTANTS: &str = "keep_stablehlo_constant";
 
 #[derive(Clone, Default)]
 pub struct ImportOptions {
@@ -38,12 +41,13 @@ pub fn import(ir: &mut Ir, bytes: Bytes, settings: &ImportOptions) -> Result {
         Some((_, bytes)) => control_edges::decode(bytes).ok_or("the control edges are damaged")?,
         None => Vec::new(),
     };
+    let origins = Origins::of(&model)?;
     let graphs = || model.subgraphs.iter().enumerate();
     let functions = graphs().map(|(index, graph)| declare(ir, index, graph));
     let functions = functions.collect::<Result<Vec<_>>>()?;
     for (index, graph) in graphs() {
         let edges = edges.get(index).map_or(&[][..], Vec::as_slice);
-        subgraph::fill(ir, functions[index].op, graph, edges, &functions, settings)?;
+        subgraph::fill(ir, functions[index].op, graph, edges, &functions, &origins, settings)?;
     }
     ir.set_public(functions[0].op, true);
     name_boundary(ir, functions[0].op, &model.subgraphs[0]);
@@ -52,6 +56,12 @@ pub fn import(ir: &mut Ir, bytes: Bytes, settings: &ImportOptions) -> Result {
         ensure!(index < functions.len(), "the signature '{}' has no subgraph", signature.key);
         name_boundary(ir, functions[index].op, &model.subgraphs[index]);
         attach_signature(ir, functions[index].op, &model.subgraphs[index], signature)?;
+    }
+    regions::absorb_subgraphs(ir, &functions);
+    if model.metadata.iter().any(|(name, _)| name == KEEP_STABLEHLO_CONSTANTS) {
+        ir.find_all(ir.module(), "tfl.pseudo_const")
+            .into_iter()
+            .for_each(|op| ir.rename(op, "stablehlo.constant"));
     }
     describe_module(ir, model, functions[0].op);
     Ok(())
@@ -145,8 +155,10 @@ fn describe_module(ir: &mut Ir, model: Model, first: Op) {
         ir.set_attr(module, "tfl.description", model.description);
     }
     // The exporter works these out anew.
-    let is_derived =
-        |name: &str| [MIN_RUNTIME_VERSION, control_edges::METADATA_NAME].contains(&name);
+    let is_derived = |name: &str| {
+        [MIN_RUNTIME_VERSION, control_edges::METADATA_NAME, file::debug::METADATA_NAME]
+            .contains(&name)
+    };
     let kept = model.metadata.into_iter().filter(|(name, _)| !is_derived(name));
     let metadata: Attrs = kept.map(|(name, bytes)| (intern(&name), Attr::Str(bytes))).collect();
     if !metadata.is_empty() {

@@ -6,6 +6,7 @@ use tfmill_tfl::options::{Encoding, Slot};
 use tfmill_tfl::{Spec, builtins};
 
 use crate::code;
+use crate::stablehlo::Builtin;
 use crate::tensor_type::{element_number, element_of};
 
 fn table(spec: &Spec, fields: Vec<(u16, Field)>) -> Option<Options> {
@@ -39,6 +40,7 @@ fn attribute(encoding: Encoding, field: &Field) -> Option<Attr> {
             values.iter().copied().map(i64::from).collect::<Vec<_>>().into()
         }
         (_, Field::F32s(values)) => values.clone().into(),
+        (_, Field::Bytes(_) | Field::I64s(_)) => return None,
     })
 }
 
@@ -85,6 +87,7 @@ pub fn layout(builtin: i32) -> Option<Options> {
     match builtin {
         code::IF | code::WHILE => of_subgraphs(builtin, &[0, 0]),
         code::CALL_ONCE => of_subgraphs(builtin, &[0]),
+        _ if let Some(op) = Builtin::with_code(builtin) => op.layout(),
         _ => {
             let (_, spec) = builtins(builtin).next()?;
             table(spec, spec.slots.iter().map(|slot| (slot.index, absent(slot))).collect())

@@ -1,5 +1,6 @@
 //! Converting a model: read it, run a pipeline, write the result.
 
+mod boundary;
 mod calibrate;
 mod options;
 mod pipelines;
@@ -72,7 +73,7 @@ pub(crate) fn load(model: &Path, options: &ConvertOptions, stage: Stage) -> Resu
     let source = tfmill_tf_io::Source::open(model).map_err(Error::new)?;
     let (mut module, checksums) = read::model(&source, options, &mut Summary::default())?;
     let pipeline = match stage {
-        _ if source.format == tfmill_formats::Format::Tflite => return Ok(module),
+        _ if source.format == tfmill_formats::Format::Tflite => pipelines::for_running_tflite(),
         Stage::Imported => pipelines::for_running(source.folder()),
         Stage::Converted => pipelines::for_options(options, &source),
     };

@@ -6,7 +6,9 @@ use tfmill_rewrite::Pass;
 pub(crate) static DIALECTS: &[&Dialect] = &[
     &tfmill_hlo::CHLO,
     &tfmill_hlo::MHLO,
+    &tfmill_hlo::SHAPE,
     &tfmill_hlo::STABLEHLO,
+    &tfmill_hlo_io::dialect::VHLO,
     &tfmill_std_ops::QUANT,
     &tfmill_std_ops::arith::DIALECT,
     &tfmill_std_ops::cf::DIALECT,

@@ -18,6 +18,20 @@ pub struct Args {
     /// Refer to constants by their buffer instead of printing them
     #[arg(long)]
     use_external_constant: bool,
+    /// Also write the StableHLO ops for which LiteRT has no kernel
+    #[arg(long, value_name = "BOOL", require_equals = true)]
+    emit_stablehlo_ops: Option<Option<bool>>,
+    /// Print StableHLO's operators as versioned vhlo ops
+    #[arg(long, value_name = "BOOL", require_equals = true)]
+    disable_vhlo_to_stablehlo: Option<Option<bool>>,
+    /// Keep the location of each operator in the file's metadata
+    #[arg(long, value_name = "BOOL", require_equals = true)]
+    serialize_debug_metadata: Option<Option<bool>>,
+}
+
+/// A flag that may be given alone, or with `=true` or `=false`.
+fn is_on(switch: Option<Option<bool>>) -> bool {
+    switch.is_some_and(|value| value.unwrap_or(true))
 }
 
 impl Args {
@@ -26,6 +40,7 @@ impl Args {
         options.outputs = self.output_arrays.clone();
         options.prune = self.experimental_prune_unreachable_nodes_unconditionally;
         options.external_constants = self.use_external_constant;
+        options.versioned_stablehlo = is_on(self.disable_vhlo_to_stablehlo);
         Module::from_tflite(source.bytes, &options).map_err(|error| {
             let message = error.to_string();
             Failure::Message(format!("{}: {}", source.name, message.trim_start_matches("error: ")))
@@ -35,6 +50,8 @@ impl Args {
     pub fn export(&self, module: &Module) -> Result<Vec<u8>, tfmill::Error> {
         let mut options = TfliteExportOptions::default();
         options.buffer_offsets = self.use_buffer_offset;
+        options.stablehlo_ops = is_on(self.emit_stablehlo_ops);
+        options.debug_metadata = is_on(self.serialize_debug_metadata);
         module.to_tflite(&options)
     }
 }

@@ -2,9 +2,9 @@
 
 use tfmill_flatbuffer::flex::Flex;
 use tfmill_ir::{Result, Type, bail, ensure};
+use tfmill_tflite_io::flex::value;
 
 use super::{Claim, Fused};
-use crate::escape::options::value;
 
 pub(super) fn fused(claim: &Claim) -> Result<Fused> {
     let Some(text) = claim.inputs.first().filter(|ty| ty.element() == Type::string()) else {

@@ -1,13 +1,14 @@
 //! The operators of one subgraph.
 
 use rustc_hash::FxHashMap;
-use tfmill_flatbuffer::{Operator, OperatorCode};
-use tfmill_ir::{Block, Ir, Op, Result, Tensor, Type, Value, bail, ensure};
+use tfmill_flatbuffer::{Operator, OperatorCode, Options};
+use tfmill_ir::{Attr, Block, Ir, Op, Result, Tensor, Type, Value, bail, ensure};
 use tfmill_tfl::{ConstBytes, LSTM_INTERMEDIATES, Release, Spec, required_version};
 
 use super::tensors::{Tensors, is_constant};
 use super::{Exporter, Source};
 use crate::control_edges::Edges;
+use crate::stablehlo::{self, Builtin};
 use crate::{code, options};
 
 /// The runtime that first had `IF` and `WHILE`.
@@ -52,6 +53,7 @@ impl Exporter<'_> {
                 graph.operators.push(operator);
                 Ok(())
             }
+            _ if let Some(builtin) = Builtin::of(ir, op) => self.stablehlo(graph, op, builtin),
             _ => self.builtin(graph, op).map(|operator| graph.operators.push(operator)),
         }
     }
@@ -80,7 +82,25 @@ impl Exporter<'_> {
             outputs: self.outputs(graph, op)?,
             options: options::encode(ir, op, spec)?,
             custom_options: ir.get::<ConstBytes>(op, "custom_option").unwrap_or_default().0,
+            debug_index: None,
         })
+    }
+
+    fn stablehlo(&mut self, graph: &mut Graph, op: Op, builtin: &Builtin) -> Result {
+        let (ir, captures) = (self.ir, captures(self.ir, op));
+        ensure!(
+            captures.is_empty() || matches!(builtin.mnemonic, "while" | "case"),
+            "has a region that uses values from outside, which a .tflite file cannot hold"
+        );
+        let region =
+            |index| Ok(self.region(op, index, &format!("region{index}"), &captures)? as i32);
+        let regions = (0..ir.regions(op).len()).map(region).collect::<Result<Vec<_>>>()?;
+        let callee = |symbol: &Attr| {
+            Some(self.function_index(ir.lookup(op, symbol.as_symbol()?)).ok()? as i32)
+        };
+        let options = builtin.encode(ir, op, &regions, &callee)?;
+        self.runtime = self.runtime.max(stablehlo::RELEASE);
+        self.with_captures(graph, op, builtin.code, options, &captures)
     }
 
     fn outputs(&self, graph: &mut Graph, op: Op) -> Result<Vec<i32>> {
@@ -97,7 +117,6 @@ impl Exporter<'_> {
         self.function_index(self.ir.resolve(op, attr))
     }
 
-    /// `captures` become further inputs, and for a loop further outputs too.
     fn control_flow(
         &mut self,
         graph: &mut Graph,
@@ -107,16 +126,28 @@ impl Exporter<'_> {
         captures: &[Value],
     ) -> Result {
         self.runtime = self.runtime.max(CONTROL_FLOW_RELEASE);
+        self.with_captures(graph, op, builtin, options::of_subgraphs(builtin, subgraphs), captures)
+    }
+
+    /// `captures` become further inputs, and for a loop further outputs too.
+    fn with_captures(
+        &self,
+        graph: &mut Graph,
+        op: Op,
+        builtin: i32,
+        options: Option<Options>,
+        captures: &[Value],
+    ) -> Result {
         let inputs = graph.indices(&[self.ir.operands(op), captures].concat())?;
         let mut outputs = self.outputs(graph, op)?;
-        for &capture in captures.iter().filter(|_| builtin == code::WHILE) {
+        for &capture in captures.iter().filter(|_| is_loop(self.ir, op)) {
             outputs.push(graph.tensors.copy_of(capture, &self.initial_shapes)?);
         }
         graph.operators.push(Operator {
             code: OperatorCode { builtin, custom: String::new(), version: 1 },
             inputs,
             outputs,
-            options: options::of_subgraphs(builtin, subgraphs),
+            options,
             ..Operator::default()
         });
         Ok(())
@@ -145,7 +176,7 @@ impl Exporter<'_> {
     fn region(&mut self, op: Op, index: usize, role: &str, captures: &[Value]) -> Result<usize> {
         let ir = self.ir;
         let Some(block) = ir.region_body(op, index) else { bail!("has an empty region") };
-        let hands_on_captures = ir.is(op, "tfl.while") && index == 1;
+        let hands_on_captures = is_loop(ir, op) && index == 1;
         if let Some(call) = sole_call(ir, block)
             && ir.operands(call) == [ir.args(block), captures].concat()
             && (captures.is_empty() || !hands_on_captures)
@@ -170,6 +201,10 @@ impl Exporter<'_> {
         graph.tokens.extend(ir.results(node).last().map(|&token| (token, position)));
         Ok(())
     }
+}
+
+fn is_loop(ir: &Ir, op: Op) -> bool {
+    matches!(ir.name(op), "tfl.while" | "stablehlo.while")
 }
 
 /// What the regions of `op` need from outside. Constants are copied in instead.

@@ -3,12 +3,15 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfmill_flatbuffer::{self as file, Field, OMITTED, Operator};
 use tfmill_ir::{
-    Arity, Attr, Builder, Ir, Loc, Op, OpState, Region, Result, Tensor, Type, Value, bail, ensure,
+    Arity, Attr, Builder, Ir, Loc, Name, Op, OpState, Region, Result, Tensor, Type, Value, bail,
+    ensure,
 };
 use tfmill_tfl::{ConstBytes, LSTM_INTERMEDIATES, LstmKernel, build, builtins};
 
 use super::constants::{Reading, constant};
 use super::{Callee, ImportOptions, about, tensor, types};
+use crate::locations::Origins;
+use crate::stablehlo::Builtin;
 use crate::{code, options};
 
 /// The layers whose second input holds weights.
@@ -25,6 +28,7 @@ struct Importer<'a> {
     builder: Builder<'a>,
     graph: &'a file::Subgraph,
     functions: &'a [Callee],
+    origins: &'a Origins,
     external_constants: bool,
     /// The value of each tensor so far.
     values: FxHashMap<i32, Value>,
@@ -38,6 +42,7 @@ pub fn fill(
     graph: &file::Subgraph,
     edges: &[(usize, usize)],
     functions: &[Callee],
+    origins: &Origins,
     settings: &ImportOptions,
 ) -> Result {
     let Some(body) = ir.body(function) else { return Ok(()) };
@@ -46,6 +51,7 @@ pub fn fill(
         builder: Builder::at_end(ir, body),
         graph,
         functions,
+        origins,
         external_constants: settings.external_constants,
         values: FxHashMap::default(),
         not_weights: graph.operators.iter().flat_map(inputs_but_weights).collect(),
@@ -145,9 +151,14 @@ impl Importer<'_> {
         let omitted = left_out.filter(|port| port.arity == Arity::Optional).map(|_| OMITTED);
         state.operands =
             self.operands(&operator.inputs.iter().copied().chain(omitted).collect::<Vec<_>>())?;
+        if state.name == "stablehlo.case" {
+            // Its regions take the other inputs themselves.
+            state.operands.truncate(1);
+        }
         let first_output = operator.outputs.first().map(|&index| tensor(self.graph, index));
-        self.builder.loc =
-            first_output.transpose()?.map_or(Loc::Unknown, |it| Loc::named(it.name.as_str()));
+        self.builder.loc = first_output
+            .transpose()?
+            .map_or(Loc::Unknown, |it| self.origins.of_operator(self.graph, operator, &it.name));
 
         // Early files have the new shape in the options, and the output tensor repeats it.
         if let (code::RESHAPE, [_], [result]) =
@@ -177,8 +188,11 @@ impl Importer<'_> {
                 .attr("else_branch", Attr::Symbol(self.callee(operator, 1)?.name))
                 .attr("is_stateless", false),
             code::WHILE => OpState::new("tfl.while")
-                .region(self.calling_region(self.callee(operator, 0)?))
-                .region(self.calling_region(self.callee(operator, 1)?)),
+                .region(self.calling_region(self.callee(operator, 0)?, None, "tfl.yield"))
+                .region(self.calling_region(self.callee(operator, 1)?, None, "tfl.yield")),
+            code if let Some(builtin) = Builtin::with_code(code) => {
+                self.stablehlo(operator, builtin)?
+            }
             _ => self.builtin(operator)?,
         })
     }
@@ -204,22 +218,44 @@ impl Importer<'_> {
         Ok(state)
     }
 
+    fn stablehlo(&mut self, operator: &Operator, builtin: &Builtin) -> Result<OpState> {
+        let name = builtin.op_name();
+        let (attrs, regions) = builtin
+            .decode(operator.options.as_ref(), &|index| Some(self.function(index).ok()?.name))
+            .map_err(|fault| format!("a '{name}' op {}", fault.message))?;
+        let inputs = self.operands(&operator.inputs)?;
+        let captures = inputs.get(1..).filter(|_| builtin.mnemonic == "case");
+        regions.into_iter().try_fold(OpState::new(name).attrs(attrs), |state, index| {
+            Ok(state.region(self.calling_region(
+                self.function(index)?,
+                captures,
+                "stablehlo.return",
+            )))
+        })
+    }
+
     fn callee(&self, operator: &Operator, slot: usize) -> Result<Callee> {
-        let index = match operator.options.as_ref().and_then(|options| options.fields.get(slot)) {
-            Some((_, Field::I32(index))) => usize::try_from(*index).ok(),
-            _ => None,
-        };
-        let callee = index.and_then(|index| self.functions.get(index)).copied();
+        match operator.options.as_ref().and_then(|options| options.fields.get(slot)) {
+            Some(&(_, Field::I32(index))) => self.function(index),
+            _ => self.function(OMITTED),
+        }
+    }
+
+    fn function(&self, index: i32) -> Result<Callee> {
+        let callee =
+            usize::try_from(index).ok().and_then(|index| self.functions.get(index)).copied();
         callee.ok_or_else(|| "a control-flow operator names no subgraph of the file".into())
     }
 
-    fn calling_region(&mut self, callee: Callee) -> Region {
+    /// A region that calls `callee` on `captures`, or else on its own arguments.
+    fn calling_region(&mut self, callee: Callee, captures: Option<&[Value]>, end: Name) -> Region {
         let (inputs, results) = self.builder.signature(callee.op);
-        let (region, block) = self.builder.new_body(inputs);
-        let call = OpState::of("func.call", self.builder.args(block)).results(results);
+        let (region, block) = self.builder.new_body(if captures.is_some() { &[] } else { inputs });
+        let call =
+            OpState::of("func.call", captures.unwrap_or(self.builder.args(block))).results(results);
         let mut inside = self.builder.inside(block);
         let call = inside.build(call.attr("callee", Attr::Symbol(callee.name)));
-        inside.build(OpState::of("tfl.yield", inside.results(call)).results(&[]));
+        inside.build(OpState::of(end, inside.results(call)).results(&[]));
         region
     }
 }

@@ -1,6 +1,6 @@
 //! Reading a model in whatever format it has.
 
-use super::{ConvertOptions, Summary};
+use super::{ConvertOptions, Summary, boundary};
 use crate::{Diagnostic, Error, Module, ParseOptions, registry, tflite};
 use std::time::Instant;
 use tfmill_formats::Format;
@@ -19,20 +19,21 @@ pub(super) fn model(
     let ConvertOptions { signatures, tags, inputs, outputs, input_shapes, .. } = options;
     let selection = Selection { signatures, tags, inputs, outputs, input_shapes };
     let file = source.path.display().to_string();
-    let read = match source.format {
+    let is_mlir = matches!(source.format, Format::MlirText | Format::MlirBytecode);
+    let mut read = match source.format {
         Format::GraphDef(_) | Format::SavedModel(_) => {
             let mut ir = Ir::new(registry::DIALECTS);
             let imported = source.import(&mut ir, &selection).map_err(Error::new)?;
             summary.notes.extend(imported.notes);
             (Module::verified(ir)?, imported.checksums)
         }
-        _ if selection != Selection::default() => {
+        Format::Tflite if selection != Selection::default() => {
             let flags = "--signature, --tags, --inputs, --outputs and --input-shape";
-            let what =
-                if source.format == Format::Tflite { "already a .tflite file" } else { "MLIR" };
-            return Err(Error::new(format!(
-                "{file} is {what}: {flags} apply only to TensorFlow's formats"
-            )));
+            return Err(Error::new(format!("{file} is already a .tflite file: {flags} do not apply")));
+        }
+        _ if [signatures, tags, inputs, outputs].iter().any(|names| !names.is_empty()) => {
+            let flags = "--signature, --tags, --inputs and --outputs";
+            return Err(Error::new(format!("{file} is MLIR: {flags} apply only to TensorFlow's formats")));
         }
         Format::MlirText => {
             let options = ParseOptions { file, ..ParseOptions::default() };
@@ -55,6 +56,10 @@ pub(super) fn model(
             (Module::verified(ir)?, Checksums::default())
         }
     };
+    if is_mlir {
+        boundary::name_main(&mut read.0.ir);
+        boundary::pin_inputs(&mut read.0.ir, &selection)?;
+    }
     summary.timings.push(("read", start.elapsed()));
     Ok(read)
 }
