@@ -18,12 +18,7 @@ pub struct Selection<'a> {
 
 impl Selection<'_> {
     /// The type of the input `name`, with the sizes that are asked for under a name that `matches`.
-    pub fn pin(
-        &self,
-        name: &str,
-        declared: Type,
-        matches: impl Fn(&str) -> bool,
-    ) -> Result<Type> {
+    pub fn pin(&self, name: &str, declared: Type, matches: impl Fn(&str) -> bool) -> Result<Type> {
         let mut asked = self.input_shapes.iter().filter(|(given, _)| matches(given));
         let Some((_, sizes)) = asked.next() else { return Ok(declared) };
         if asked.next().is_some() {

@@ -40,34 +40,34 @@ impl Module {
         content: impl Into<Vec<u8>>,
         options: &TfliteImportOptions,
     ) -> Result<Module, Error> {
-job::contain("reading the model", || {
-        let TfliteImportOptions { outputs, prune, external_constants, versioned_stablehlo } =
-            options.clone();
-        let options = ImportOptions { outputs, prune, external_constants };
-        let mut ir = unverified(content.into().into(), &options)?;
-        if versioned_stablehlo {
-            let module = ir.module();
-            to_vhlo(&mut ir, module).map_err(|fault| Error::of(vec![fault]))?;
-        }
-        let mut module = Module::verified(ir)?;
-        // TensorFlow's tools spell complex constants so.
-        respell_constants(&mut module.ir, |value| {
-            value.as_tensor().filter(|tensor| tensor.dtype().is_complex()).map(to_proto_attr)
-        });
-        Ok(module)
-})
+        job::contain("reading the model", || {
+            let TfliteImportOptions { outputs, prune, external_constants, versioned_stablehlo } =
+                options.clone();
+            let options = ImportOptions { outputs, prune, external_constants };
+            let mut ir = unverified(content.into().into(), &options)?;
+            if versioned_stablehlo {
+                let module = ir.module();
+                to_vhlo(&mut ir, module).map_err(|fault| Error::of(vec![fault]))?;
+            }
+            let mut module = Module::verified(ir)?;
+            // TensorFlow's tools spell complex constants so.
+            respell_constants(&mut module.ir, |value| {
+                value.as_tensor().filter(|tensor| tensor.dtype().is_complex()).map(to_proto_attr)
+            });
+            Ok(module)
+        })
     }
 
     /// The contents of a `.tflite` file. The functions must hold only operators and constants.
     pub fn to_tflite(&self, options: &TfliteExportOptions) -> Result<Vec<u8>, Error> {
-job::contain("writing", || {
-        let mut ir = self.ir.clone();
-        respell_constants(&mut ir, |value| from_proto_attr(value).map(Attr::from));
-        let model = describe(&mut ir, options).map_err(|fault| Error::of(vec![fault]))?;
-        let placement =
-            if options.buffer_offsets { Placement::Offsets } else { Placement::Vectors };
-        Layout::new(model, placement).to_bytes().map_err(|error| Error::new(error.to_string()))
-})
+        job::contain("writing", || {
+            let mut ir = self.ir.clone();
+            respell_constants(&mut ir, |value| from_proto_attr(value).map(Attr::from));
+            let model = describe(&mut ir, options).map_err(|fault| Error::of(vec![fault]))?;
+            let placement =
+                if options.buffer_offsets { Placement::Offsets } else { Placement::Vectors };
+            Layout::new(model, placement).to_bytes().map_err(|error| Error::new(error.to_string()))
+        })
     }
 }
 

@@ -20,7 +20,11 @@ pub(super) fn name_main(ir: &mut Ir) {
         };
         let (inputs, outputs) = ir.signature(main);
         let entry = Attrs::new().with("inputs", names("arg", inputs.len()));
-        ir.set_attr(main, "tf.entry_function", entry.with("outputs", names("output", outputs.len())));
+        ir.set_attr(
+            main,
+            "tf.entry_function",
+            entry.with("outputs", names("output", outputs.len())),
+        );
     }
 }
 
@@ -28,15 +32,20 @@ pub(super) fn name_main(ir: &mut Ir) {
 pub(super) fn pin_inputs(ir: &mut Ir, selection: &Selection) -> Result<(), Error> {
     let entries = Signature::with_functions(ir);
     let known = || entries.iter().flat_map(|entry| &entry.0.inputs).map(|port| port.name.as_str());
-    if let Some((name, _)) = selection.input_shapes.iter().find(|it| known().all(|name| name != it.0)) {
+    if let Some((name, _)) =
+        selection.input_shapes.iter().find(|it| known().all(|name| name != it.0))
+    {
         let known = known().collect::<Vec<_>>().join(", ");
-        return Err(Error::new(format!("--input-shape names '{name}', but the inputs are [{known}]")));
+        return Err(Error::new(format!(
+            "--input-shape names '{name}', but the inputs are [{known}]"
+        )));
     }
     for (signature, function) in &entries {
         let Some(body) = ir.body(*function) else { continue };
         for (port, arg) in signature.inputs.iter().zip(ir.args(body).to_vec()) {
             let declared = ir.ty(arg);
-            let pinned = selection.pin(&port.name, declared, |it| it == port.name).map_err(Error::new)?;
+            let pinned =
+                selection.pin(&port.name, declared, |it| it == port.name).map_err(Error::new)?;
             if pinned != declared {
                 // Its users keep their types until shape inference gets to them.
                 let cast = OpState::of("tf.Cast", &[arg]).attr("Truncate", false);

@@ -54,7 +54,9 @@ pub(super) fn for_running(folder: &Path) -> Pipeline {
 
 /// The interpreter runs a file's StableHLO operators as the `tf` ops that they lower to.
 pub(super) fn for_running_tflite() -> Pipeline {
-    Pipeline::of(&[&EXPAND_CALLS]).then_with(&LEGALIZE_HLO, &[("complete", "true")]).only_if(has_hlo)
+    Pipeline::of(&[&EXPAND_CALLS])
+        .then_with(&LEGALIZE_HLO, &[("complete", "true")])
+        .only_if(has_hlo)
 }
 
 /// One function for each signature, of `tf` ops on plain tensors whose shapes are worked out.

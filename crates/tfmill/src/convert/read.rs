@@ -29,11 +29,15 @@ pub(super) fn model(
         }
         Format::Tflite if selection != Selection::default() => {
             let flags = "--signature, --tags, --inputs, --outputs and --input-shape";
-            return Err(Error::new(format!("{file} is already a .tflite file: {flags} do not apply")));
+            return Err(Error::new(format!(
+                "{file} is already a .tflite file: {flags} do not apply"
+            )));
         }
         _ if [signatures, tags, inputs, outputs].iter().any(|names| !names.is_empty()) => {
             let flags = "--signature, --tags, --inputs and --outputs";
-            return Err(Error::new(format!("{file} is MLIR: {flags} apply only to TensorFlow's formats")));
+            return Err(Error::new(format!(
+                "{file} is MLIR: {flags} apply only to TensorFlow's formats"
+            )));
         }
         Format::MlirText => {
             let options = ParseOptions { file, ..ParseOptions::default() };
