@@ -79,6 +79,7 @@ static COMPLETING: &[&[Rule]] = &[
     elementwise::COMPLETING,
     indexing::COMPLETING,
     pooling::COMPLETING,
+    reductions::COMPLETING,
     slices::COMPLETING,
     sorting::COMPLETING,
 ];

@@ -3,12 +3,14 @@
 use crate::elementwise::binary_name;
 use crate::indexing::is_iota;
 use crate::pattern::Bindings;
-use crate::site::{HloSite, combiner, splat};
+use crate::site::{HloSite, combiner, producer, splat};
+use tfmill_hlo::dimensions::{others, pick};
 use tfmill_ir::{Name, Tensor, Type, TypeKind, require};
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
 
 pub const RULES: &[Rule] = lowerings!["reduce" => reduce, "reduce" => arg_extreme];
+pub const COMPLETING: &[Rule] = lowerings!["divide" => mean];
 
 /// Whether combining with `initial` changes nothing.
 pub fn is_neutral(combiner: &str, initial: Expr) -> bool {
@@ -51,6 +53,27 @@ fn reduce(site: Site) -> Option<Expr> {
     }
     let name = binary_name(combiner, element)?;
     Some(reduced.apply(if name == "tf.AddV2" { "tf.Add" } else { name }, &[initial.cast(element)]))
+}
+
+/// A sum over the number of its terms, perhaps with the summed axes put back in between.
+fn mean(site: Site) -> Option<Expr> {
+    let [dividend, count] = site.inputs()?;
+    let spread = producer(dividend, "broadcast_in_dim");
+    let sum = producer(spread.map_or(dividend, |it| it.operands()[0]), "reduce")?;
+    let ([x, initial], axes) = (sum.inputs()?, sum.ints("dimensions")?);
+    require!(sum.read(combiner)? == "add" && is_neutral("add", initial));
+    require!(x.element() == Type::F32 && site.ty().element() == Type::F32);
+    let (shape, result) = (x.ty().shape()?, site.ty().shape()?);
+    let terms = pick(shape, &axes)?;
+    require!(terms.iter().all(|&size| size > 0));
+    require!(splat(count)? == terms.iter().map(|&size| size as f64).product());
+    if let Some(spread) = spread {
+        let kept = others(shape.len(), &axes);
+        require!(spread.ints("broadcast_dimensions")? == kept && result.len() == shape.len());
+        require!(pick(result, &kept) == pick(shape, &kept));
+        require!(pick(result, &axes)?.iter().all(|&size| size == 1));
+    }
+    Some(x.reduce("tf.Mean", site.graph.longs(&axes), spread.is_some()))
 }
 
 /// The arguments of an op's body under these names, and what the body returns.

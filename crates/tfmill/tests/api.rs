@@ -169,3 +169,22 @@ fn crates_depend_only_on_lower_layers() {
         }
     }
 }
+
+#[test]
+fn the_open_sizes_of_stablehlo_can_be_pinned() {
+    let folder = tempfile::tempdir().unwrap();
+    let (model, output) = (folder.path().join("in.mlir"), folder.path().join("out.tflite"));
+    let text = "func.func @main(%x: tensor<?x2xf32>) -> tensor<?x2xf32> {
+      %0 = stablehlo.tanh %x : tensor<?x2xf32>
+      return %0 : tensor<?x2xf32>
+    }";
+    std::fs::write(&model, text).unwrap();
+    let convert = |name: &str, sizes: &[i64]| {
+        let mut options = ConvertOptions::default();
+        options.input_shapes = vec![(name.into(), sizes.into())];
+        tfmill::convert(&model, &output, &options).map_err(|error| error.to_string())
+    };
+    assert_eq!(convert("arg0", &[3, 2]).unwrap().signatures[0].outputs[0].shape, Some(vec![3, 2]));
+    assert!(convert("arg0", &[3, 5]).unwrap_err().contains("the model takes [-1, 2]"));
+    assert!(convert("x", &[3, 2]).unwrap_err().contains("the inputs are [arg0]"));
+}
