@@ -1,7 +1,7 @@
 """Saves the example model `classifier`: `zoo/zoo python examples/make_classifier.py`.
 
 It is a small convolutional network over 28x28 grey images with an open batch size. Its weights are
-seeded random numbers, not trained ones.
+seeded random numbers, not trained ones. `samples.npz` has a few seeded images for it.
 """
 
 from __future__ import annotations
@@ -37,3 +37,5 @@ class Classifier(tf.Module):
 if __name__ == "__main__":
     model = Classifier()
     tf.saved_model.save(model, str(Path(__file__).parent / "classifier"), model.classify)
+    images = np.random.default_rng(1).uniform(0, 1, (8, 28, 28, 1)).astype(np.float16)
+    np.savez(Path(__file__).parent / "samples.npz", image=images)

@@ -47,21 +47,27 @@ impl Arrays {
         Ok(Arrays { file, arrays })
     }
 
-    fn find(&self, name: &str) -> Option<&Tensor> {
-        self.arrays.iter().find(|(own, _)| is_same_name(own, name)).map(|(_, array)| array)
+    /// The array for each input: by its name, or else by position if the file has just as many
+    /// arrays under the names that `numpy.savez` gives to unnamed ones.
+    fn bind(&self, signature: &Signature) -> Vec<Option<&Tensor>> {
+        let find = |name: &str| {
+            self.arrays.iter().find(|(own, _)| is_same_name(own, name)).map(|(_, array)| array)
+        };
+        let named: Vec<_> = signature.inputs.iter().map(|input| find(&input.name)).collect();
+        let placed: Vec<_> = (0..named.len()).map(|at| find(&format!("arr_{at}"))).collect();
+        let is_positional = named.iter().any(Option::is_none)
+            && placed.len() == self.arrays.len()
+            && placed.iter().all(Option::is_some);
+        if is_positional { placed } else { named }
     }
 
     pub fn has_all(&self, signature: &Signature) -> bool {
-        signature.inputs.iter().all(|input| self.find(&input.name).is_some())
+        self.bind(signature).iter().all(Option::is_some)
     }
 
     pub fn holds_stored_integers(&self, signature: &Signature, types: &[Type]) -> bool {
-        let is_integer = |name: &str| self.find(name).is_some_and(|array| array.dtype().is_int());
-        signature
-            .inputs
-            .iter()
-            .zip(types)
-            .any(|(input, ty)| ty.quant().is_some() && is_integer(&input.name))
+        let mut inputs = self.bind(signature).into_iter().zip(types);
+        inputs.any(|(array, ty)| ty.quant().is_some() && array.is_some_and(|it| it.dtype().is_int()))
     }
 
     /// What `fit` makes of each input's array. Its complaint follows the array's name.
@@ -71,8 +77,8 @@ impl Arrays {
         types: &[Type],
         fit: impl Fn(&Tensor, Type) -> Result<T, String>,
     ) -> Result<Vec<T>, Error> {
-        let input = |(name, &ty): (&String, &Type)| {
-            let Some(array) = self.find(name) else {
+        let input = |((name, array), &ty): ((&String, Option<&Tensor>), &Type)| {
+            let Some(array) = array else {
                 let names: Vec<_> =
                     self.arrays.iter().map(|(name, _)| format!("'{name}'")).collect();
                 let held = if names.is_empty() { "none".into() } else { names.join(", ") };
@@ -85,7 +91,7 @@ impl Arrays {
             fitted.map_err(|fault| format!("{}: the array '{name}' {fault}", self.file))
         };
         let names = signature.inputs.iter().map(|input| &input.name);
-        names.zip(types).map(input).collect::<Result<_, _>>().map_err(Error::new)
+        names.zip(self.bind(signature)).zip(types).map(input).collect::<Result<_, _>>().map_err(Error::new)
     }
 
     /// The inputs of a single run.
@@ -133,7 +139,8 @@ impl Arrays {
     }
 }
 
-/// The array with a first axis that counts runs. Samples without a batch axis are put in batches.
+/// The array with a first axis that counts runs. Samples without a batch axis, or with one of
+/// another size, are put in batches.
 fn by_runs(array: &Tensor, ty: Type) -> Option<Tensor> {
     let (&count, sample) = array.shape().split_first()?;
     let fits = |shape: &[usize]| {
@@ -145,8 +152,14 @@ fn by_runs(array: &Tensor, ty: Type) -> Option<Tensor> {
         return Some(array.clone());
     }
     let batch = ty.dim(0).unwrap_or(1) as usize;
-    let shape = [&[count.checked_div(batch)?, batch], sample].concat();
-    array.reshape(&shape).ok().filter(|_| fits(&shape[1..]))
+    let batched = |count: usize, item: &[usize]| {
+        let shape = [&[count.checked_div(batch)?, batch], item].concat();
+        array.reshape(&shape).ok().filter(|_| fits(&shape[1..]))
+    };
+    batched(count, sample).or_else(|| {
+        let (&items, item) = sample.split_first()?;
+        batched(count.checked_mul(items)?, item)
+    })
 }
 
 /// Numbers may come in a wider type, as long as nothing is cut off.

@@ -1,0 +1,29 @@
+"""TensorFlow's graph compiler without TensorFlow.
+
+    tfmill.convert("saved_model", "model.tflite", quantize="dynamic")
+
+`tfmill.lite` stands in for `tf.lite` in a script that converts.
+"""
+
+from . import _native, lite
+from ._commands import convert, opt, run, verify
+from ._errors import ConverterError, ConverterWarning
+from ._results import LayerError, OutputError, Port, Signature, Summary, Verification
+
+__version__: str = _native.VERSION
+
+__all__ = [
+    "ConverterError",
+    "ConverterWarning",
+    "LayerError",
+    "OutputError",
+    "Port",
+    "Signature",
+    "Summary",
+    "Verification",
+    "convert",
+    "lite",
+    "opt",
+    "run",
+    "verify",
+]

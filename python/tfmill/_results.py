@@ -1,0 +1,97 @@
+"""What the functions return. Later releases may add fields."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Port:
+    """An input or output. An open size is -1, and `shape` is None if even the rank is open."""
+
+    name: str
+    shape: list[int] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signature:
+    """An entry point of a model, with its inputs and outputs in order."""
+
+    key: str
+    inputs: list[Port]
+    outputs: list[Port]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """What `convert` made. `size` is in bytes, and `timings` has each stage's seconds."""
+
+    size: int
+    operators: int
+    peak_activation_bytes: int | None
+    signatures: list[Signature]
+    select_tf_ops: list[str]
+    custom_ops: list[str]
+    notes: list[str]
+    warnings: list[str]
+    timings: list[tuple[str, float]] = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputError:
+    """How far an output is off, relative to the expected values."""
+
+    signature: str
+    name: str
+    max: float
+    rms: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayerError:
+    """A layer's relative rms error, and how much of that it added."""
+
+    name: str
+    error: float
+    added: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification:
+    """What `verify` found; true if it passed. `measure` is the error that counts: max or rms."""
+
+    passed: bool
+    measure: str
+    tolerance: float
+    outputs: list[OutputError]
+    layers: list[LayerError]
+    notes: list[str]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+
+def summary(answer: dict[str, Any]) -> Summary:
+    signatures = [
+        Signature(
+            key=it["key"],
+            inputs=[Port(**port) for port in it["inputs"]],
+            outputs=[Port(**port) for port in it["outputs"]],
+        )
+        for it in answer["signatures"]
+    ]
+    timings = [tuple(timing) for timing in answer["timings"]]
+    return Summary(**dict(answer, signatures=signatures, timings=timings))
+
+
+def verification(answer: dict[str, Any]) -> Verification:
+    outputs = [OutputError(**_with_infinities(it)) for it in answer["outputs"]]
+    layers = [LayerError(**_with_infinities(it)) for it in answer["layers"]]
+    return Verification(**dict(_with_infinities(answer), outputs=outputs, layers=layers))
+
+
+def _with_infinities(fields: dict[str, Any]) -> dict[str, Any]:
+    """JSON has null in their place."""
+    return {name: math.inf if value is None else value for name, value in fields.items()}

@@ -1,0 +1,130 @@
+import inspect
+import json
+import pickle
+import subprocess
+import sys
+import typing
+
+import numpy as np
+import pytest
+
+import tfmill
+from tfmill import _native
+
+# Flags that only choose how the command prints, or where it writes what the function returns.
+NOT_IN_PYTHON = {"convert": set(), "run": {"output"}, "verify": {"json"}}
+
+
+def choices(hint):
+    if typing.get_origin(hint) is typing.Literal:
+        return set(typing.get_args(hint))
+    return set().union(*(choices(it) for it in typing.get_args(hint) if not isinstance(it, list)))
+
+
+@pytest.mark.parametrize("name", NOT_IN_PYTHON)
+def test_the_keywords_are_the_commands_flags(name):
+    function = getattr(tfmill, name)
+    flags = {flag.replace("-", "_"): values for flag, values in _native.flags(name)}
+    keywords = set(inspect.signature(function).parameters) - {"model", "original", "converted"}
+    assert keywords == set(flags) - NOT_IN_PYTHON[name]
+    hints = typing.get_type_hints(function, localns={"NDArray": np.typing.NDArray})
+    for keyword in keywords:
+        assert choices(hints[keyword]) == set(flags[keyword]) - {"true", "false"}, keyword
+
+
+def test_convert_writes_what_the_command_writes(classifier, command, tmp_path):
+    ours, theirs, trace = (tmp_path / name for name in ("-a=b", "b", "trace.json"))
+    shapes = {"image": (2, 28, None, 1)}
+    summary = tfmill.convert(classifier, ours, input_shape=shapes, quantize="fp16", trace=trace)
+    flags = ["--input-shape", "image=2,28,-1,1", "--quantize", "fp16"]
+    subprocess.run([*command, "convert", classifier, "-o", theirs, *flags], check=True)
+    assert ours.read_bytes() == theirs.read_bytes()
+    assert summary.size == ours.stat().st_size
+    assert summary.signatures[0].inputs == [tfmill.Port(name="image", shape=[2, 28, 28, 1])]
+    events = json.loads(trace.read_text())["traceEvents"]
+    assert [it["name"] for it in events] == ["convert", *(name for name, _ in summary.timings)]
+    assert events[-1]["ts"] + events[-1]["dur"] == events[0]["dur"] > 0
+
+
+def test_every_form_of_samples_gives_the_same_model(classifier, images, tmp_path):
+    def reusing_a_buffer():
+        buffer = np.empty((1, 28, 28, 1), np.float32)
+        for image in images:
+            buffer[0] = image
+            yield [buffer]
+
+    np.savez(tmp_path / "named.npz", image=images)
+    np.savez(tmp_path / "unnamed.npz", images)
+    forms = [
+        tmp_path / "named.npz",
+        [f"serving_default={tmp_path / 'unnamed.npz'}"],
+        {"image": images},
+        images,
+        reusing_a_buffer,
+        ({"image": it[None]} for it in images),
+        [("serving_default", {"image": it[None].tolist()}) for it in images],
+    ]
+    models = set()
+    for form in forms:
+        tfmill.convert(classifier, tmp_path / "out", quantize="int8", calibration=form)
+        models.add((tmp_path / "out").read_bytes())
+    assert len(models) == 1
+
+
+def test_run_takes_names_or_positions(two_inputs, tmp_path):
+    tfmill.convert(two_inputs, tmp_path / "out", inputs=["zebra", "ant"])
+    for given in ({"ant": [[1, 2]], "zebra": [[3, 4]]}, [[[3, 4]], [[1, 2]]]):
+        assert tfmill.run(tmp_path / "out", given)["difference"].tolist() == [[-7, -16]]
+    with pytest.raises(tfmill.ConverterError, match="^the input has no array for .*'ant'"):
+        tfmill.run(tmp_path / "out", {"zebra": [[1]]})
+
+
+def test_a_verification_is_true_if_it_passed(classifier, images, tmp_path):
+    tfmill.convert(classifier, tmp_path / "out", quantize="int8", calibration=images)
+    found = tfmill.verify(classifier, tmp_path / "out", input=[images[:1]])
+    assert found and found.measure == "rms" and 0 < found.outputs[0].rms < 0.25
+    assert not tfmill.verify(classifier, tmp_path / "out", tolerance=0)
+
+
+def test_opt():
+    text = """func.func @f(%x: tensor<f32>) -> tensor<f32> {
+      %unused = "tf.Neg"(%x) : (tensor<f32>) -> tensor<f32>
+      return %x : tensor<f32>
+    }"""
+    assert "tf.Neg" in tfmill.opt(text)
+    assert "tf.Neg" not in tfmill.opt(text, ["cse", "func.func(canonicalize{top-down=false})"])
+    assert '"func.return"' in tfmill.opt(text.encode(), mlir_print_op_generic=True)
+    with pytest.raises(ValueError, match="did you mean 'canonicalize'"):
+        tfmill.opt(text, "canonicalise")
+    with pytest.raises(tfmill.ConverterError, match=":1:"):
+        tfmill.opt("nonsense")
+
+
+def test_failures_raise_and_print_nothing(classifier, tmp_path, capfd):
+    with pytest.raises(tfmill.ConverterError, match="^cannot read -absent") as caught:
+        tfmill.convert("-absent", tmp_path / "out")
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+    for options, words in [
+        ({"quantize": "int7"}, "possible values: dynamic"),
+        ({"input_shape": {"image": 3}}, "not a list of sizes"),
+        ({"quantize": "int8", "calibration": iter([])}, "no samples"),
+        ({"quantize": "int8", "calibration": [[None]]}, "neither numbers nor strings"),
+        ({"quantize": "int8", "calibration": [[np.ones(3)]]}, "^the samples: the array 'image'"),
+    ]:
+        with pytest.raises(tfmill.ConverterError, match=words):
+            tfmill.convert(classifier, tmp_path / "out", **options)
+    assert not list(tmp_path.iterdir()) and capfd.readouterr() == ("", "")
+
+
+def test_warnings_point_at_the_caller(classifier, tmp_path):
+    model = tmp_path / "model.tflite"
+    tfmill.convert(classifier, model)
+    model.write_bytes(model.read_bytes() + b"PK\x05\x06" + bytes(18))
+    with pytest.warns(tfmill.ConverterWarning, match="^the files zipped") as caught:
+        tfmill.convert(model, model)
+    assert caught[0].filename == __file__
+
+
+def test_importing_is_light():
+    script = "import sys, tfmill; assert not {'numpy', 'tensorflow'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
