@@ -83,13 +83,15 @@ def summary(answer: dict[str, Any]) -> Summary:
         for it in answer["signatures"]
     ]
     timings = [tuple(timing) for timing in answer["timings"]]
-    return Summary(**dict(answer, signatures=signatures, timings=timings))
+    answer.update(signatures=signatures, timings=timings)
+    return Summary(**answer)
 
 
 def verification(answer: dict[str, Any]) -> Verification:
     outputs = [OutputError(**_with_infinities(it)) for it in answer["outputs"]]
     layers = [LayerError(**_with_infinities(it)) for it in answer["layers"]]
-    return Verification(**dict(_with_infinities(answer), outputs=outputs, layers=layers))
+    answer.update(outputs=outputs, layers=layers)
+    return Verification(**_with_infinities(answer))
 
 
 def _with_infinities(fields: dict[str, Any]) -> dict[str, Any]:

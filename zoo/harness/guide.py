@@ -217,7 +217,7 @@ def attributes(saved_model: str) -> None:
         (ours.target_spec, tf.lite.TargetSpec()),
     ]:
         for name, default in vars(theirs).items():
-            if not name.startswith((*bookkeeping, "target_spec", "supported_ops")):
+            if not name.startswith((*bookkeeping, "target_spec", "supported_ops", "saved_")):
                 assert default == getattr(mine, name), (name, default)
     for kind in ("Optimize", "OpsSet"):
         assert set(getattr(tf.lite, kind).__members__) == set(

@@ -18,7 +18,7 @@ pub use checksum::Checksums;
 
 use crate::proto::{BundleEntry, BundleHeader};
 use crate::tensor_proto::{static_shape, storage_dtype, string_lengths, strings};
-use crate::{Error, Result, bail, error, wire};
+use crate::{Error, Result, bail, check_download, error, wire};
 
 pub struct Bundle {
     prefix: PathBuf,
@@ -110,7 +110,14 @@ impl Bundle {
 }
 
 fn map(path: &Path) -> Result<Bytes> {
-    map_file(path).map_err(|cause| error!("cannot read {}: {cause}", path.display()))
+    // Opening a pipe would wait for ever.
+    if path.exists() && !path.is_file() {
+        bail!("{} is not a file", path.display());
+    }
+    let content =
+        map_file(path).map_err(|cause| error!("cannot read {}: {cause}", path.display()))?;
+    check_download(&content).map_err(|error| error.within(path.display()))?;
+    Ok(content)
 }
 
 /// The lengths, a checksum of them, then the strings. The entry's checksum takes each length as

@@ -1,7 +1,7 @@
 //! Tells a file's format from its content, and names the usual mistakes.
 
 use crate::wire::{self, Value};
-use crate::{Result, bail, text};
+use crate::{Error, Result, bail, error, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -18,11 +18,43 @@ pub enum Encoding {
     Text,
 }
 
-const EXPORT_FROM_KERAS: &str = "load it in Keras and write a SavedModel with `model.export(DIR)`";
+const EXPORT_FROM_KERAS: &str =
+    "write a SavedModel in Python with `keras.models.load_model(FILE).export(DIR)`";
+const WEB_PAGE: &str = "it is an HTML or XML page, as a failed download leaves: fetch it again";
 const UNKNOWN: &str = "it is not a SavedModel, a GraphDef, a .tflite file or MLIR";
+
+/// Refuses what a failed download leaves in place of a file of any format.
+pub fn check_download(content: &[u8]) -> Result<()> {
+    let start = text::skip_byte_order_mark(content).trim_ascii_start();
+    let begins = |word: &str| {
+        start.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word.as_bytes()))
+    };
+    if begins("version https://git-lfs") {
+        bail!("it is a Git LFS pointer: fetch the file itself with `git lfs pull`");
+    }
+    if ["<!doctype html", "<html ", "<html><", "<html>\n<", "<?xml "].into_iter().any(begins) {
+        bail!("{WEB_PAGE}");
+    }
+    Ok(())
+}
+
+/// What a file is, when it could not be read as `wanted`. `None` if it may be that, damaged.
+pub fn mistaken_for(content: &[u8], wanted: Option<Format>) -> Option<Error> {
+    let name = match detect(content) {
+        Err(error) => return Some(error).filter(|error| error.0 != UNKNOWN),
+        Ok(format) if Some(format) == wanted => return None,
+        Ok(Format::GraphDef(_)) => "a GraphDef",
+        Ok(Format::SavedModel(_)) => "a SavedModel's graph",
+        Ok(Format::Tflite) => "a .tflite file",
+        Ok(Format::MlirText) => "MLIR text",
+        Ok(Format::MlirBytecode) => "MLIR bytecode",
+    };
+    Some(error!("it looks like {name}"))
+}
 
 /// The format of a whole file. The error says what the file is instead, where that is known.
 pub fn detect(content: &[u8]) -> Result<Format> {
+    check_download(content)?;
     match content {
         [] => bail!("the file is empty"),
         [_, _, _, _, b'T', b'F', b'L', b'3', ..] => Ok(Format::Tflite),
@@ -31,6 +63,10 @@ pub fn detect(content: &[u8]) -> Result<Format> {
         [b'P', b'K', 3, 4, ..] => {
             bail!("it is a zip archive: unpack it or, if it is a .keras file, {EXPORT_FROM_KERAS}")
         }
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {
+            bail!("it is one NumPy array; samples go in an archive that `numpy.savez` writes")
+        }
+        [0x80, 2..=5, ..] => bail!("it is a Python pickle, which tfmill does not read"),
         [0x1f, 0x8b, ..] => bail!("it is compressed with gzip: unpack it first"),
         [.., 0x57, 0xfb, 0x80, 0x8b, 0x24, 0x75, 0x47, 0xdb] => {
             bail!("it is a checkpoint's index, which holds no graph: give the SavedModel's folder")
@@ -47,9 +83,6 @@ fn is_text(content: &[u8]) -> bool {
 
 fn detect_text(content: &[u8]) -> Result<Format> {
     let start = text::skip_blanks(text::skip_byte_order_mark(content));
-    if start.starts_with(b"version https://git-lfs") {
-        bail!("it is a Git LFS pointer, not the model: fetch the model with `git lfs pull`");
-    }
     let mut words = start.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_');
     match (words.next().unwrap_or_default(), start.first()) {
         (b"node" | b"library" | b"versions" | b"version" | b"debug_info", _) => {
@@ -62,7 +95,7 @@ fn detect_text(content: &[u8]) -> Result<Format> {
             Ok(Format::MlirText)
         }
         (_, None) => bail!("the file is empty but for blanks and comments"),
-        (_, Some(b'<')) => bail!("it is an HTML or XML page, as a failed download leaves"),
+        (_, Some(b'<')) => bail!("{WEB_PAGE}"),
         (_, Some(b'{')) => bail!("it is JSON: give the SavedModel or GraphDef that it came from"),
         _ => bail!("{UNKNOWN}"),
     }

@@ -11,6 +11,6 @@ pub mod text;
 mod wire;
 
 pub use bytes::Bytes;
-pub use detect::{Encoding, Format, detect};
+pub use detect::{Encoding, Format, check_download, detect, mistaken_for};
 pub use error::{Error, Result};
 pub use prost::Message;

@@ -63,14 +63,16 @@ pub struct Interpreter {
     state: State,
     memory: Memory,
     skips_custom_ops: bool,
+    is_cancelled: fn() -> bool,
 }
 
 /// Deeper calls would exhaust the stack.
 const DEEPEST_CALLS: usize = 200;
 
 impl Interpreter {
-    /// Works on a copy, whose ops and values have the same ids.
-    pub fn new(ir: &Ir) -> Interpreter {
+    /// Works on a copy, whose ops and values have the same ids. A loop may be endless, so each turn
+    /// asks `is_cancelled`.
+    pub fn new(ir: &Ir, is_cancelled: fn() -> bool) -> Interpreter {
         let mut ir = ir.clone();
         let grids = real::make_real(&mut ir);
         Interpreter {
@@ -84,6 +86,7 @@ impl Interpreter {
             state: State::default(),
             memory: Memory::default(),
             skips_custom_ops: false,
+            is_cancelled,
         }
     }
 
@@ -179,6 +182,9 @@ impl Interpreter {
         match ir.name(op) {
             "tfl.while" | "tf.WhileRegion" => {
                 while is_true(&self.block(region(0)?, operands.clone(), observe)?)? {
+                    if (self.is_cancelled)() {
+                        bail!("was cancelled");
+                    }
                     operands = self.block(region(1)?, operands, observe)?;
                 }
                 Ok(operands)

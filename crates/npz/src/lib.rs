@@ -20,7 +20,7 @@ const LARGEST_IN_MEMORY: u64 = 16 << 20;
 pub fn read(path: &Path) -> Result<Vec<(String, Tensor)>> {
     let whole = map_file(path)?;
     let mut archive = ZipArchive::new(Cursor::new(whole.clone()))
-        .map_err(|_| "it is not an .npz archive, as numpy.savez writes them")?;
+        .map_err(|_| "it is cut short, or not an .npz archive as numpy.savez writes them")?;
     let mut arrays = Vec::new();
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index)?;

@@ -41,7 +41,7 @@ impl Source {
 
     /// The folder that a SavedModel's variables and assets are under.
     pub fn folder(&self) -> &Path {
-        self.path.parent().unwrap_or(Path::new(""))
+        self.path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
     }
 
     /// Imports a GraphDef or a SavedModel into an empty module, as `tf_executor` graphs.
@@ -94,8 +94,9 @@ impl Source {
 }
 
 fn graph_file(folder: &Path) -> Result<PathBuf> {
-    let within =
-        |folder: &Path| GRAPH_FILES.iter().map(|name| folder.join(name)).find(|file| file.exists());
+    let within = |folder: &Path| {
+        GRAPH_FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
+    };
     if let Some(file) = within(folder) {
         return Ok(file);
     }

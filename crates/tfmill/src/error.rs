@@ -1,6 +1,7 @@
 //! Errors and diagnostics.
 
 use std::fmt;
+use tfmill_formats::{Format, mistaken_for};
 
 /// How serious a [`Diagnostic`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +76,23 @@ impl Error {
 
     pub(crate) fn of(diagnostics: Vec<tfmill_ir::Diagnostic>) -> Error {
         Error(Diagnostic::all(diagnostics))
+    }
+
+    /// Adds what `content` is instead, if it is plainly not in the format that was wanted.
+    pub(crate) fn of_content(mut self, content: &[u8], wanted: Option<Format>) -> Error {
+        if let Some((other, first)) = mistaken_for(content, wanted).zip(self.0.first_mut()) {
+            first.message += &format!("; {other}");
+            self.0.truncate(1);
+        }
+        self
+    }
+
+    /// Names the file in each message that does not.
+    pub(crate) fn in_file(mut self, file: &str) -> Error {
+        for diagnostic in self.0.iter_mut().filter(|it| it.position.is_none()) {
+            diagnostic.message.insert_str(0, &format!("{file}: "));
+        }
+        self
     }
 
     /// The messages, in the order in which they arose.

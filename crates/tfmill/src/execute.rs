@@ -70,7 +70,7 @@ impl Runnable {
         let ir = convert::load(path, options, stage)?.ir;
         Ok(Runnable {
             signatures: Signature::with_functions(&ir),
-            interpreter: Interpreter::new(&ir),
+            interpreter: Interpreter::new(&ir, job::is_cancelled),
             ir,
         })
     }

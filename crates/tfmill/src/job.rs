@@ -81,7 +81,7 @@ impl Job {
         self.state().stage.map(|stage| stage.to_string())
     }
 
-    /// Makes the work fail at its next pass or sample. Once this has returned, no half-written file
+    /// Makes the work fail at its next pass, sample or turn of a loop. Once this has returned, no half-written file
     /// is left and no file will be written, so the process may exit at once.
     pub fn cancel(&self) {
         let mut state = self.state();
@@ -120,6 +120,10 @@ pub(crate) fn enter(stage: Stage) -> Result<(), Error> {
         Ok(())
     };
     Job::unless_cancelled(note).map_err(Error::new)
+}
+
+pub(crate) fn is_cancelled() -> bool {
+    Job::current().state().is_cancelled
 }
 
 /// Makes or renames a temporary file while [`Job::cancel`] waits. `work` sets the path to remove.

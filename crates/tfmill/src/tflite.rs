@@ -44,7 +44,10 @@ impl Module {
             let TfliteImportOptions { outputs, prune, external_constants, versioned_stablehlo } =
                 options.clone();
             let options = ImportOptions { outputs, prune, external_constants };
-            let mut ir = unverified(content.into().into(), &options)?;
+            let content = Bytes::from(content.into());
+            let mut ir = unverified(content.clone(), &options).map_err(|error| {
+                error.of_content(&content, Some(tfmill_formats::Format::Tflite))
+            })?;
             if versioned_stablehlo {
                 let module = ir.module();
                 to_vhlo(&mut ir, module).map_err(|fault| Error::of(vec![fault]))?;

@@ -2,6 +2,7 @@
 
 mod properties;
 mod api {
+    mod damage;
     mod quantized;
     mod random_graphs;
     mod state;

@@ -69,7 +69,7 @@ def _exported_inputs(model: Any) -> list[str]:
 
 
 def _flattened(function: Any, output_names: Sequence[str] | None = None) -> Any:
-    """The function as a signature: named tensors in, and a dict of tensors out, in its own order."""
+    """The function as a signature: named tensors in and a dict of them out, in its order."""
     placeholders = function.inputs[: len(function.inputs) - len(function.captured_inputs)]
     names = _distinct(map(_input_name, placeholders))
     specs = [

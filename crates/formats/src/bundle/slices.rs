@@ -80,7 +80,12 @@ pub(super) fn assemble(
 ) -> Result<Tensor> {
     let shape: Vec<usize> = wanted.iter().map(|span| span.len).collect();
     let mut pieces = Vec::new();
-    for (spans, tensor) in stored {
+    for (at, (spans, tensor)) in stored.iter().enumerate() {
+        // Slices that overlap could add up to the right count, and leave a hole.
+        let collides = stored[..at].iter().any(|(other, _)| overlap(spans, other).is_some());
+        if collides || !spans.iter().map(|span| &span.len).eq(tensor.shape()) {
+            bail!("the checkpoint's slices overlap, or do not have the shapes that they claim");
+        }
         if let Some(shared) = overlap(spans, wanted) {
             pieces.push((relative(&shared, wanted), tensor.slice(&relative(&shared, spans))?));
         }

@@ -9,6 +9,8 @@ use crate::{Result, bail, error};
 
 pub(super) const MAGIC: [u8; 8] = 0xdb47_7524_8b80_fb57_u64.to_le_bytes();
 const FOOTER_SIZE: usize = 48;
+/// Keys share prefixes, but TensorFlow spells every sixteenth in full.
+const MOST_EXPANSION: usize = 64;
 
 pub(super) type Table = FxHashMap<Vec<u8>, Bytes>;
 
@@ -23,9 +25,15 @@ pub(super) fn read(file: &Bytes) -> Result<Table> {
     let mut handles = Vec::new();
     each_entry(index, |_, mut value| handles.push(handle(&mut value))).ok_or_else(damaged)?;
     let mut table = Table::default();
+    // Blocks that overlap would let a small file claim any number of entries.
+    let handles: Vec<_> = handles.into_iter().collect::<Option<_>>().ok_or_else(damaged)?;
+    if handles.array_windows().any(|[(offset, size), next]| offset.saturating_add(*size) >= next.0)
+    {
+        return Err(damaged());
+    }
     for handle in handles {
         let insert = |key: &[u8], value| drop(table.insert(key.to_vec(), file.slice_ref(value)));
-        each_entry(block(file, handle.ok_or_else(damaged)?)?, insert).ok_or_else(damaged)?;
+        each_entry(block(file, handle)?, insert).ok_or_else(damaged)?;
     }
     Ok(table)
 }
@@ -55,12 +63,13 @@ fn each_entry<'a>(block: &'a [u8], mut visit: impl FnMut(&[u8], &'a [u8])) -> Op
     let (rest, restarts) = block.split_last_chunk::<4>()?;
     let restart_bytes = (u32::from_le_bytes(*restarts) as usize).checked_mul(4)?;
     let mut entries = rest.get(..rest.len().checked_sub(restart_bytes)?)?;
-    let mut key = Vec::new();
+    let (mut key, mut budget) = (Vec::new(), block.len().saturating_mul(MOST_EXPANSION));
     while !entries.is_empty() {
         let input = &mut entries;
         let (shared, fresh, value_size) = (varint(input)?, varint(input)?, varint(input)?);
         key.truncate(usize::try_from(shared).ok().filter(|&shared| shared <= key.len())?);
         key.extend_from_slice(take(input, fresh)?);
+        budget = budget.checked_sub(key.len())?;
         visit(&key, take(input, value_size)?);
     }
     Some(())

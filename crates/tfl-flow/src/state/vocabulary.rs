@@ -1,6 +1,6 @@
 //! `tf-init-text-file-to-import`: the files that fill tables become constants.
 
-use std::path::Path;
+use std::path::{Path, absolute};
 
 use rustc_hash::FxHashMap;
 use tfmill_ir::{
@@ -71,9 +71,12 @@ impl Fill {
 
     fn embed(&self, ir: &mut Ir, folder: &str) -> Result {
         let path = Path::new(&self.path);
-        let climbs = |inner: &Path| inner.components().any(|part| part.as_os_str() == "..");
+        let is_within = || {
+            let (path, folder) = (absolute(path).ok()?, absolute(folder).ok()?);
+            Some(path.strip_prefix(folder).ok()?.components().all(|part| part.as_os_str() != ".."))
+        };
         ensure!(
-            folder.is_empty() || path.strip_prefix(folder).is_ok_and(|inner| !climbs(inner)),
+            folder.is_empty() || is_within() == Some(true),
             "reads the vocabulary {}, which is not among the model's assets",
             self.path
         );
@@ -90,6 +93,10 @@ impl Fill {
     }
 
     fn parse(&self, text: &[u8]) -> Result<[Tensor; 2]> {
+        // Its words may well be HTML tags, so only a pointer is refused.
+        if text.starts_with(b"version https://") {
+            tfmill_formats::check_download(text).map_err(|error| error.0)?;
+        }
         let lines = text.split_inclusive(|&byte| byte == b'\n');
         let (mut keys, mut values) = (Vec::new(), Vec::new());
         let mut rows: FxHashMap<String, usize> = FxHashMap::default();

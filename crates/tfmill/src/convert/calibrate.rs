@@ -33,7 +33,8 @@ pub(super) fn calibrate(ir: &mut Ir, options: &ConvertOptions, bits: u32) -> Res
             _ => {}
         }
     }
-    let (mut interpreter, mut calibration) = (Interpreter::new(ir), Calibration::default());
+    let (mut interpreter, mut calibration) =
+        (Interpreter::new(ir, job::is_cancelled), Calibration::default());
     let mut observe = |value, tensor: &Tensor| {
         if let Some(elements) = Floats::of(tensor) {
             calibration.observe(

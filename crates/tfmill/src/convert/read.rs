@@ -48,7 +48,8 @@ pub(super) fn model(
                 appended_files(&source.content, &file).into_iter().collect(),
             ));
             (
-                tflite::import(source.content.clone(), &ImportOptions::default())?,
+                tflite::import(source.content.clone(), &ImportOptions::default())
+                    .map_err(|error| error.in_file(&file))?,
                 Checksums::default(),
             )
         }
@@ -57,7 +58,7 @@ pub(super) fn model(
             let artifact = tfmill_hlo_io::read(&mut ir, &source.content)
                 .map_err(|fault| Error::new(format!("{file}: {}", fault.message)))?;
             ir.set_module(artifact.module);
-            (Module::verified(ir)?, Checksums::default())
+            (Module::verified(ir).map_err(|error| error.in_file(&file))?, Checksums::default())
         }
     };
     if is_mlir {

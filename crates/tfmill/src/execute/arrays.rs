@@ -42,8 +42,14 @@ pub fn is_same_name(a: &str, b: &str) -> bool {
 impl Arrays {
     pub fn read(path: &Path) -> Result<Arrays, Error> {
         let file = path.display().to_string();
-        let arrays = tfmill_npz::read(path)
-            .map_err(|error| Error::new(format!("cannot read {file}: {error}")))?;
+        let arrays = tfmill_npz::read(path).map_err(|error| {
+            let error = Error::new(format!("cannot read {file}: {error}"));
+            let content = path.is_file().then(|| tfmill_tensor::map_file(path).ok()).flatten();
+            match content.filter(|it| !it.starts_with(b"PK")) {
+                Some(content) => error.of_content(&content, None),
+                None => error,
+            }
+        })?;
         Ok(Arrays { file, arrays })
     }
 
@@ -67,7 +73,8 @@ impl Arrays {
 
     pub fn holds_stored_integers(&self, signature: &Signature, types: &[Type]) -> bool {
         let mut inputs = self.bind(signature).into_iter().zip(types);
-        inputs.any(|(array, ty)| ty.quant().is_some() && array.is_some_and(|it| it.dtype().is_int()))
+        inputs
+            .any(|(array, ty)| ty.quant().is_some() && array.is_some_and(|it| it.dtype().is_int()))
     }
 
     /// What `fit` makes of each input's array. Its complaint follows the array's name.
@@ -91,7 +98,12 @@ impl Arrays {
             fitted.map_err(|fault| format!("{}: the array '{name}' {fault}", self.file))
         };
         let names = signature.inputs.iter().map(|input| &input.name);
-        names.zip(self.bind(signature)).zip(types).map(input).collect::<Result<_, _>>().map_err(Error::new)
+        names
+            .zip(self.bind(signature))
+            .zip(types)
+            .map(input)
+            .collect::<Result<_, _>>()
+            .map_err(Error::new)
     }
 
     /// The inputs of a single run.
