@@ -69,6 +69,9 @@ pub struct Args {
     /// Write those times as a Chrome trace
     #[arg(long, value_name = "FILE.json")]
     trace: Option<PathBuf>,
+    /// Write a page that shows the result, each pass, and after calibration each layer's error
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -112,7 +115,7 @@ fn samples(argument: PathBuf) -> Samples {
     samples
 }
 
-fn parse_input_shape(text: &str) -> Result<(String, Vec<i64>), String> {
+pub fn parse_input_shape(text: &str) -> Result<(String, Vec<i64>), String> {
     let (name, sizes) =
         text.rsplit_once('=').ok_or("expected NAME=SIZES, such as image=1,224,224,3")?;
     let size = |size: &str| {
@@ -162,6 +165,7 @@ pub fn execute(args: Args) -> Result<Summary, Failure> {
     options.integer_only = args.integer_only;
     options.keep_float = args.keep_float;
     options.print_ir_after = args.print_ir_after;
+    options.report = args.report;
 
     let summary = tfmill::convert(&args.model, &args.output, &options)?;
     if let Some(file) = &args.trace {
@@ -188,7 +192,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     Ok(())
 }
 
-fn size(bytes: u64) -> String {
+pub fn size(bytes: u64) -> String {
     let unit =
         [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")].into_iter().find(|unit| bytes as f64 >= unit.0);
     unit.map_or(format!("{bytes} bytes"), |(scale, name)| {

@@ -4,11 +4,11 @@
 //! one definition. Nothing is printed: results and warnings come back as JSON.
 
 use crate::terminal::Failure;
-use crate::{Command, Line, convert, execute, opt};
+use crate::{Command, Line, convert, execute, inspect, opt};
 use clap::CommandFactory;
 use serde_json::{Value, json};
 use std::ffi::OsString;
-use tfmill::{Diagnostic, Job, Port, Summary};
+use tfmill::{Diagnostic, Job, Summary};
 
 /// Why a call failed.
 pub struct Refusal {
@@ -23,6 +23,7 @@ pub fn call(job: &Job, arguments: Vec<OsString>, text: &[u8]) -> Result<String, 
         let (line, passes) = crate::parse(arguments)?;
         Ok::<_, Failure>(match line.command {
             Command::Convert(args) => summary(&convert::execute(*args)?),
+            Command::Inspect(args) => inspect::as_json(&inspect::execute(args)?),
             Command::Run(args) => execute::run(&args).map(|()| json!({}))?,
             Command::Verify(args) => execute::as_json(&execute::compare(args)?),
             Command::Opt(args) => {
@@ -54,12 +55,7 @@ fn warnings(diagnostics: &[Diagnostic]) -> Vec<String> {
 }
 
 fn summary(summary: &Summary) -> Value {
-    let ports = |ports: &[Port]| -> Value {
-        ports.iter().map(|port| json!({"name": port.name, "shape": port.shape})).collect()
-    };
-    let signatures = summary.signatures.iter().map(
-        |it| json!({"key": it.key, "inputs": ports(&it.inputs), "outputs": ports(&it.outputs)}),
-    );
+    let signatures = summary.signatures.iter().map(inspect::signature_as_json);
     let timings = summary.timings.iter().map(|(name, time)| json!([name, time.as_secs_f64()]));
     json!({
         "size": summary.bytes,

@@ -19,6 +19,12 @@ Examples:
 
 The last has tflite_convert's flags, which may be mixed with the others.";
 
+pub const INSPECT: &str = "\
+Examples:
+  tfmill inspect saved_model
+  tfmill inspect saved_model --input-shape image=1,224,224,3 --json
+  tfmill inspect model.tflite --html model.html";
+
 pub const RUN: &str = "\
 Examples:
   tfmill run model.tflite --input in.npz -o out.npz

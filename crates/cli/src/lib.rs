@@ -4,6 +4,7 @@ mod convert;
 pub mod embedded;
 mod execute;
 mod help;
+mod inspect;
 mod opt;
 mod supervise;
 mod terminal;
@@ -33,6 +34,9 @@ enum Command {
     /// Convert a SavedModel or GraphDef to .tflite
     #[command(after_help = help::CONVERT)]
     Convert(Box<convert::Args>),
+    /// Tell what a model takes and gives, what it consists of, and whether it converts
+    #[command(after_help = help::INSPECT)]
+    Inspect(inspect::Args),
     /// Run a model on the arrays of an .npz file
     #[command(after_help = help::RUN)]
     Run(execute::RunArgs),
@@ -64,6 +68,7 @@ fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
     terminal::set_quiet(line.quiet);
     match line.command {
         Command::Convert(args) => convert::run(*args),
+        Command::Inspect(args) => inspect::run(args),
         Command::Run(args) => execute::run(&args),
         Command::Verify(args) => execute::verify(args),
         Command::Opt(args) => opt::run(&args, &passes),

@@ -1,6 +1,6 @@
 //! The ops that no builtin stands for: Select TF ops, custom ops, or a refusal that lists them all.
 
-mod blockers;
+pub mod blockers;
 mod group;
 mod lift;
 pub(crate) mod options;

@@ -3,16 +3,17 @@
 mod boundary;
 mod calibrate;
 mod options;
-mod pipelines;
+pub(crate) mod pipelines;
 mod quantize;
-mod read;
+pub(crate) mod read;
+mod report;
 mod summary;
 mod write;
 
 pub use options::{
     ConvertOptions, Format, IoType, PerTensor, Quantization, Rnn, RuntimeVersion, Samples, Target,
 };
-pub use summary::{Port, Signature, Summary};
+pub use summary::{Grid, Port, Signature, Summary};
 
 use crate::{Error, Module, Pipeline, PrintOptions, RunOptions, job};
 use std::path::Path;
@@ -41,22 +42,26 @@ fn convert_file(model: &Path, output: &Path, options: &ConvertOptions) -> Result
         print_after: options.print_ir_after.clone(),
         print: PrintOptions { elide_constants_above: Some(64), ..PrintOptions::default() },
     };
+    let mut journal = report::Journal::new(&module.ir, options, [&source.path, output])?;
     read::verifying(&checksums, || {
-        summary.add(module.run(&Pipeline(float), &run)?);
+        summary.add(journal.run(&mut module, float, &run)?);
         if let Some(bits) = quantize::activation_bits(options) {
+            journal.keep_float(&module.ir);
             let start = Instant::now();
             calibrate::calibrate(&mut module.ir, options, bits)?;
             summary.timings.push(("calibrate", start.elapsed()));
         }
-        summary.add(module.run(&Pipeline(quantized), &run)?);
+        summary.add(journal.run(&mut module, quantized, &run)?);
         Ok(())
     })?;
     quantize::account(&module, options, &mut summary)?;
     summary.signatures = Signature::all(&module.ir);
     [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_flow::escape::foreign_ops(&module.ir);
+    journal.keep_result(&module.ir);
     let start = Instant::now();
     job::contain("writing", || write::model(&mut module, output, options, &mut summary))?;
     summary.timings.push(("write", start.elapsed()));
+    job::contain("writing the report", || journal.write(&source, output, &summary))?;
     Ok(summary)
 }
 

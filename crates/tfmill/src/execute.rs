@@ -2,7 +2,7 @@
 
 pub(crate) mod arrays;
 mod distance;
-mod layers;
+pub(crate) mod layers;
 mod seeded;
 mod verify;
 

@@ -27,6 +27,7 @@
 mod convert;
 mod error;
 mod execute;
+mod inspect;
 mod job;
 mod module;
 mod output;
@@ -38,11 +39,12 @@ mod tflite;
 mod walk;
 
 pub use convert::{
-    ConvertOptions, Format, IoType, PerTensor, Port, Quantization, Rnn, RuntimeVersion, Samples,
-    Signature, Summary, Target, convert,
+    ConvertOptions, Format, Grid, IoType, PerTensor, Port, Quantization, Rnn, RuntimeVersion,
+    Samples, Signature, Summary, Target, convert,
 };
 pub use error::{Diagnostic, Error, Position, Severity};
 pub use execute::{LayerError, OutputError, Verification, VerifyOptions, run, verify};
+pub use inspect::{Blocker, Convertibility, InspectOptions, Inspection, OpCount, Weight, inspect};
 pub use job::Job;
 pub use module::{Module, ParseOptions, PrintOptions};
 pub use output::write_file;

@@ -99,11 +99,18 @@ pub struct Report {
 impl Module {
     /// Runs the passes in order. After an error the module is left as far as it got.
     pub fn run(&mut self, pipeline: &Pipeline, options: &RunOptions) -> Result<Report, Error> {
-        job::contain("running passes", || self.run_passes(pipeline, options))
+        job::contain("running passes", || self.run_passes(pipeline, options, &mut |_, _| {}))
     }
 
-    fn run_passes(&mut self, pipeline: &Pipeline, options: &RunOptions) -> Result<Report, Error> {
+    /// `observe` sees the module after each pass.
+    pub(crate) fn run_passes(
+        &mut self,
+        pipeline: &Pipeline,
+        options: &RunOptions,
+        observe: &mut dyn FnMut(&Pass, &Ir),
+    ) -> Result<Report, Error> {
         let mut print = |pass: &Pass, ir: &Ir| {
+            observe(pass, ir);
             if options.print_after.iter().any(|name| name == "all" || name == pass.name) {
                 let text = options.print.print(ir);
                 // A closed stderr is no reason to stop.

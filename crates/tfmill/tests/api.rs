@@ -3,6 +3,7 @@
 mod properties;
 mod api {
     mod damage;
+    mod inspection;
     mod quantized;
     mod random_graphs;
     mod state;

@@ -16,7 +16,7 @@ const MOST_REASONS: usize = 3;
 const MOST_TYPES: usize = 6;
 
 /// The ways out that the user allows.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Hatches {
     pub select_tf_ops: bool,
     pub custom_ops: bool,
@@ -83,16 +83,33 @@ fn dead_end(ir: &Ir, op: Op) -> Option<&'static str> {
 
 /// The nodes of one kind of op that block the conversion.
 #[derive(Default)]
-struct Group {
-    nodes: Vec<String>,
-    count: usize,
-    reasons: Vec<String>,
+pub struct Group {
+    /// The names of the first few.
+    pub nodes: Vec<String>,
+    pub count: usize,
+    pub reasons: Vec<String>,
     hatch: Option<Hatch>,
     lacks_sizes: bool,
 }
 
+impl Group {
+    /// The flag that lets these ops through.
+    pub fn flag(&self) -> Option<&'static str> {
+        self.hatch.map(|hatch| match hatch {
+            Hatch::SelectTf => "--select-tf-ops",
+            Hatch::Custom => "--allow-custom-ops",
+        })
+    }
+}
+
 /// Lists the ops of `module` that a file cannot hold, unless there are none.
 pub fn refusal(ir: &Ir, module: Op, hatches: Hatches) -> Option<String> {
+    let groups = blockers(ir, module, hatches);
+    (!groups.is_empty()).then(|| describe(&groups, has_open_inputs(ir, module)))
+}
+
+/// The ops of `module` that a file cannot hold, by their name.
+pub fn blockers(ir: &Ir, module: Op, hatches: Hatches) -> BTreeMap<&'static str, Group> {
     let mut groups: BTreeMap<&str, Group> = BTreeMap::new();
     for op in ir.descendants(module) {
         let reason = match is_leftover(ir, op) {
@@ -104,7 +121,7 @@ pub fn refusal(ir: &Ir, module: Op, hatches: Hatches) -> Option<String> {
             },
         };
         let group = groups.entry(ir.name(op).trim_start_matches("tf.")).or_default();
-        let node = ir.loc(op).node_name().map(|name| format!("'{name}'"));
+        let node = ir.loc(op).node_name().map(String::from);
         if node.as_ref().is_none_or(|node| !group.nodes.contains(node)) {
             group.count += 1;
             group.nodes.extend(node.filter(|_| group.nodes.len() < MOST_NODES));
@@ -116,7 +133,7 @@ pub fn refusal(ir: &Ir, module: Op, hatches: Hatches) -> Option<String> {
         group.lacks_sizes |=
             ir.operand_types(op).iter().any(|ty| ty.is_tensor() && !ty.is_static());
     }
-    (!groups.is_empty()).then(|| describe(&groups, has_open_inputs(ir, module)))
+    groups
 }
 
 fn reason(ir: &Ir, op: Op) -> String {
@@ -160,6 +177,7 @@ fn describe(groups: &BTreeMap<&str, Group>, has_open_inputs: bool) -> String {
         count => format!("{count} ops do not convert to LiteRT's builtins:"),
     };
     for (name, Group { nodes, count, reasons, .. }) in groups {
+        let nodes: Vec<_> = nodes.iter().map(|name| format!("'{name}'")).collect();
         let places = match (nodes.len(), count - nodes.len()) {
             (0, 1) => String::new(),
             (0, count) => format!(", {count} times"),

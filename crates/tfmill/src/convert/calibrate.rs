@@ -70,7 +70,7 @@ pub(super) fn calibrate(ir: &mut Ir, options: &ConvertOptions, bits: u32) -> Res
 }
 
 /// The functions that a file of samples is for. Without a key, those whose inputs it holds.
-fn assign(
+pub(super) fn assign(
     ir: &Ir,
     signatures: &[(Signature, Op)],
     samples: &Samples,

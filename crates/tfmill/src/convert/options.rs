@@ -183,4 +183,6 @@ pub struct ConvertOptions {
     pub keep_float: Vec<String>,
     /// Print the module to stderr after the passes with these names, or after `all`.
     pub print_ir_after: Vec<String>,
+    /// Also write an HTML page here that shows the result and how it came about.
+    pub report: Option<PathBuf>,
 }

@@ -18,7 +18,7 @@ use tfmill_tf_to_tfl as to_tfl;
 use tfmill_tfl_flow::{self as flow, composite, control, escape, state};
 use tfmill_tfl_passes as tfl;
 
-pub(super) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline {
+pub(crate) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline {
     let folder = source.folder();
     match options.format {
         // Its control flow and state have their final form, which the passes on `tf` would undo.
@@ -50,6 +50,14 @@ pub(super) fn for_running(folder: &Path) -> Pipeline {
         .followed_by(inline())
         .followed_by(from_hlo(false))
         .followed_by(Pipeline::of(&[&SHAPE_INFERENCE, &EINSUM]).only_if(has_einsum))
+}
+
+/// The ops that a model was saved with, in one function for each signature and with their shapes.
+pub(crate) fn for_inspecting(folder: &Path) -> Pipeline {
+    freeze(folder)
+        .followed_by(open_xla_modules())
+        .followed_by(inline())
+        .then(&[&SHAPE_INFERENCE, &SYMBOL_DCE])
 }
 
 /// The interpreter runs a file's StableHLO operators as the `tf` ops that they lower to.

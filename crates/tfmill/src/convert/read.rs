@@ -10,7 +10,7 @@ use tfmill_tf_io::{Selection, Source};
 use tfmill_tflite_io::ImportOptions;
 
 /// The module, and the checks on its weights that must pass before anything is written.
-pub(super) fn model(
+pub(crate) fn model(
     source: &Source,
     options: &ConvertOptions,
     summary: &mut Summary,
@@ -81,7 +81,7 @@ fn appended_files(content: &[u8], file: &str) -> Option<tfmill_ir::Diagnostic> {
 }
 
 /// Verifies the checksums while `work` runs. Damage is reported first, as it may be why work failed.
-pub(super) fn verifying<T>(
+pub(crate) fn verifying<T>(
     checksums: &Checksums,
     work: impl FnOnce() -> Result<T, Error>,
 ) -> Result<T, Error> {

@@ -48,6 +48,33 @@ pub struct Port {
     pub name: String,
     /// Its sizes, with -1 for an open one; `None` if even the rank is open.
     pub shape: Option<Vec<i64>>,
+    /// The type of its elements, such as `float32`, `int8` or `string`.
+    pub dtype: String,
+    /// What its integers stand for, if it is quantized.
+    pub quantization: Option<Grid>,
+}
+
+/// A stored integer `q` stands for `scale * (q - zero_point)`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Grid {
+    /// One scale, or one for each position along `axis`.
+    pub scales: Vec<f64>,
+    /// As many as there are scales.
+    pub zero_points: Vec<i64>,
+    /// The axis of the channels, if each has a scale of its own.
+    pub axis: Option<usize>,
+}
+
+impl Port {
+    fn new(name: &str, ty: Type) -> Port {
+        let quantization = ty.quant().map(|quant| {
+            let (scales, zero_points) = quant.grids().into_iter().unzip();
+            Grid { scales, zero_points, axis: quant.axis() }
+        });
+        let (shape, dtype) = (ty.shape().map(Into::into), tfmill_report::element_name(ty));
+        Port { name: name.into(), shape, dtype, quantization }
+    }
 }
 
 impl Summary {
@@ -58,7 +85,7 @@ impl Summary {
 }
 
 impl Signature {
-    pub(super) fn all(ir: &Ir) -> Vec<Signature> {
+    pub(crate) fn all(ir: &Ir) -> Vec<Signature> {
         Signature::with_functions(ir).into_iter().map(|(signature, _)| signature).collect()
     }
 
@@ -98,7 +125,7 @@ impl Signature {
                 let path = attrs(ir, function, index).get("tf_saved_model.index_path");
                 let name =
                     path.and_then(|path| path.as_array()?.first()?.as_str()).unwrap_or(tensor);
-                Port { name: name.into(), shape: ty.shape().map(Into::into) }
+                Port::new(name, *ty)
             };
             types.iter().zip(tensors).enumerate().map(port).collect()
         };

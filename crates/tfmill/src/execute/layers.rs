@@ -4,6 +4,7 @@ use super::LayerError;
 use super::distance::distance;
 use std::collections::HashMap;
 use tfmill_ir::{Ir, Op, Tensor, Value};
+use tfmill_report::LayerError as Growth;
 
 /// The values of the original by the names of their nodes, and how far the converted ones are off.
 #[derive(Default)]
@@ -35,7 +36,19 @@ impl Trace {
     }
 
     /// The layers whose error is larger than that of their inputs.
-    pub fn culprits(mut self, ir: &Ir) -> Vec<LayerError> {
+    pub fn culprits(self, ir: &Ir) -> Vec<LayerError> {
+        let culprit = |(value, Growth { error, added })| {
+            Some(LayerError {
+                name: node_name(ir, value).filter(|_| added > 0.0)?.into(),
+                added,
+                error,
+            })
+        };
+        self.growth(ir).into_iter().filter_map(culprit).collect()
+    }
+
+    /// The error of each value that could be compared, and how much of it its own op adds.
+    pub fn growth(mut self, ir: &Ir) -> Vec<(Value, Growth)> {
         let ops = ir.descendants(ir.module());
         self.forget_transient_errors(ir, &ops);
         let mut layers = Vec::new();
@@ -46,9 +59,11 @@ impl Trace {
                 .filter_map(|it| self.errors.get(it))
                 .fold(0.0, |a, &b| b.max(a));
             for &result in ir.results(op) {
-                let error = *self.errors.entry(result).or_insert(inherited);
-                if let Some(name) = node_name(ir, result).filter(|_| error > inherited) {
-                    layers.push(LayerError { name: name.into(), added: error - inherited, error });
+                match self.errors.get(&result) {
+                    Some(&error) => {
+                        layers.push((result, Growth { error, added: (error - inherited).max(0.0) }))
+                    }
+                    None => _ = self.errors.insert(result, inherited),
                 }
             }
         }

@@ -1,0 +1,73 @@
+//! The multiply-adds of convolutions, matrix products and recurrent layers.
+
+use tfmill_hlo::dimensions::{Convolution, Dot, pick};
+use tfmill_ir::{Ir, Op};
+
+/// An open size counts as 1.
+fn volume(sizes: &[i64]) -> u64 {
+    sizes.iter().fold(1, |product, size| product.saturating_mul(size.unsigned_abs()))
+}
+
+/// Zero for any other op, and `None` if a rank that it depends on is not known.
+pub fn multiply_adds(ir: &Ir, op: Op) -> Option<u64> {
+    let operand = |index| ir.shape(ir.operand(op, index)?);
+    let result = || ir.shape(ir.result(op)?);
+    let from_end =
+        |index, back: usize| operand(index)?.iter().rev().nth(back).map(|it| volume(&[*it]));
+    let but_last = |index| Some(volume(operand(index)?.split_last()?.1));
+    let but_first = |index| Some(volume(operand(index)?.get(1..)?));
+    // The elements of one tensor, and how many products each of them takes part in.
+    let (elements, products) = match tfmill_hlo::mnemonic(ir, op) {
+        "tfl.conv_2d" | "tfl.fully_connected" => (result()?, but_first(1)?),
+        "tfl.depthwise_conv_2d" | "tfl.conv_3d" | "tf.Conv2D" | "tf.Conv3D" | "tf._FusedConv2D" => {
+            (result()?, but_last(1)?)
+        }
+        "tf.DepthwiseConv2dNative" => (result()?, volume(operand(1)?.get(..2)?)),
+        "tfl.transpose_conv"
+        | "tfl.conv_3d_transpose"
+        | "tf.Conv2DBackpropInput"
+        | "tf.Conv3DBackpropInputV2" => (operand(2)?, but_last(1)?),
+        "tfl.batch_matmul" | "tf.BatchMatMul" | "tf.BatchMatMulV2" | "tf.BatchMatMulV3"
+        | "tf.MatMul" | "tf._FusedMatMul" | "dot" => {
+            let is_transposed = ir.flag(op, "adj_x") || ir.flag(op, "transpose_a");
+            (result()?, from_end(0, is_transposed.into())?)
+        }
+        "tf.Einsum" if ir.operands(op).len() == 2 => {
+            (result()?, summed_by_einsum(ir.str_attr(op, "equation")?, operand(0)?)?)
+        }
+        "convolution" | "dynamic_conv" => {
+            let kernel = pick(operand(1)?, &Convolution::of(ir, op)?.kernel)?;
+            (result()?, volume(kernel.split_last()?.1))
+        }
+        "dot_general" => {
+            (result()?, volume(&pick(operand(0)?, &Dot::of(ir, op)?.lhs_contracting_dimensions)?))
+        }
+        "tfl.lstm"
+        | "tfl.basic_lstm"
+        | "tfl.unidirectional_sequence_lstm"
+        | "tfl.bidirectional_sequence_lstm"
+        | "tfl.unidirectional_sequence_rnn"
+        | "tfl.svdf" => (operand(0)?.split_last()?.1, matrix_elements(ir, op)),
+        _ => return Some(0),
+    };
+    Some(volume(elements).saturating_mul(products))
+}
+
+/// The number of terms in each sum: the sizes of the first operand that the result lacks.
+fn summed_by_einsum(equation: &str, sizes: &[i64]) -> Option<u64> {
+    let (inputs, output) = equation.split_once("->")?;
+    let labels = inputs.split(',').next()?.trim();
+    let (head, tail) = labels.split_once("...").unwrap_or((labels, ""));
+    let labelled = head.chars().zip(sizes).chain(tail.chars().rev().zip(sizes.iter().rev()));
+    let summed = labelled.filter(|(label, _)| !output.contains(*label));
+    Some(volume(&summed.map(|(_, &size)| size).collect::<Vec<_>>()))
+}
+
+/// A recurrent layer applies each of its matrices once in a step.
+fn matrix_elements(ir: &Ir, op: Op) -> u64 {
+    let state = tfmill_tfl::Spec::of(ir, op).map_or(&[][..], |spec| spec.state);
+    let operands = ir.operands(op).iter().enumerate().skip(1);
+    let shapes =
+        operands.filter(|(index, _)| !state.contains(index)).filter_map(|it| ir.shape(*it.1));
+    shapes.filter(|shape| shape.len() == 2).map(volume).fold(0, u64::saturating_add)
+}

@@ -1,0 +1,145 @@
+//! Following a conversion, for its report.
+
+use super::{ConvertOptions, Format, Signature, Summary, calibrate};
+use crate::execute::layers::Trace;
+use crate::inspect::{check_page_path, file_name, format_in_words, survey, unfold};
+use crate::{Error, Module, Pipeline, Report, RunOptions, job};
+use std::collections::HashMap;
+use std::path::Path;
+use tfmill_interp::Interpreter;
+use tfmill_ir::{Ir, Name, Op, Tensor};
+use tfmill_report::{LayerError, Page, Step, count_operators, lineage};
+use tfmill_tf_io::Source;
+
+/// The errors of layers are the mean over this many samples of each file.
+const SAMPLES: usize = 4;
+
+/// Keeps nothing unless a report is asked for.
+pub(super) struct Journal<'a> {
+    options: &'a ConvertOptions,
+    /// Each step so far, and the number of operators after it.
+    counts: Vec<(Name, usize)>,
+    original: Option<Ir>,
+    float: Option<Ir>,
+    result: Option<Ir>,
+}
+
+impl<'a> Journal<'a> {
+    /// `files` are those that the report must not replace.
+    pub fn new(ir: &Ir, options: &'a ConvertOptions, files: [&Path; 2]) -> Result<Self, Error> {
+        let mut journal =
+            Journal { options, counts: Vec::new(), original: None, float: None, result: None };
+        if let Some(page) = &options.report {
+            check_page_path("--report", page, &files)?;
+            journal.count("read", ir);
+            journal.original = Some(ir.clone());
+        }
+        Ok(journal)
+    }
+
+    fn count(&mut self, step: Name, ir: &Ir) {
+        self.counts.extend(self.options.report.as_ref().map(|_| (step, count_operators(ir))));
+    }
+
+    pub fn run(
+        &mut self,
+        module: &mut Module,
+        passes: tfmill_rewrite::Pipeline,
+        run: &RunOptions,
+    ) -> Result<Report, Error> {
+        module.run_passes(&Pipeline(passes), run, &mut |pass, ir| self.count(pass.name, ir))
+    }
+
+    /// Keeps the model as it is about to be calibrated.
+    pub fn keep_float(&mut self, ir: &Ir) {
+        self.float = self.options.report.as_ref().map(|_| ir.clone());
+    }
+
+    /// Keeps the model as it is about to be written, which may strip it of its names.
+    pub fn keep_result(&mut self, ir: &Ir) {
+        self.result = self.options.report.as_ref().map(|_| ir.clone());
+    }
+
+    pub fn write(mut self, source: &Source, output: &Path, summary: &Summary) -> Result<(), Error> {
+        let (Some(path), Some(original), Some(ir)) =
+            (&self.options.report, self.original.take(), &self.result)
+        else {
+            return Ok(());
+        };
+        let (mut original, model) = (Module { ir: original }, survey(ir));
+        unfold(&mut original, source);
+        let mut counts = self.counts.iter().peekable();
+        let step = |&(name, time)| Step {
+            name,
+            time,
+            operators: counts.next_if(|it| it.0 == name).map(|it| it.1),
+        };
+        let warnings = summary.warnings.iter().map(ToString::to_string);
+        let mut page = Page {
+            title: file_name(output),
+            subtitle: self.subtitle(source),
+            file_bytes: summary.bytes,
+            notes: warnings.chain(summary.notes.iter().cloned()).collect(),
+            steps: summary.timings.iter().map(step).collect(),
+            lineage: lineage(&survey(&original.ir), &model),
+            ..Page::default()
+        };
+        match self.float.as_ref().map(|float| self.layer_errors(float, ir)) {
+            Some(Ok(errors)) => page.errors.extend(errors),
+            Some(Err(error)) => {
+                page.notes.push(format!("the layers could not be compared: {error}"))
+            }
+            None => {}
+        }
+        crate::write_file(path, page.html(ir, &model).as_bytes())
+    }
+
+    fn subtitle(&self, source: &Source) -> String {
+        let result = match self.options.format {
+            Format::Tflite | Format::C => "LiteRT",
+            Format::Mlir => "MLIR",
+            Format::GraphDef => "GraphDef",
+            Format::StableHlo => "StableHLO",
+        };
+        let mode = self.options.quantize.map(|mode| format!(", {mode:?}").to_lowercase());
+        format!("{} → {result}{}", format_in_words(source.format), mode.unwrap_or_default())
+    }
+
+    /// Runs the first calibration samples through both models.
+    fn layer_errors(&self, float: &Ir, quantized: &Ir) -> Result<HashMap<Op, LayerError>, Error> {
+        let (before, after) =
+            (Signature::with_functions(float), Signature::with_functions(quantized));
+        let (mut original, mut converted) = (
+            Interpreter::new(float, job::is_cancelled),
+            Interpreter::new(quantized, job::is_cancelled),
+        );
+        let mut measured: HashMap<Op, Vec<LayerError>> = HashMap::new();
+        let fail = |fault| Error::of(vec![fault]);
+        for samples in &self.options.calibration {
+            for (function, batches) in calibrate::assign(float, &before, samples)? {
+                let key = before.iter().find(|it| it.1 == function).map(|it| it.0.key.as_str());
+                let twin = Signature::choose(&after, key)?.1;
+                for index in 0..batches.count.min(SAMPLES) {
+                    let (inputs, mut trace) = (batches.get(index)?, Trace::default());
+                    let expect = &mut |value, tensor: &Tensor| trace.expect(float, value, tensor);
+                    original.run(function, &inputs, expect).map_err(fail)?;
+                    let compare =
+                        &mut |value, tensor: &Tensor| trace.compare(quantized, value, tensor);
+                    converted.run(twin, &inputs, compare).map_err(fail)?;
+                    for (value, error) in trace.growth(quantized) {
+                        if let Some(op) = quantized.defining_op(value) {
+                            measured.entry(op).or_default().push(error);
+                        }
+                    }
+                }
+            }
+        }
+        let mean = |errors: &[LayerError]| {
+            let of = |part: fn(&LayerError) -> f64| {
+                errors.iter().map(part).sum::<f64>() / errors.len() as f64
+            };
+            LayerError { error: of(|it| it.error), added: of(|it| it.added) }
+        };
+        Ok(measured.into_iter().map(|(op, errors)| (op, mean(&errors))).collect())
+    }
+}
