@@ -92,3 +92,23 @@ def test_a_vocabulary_must_be_within_the_models_folder(tmp_path, monkeypatch, mo
     (inner / "words").write_bytes(POINTER)
     with pytest.raises(tfmill.ConverterError, match="git lfs pull"):
         convert("words")
+
+
+def test_no_input_is_written_over(classifier, images, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(classifier, "model")
+    np.savez("samples.npz", image=images)
+    os.symlink("samples.npz", "alias")
+    for file in [*FILES[:3], "alias"]:
+        before = (tmp_path / file).read_bytes()
+        with pytest.raises(tfmill.ConverterError, match="would be lost"):
+            tfmill.convert("model", file, quantize="int8", calibration="samples.npz")
+        assert (tmp_path / file).read_bytes() == before
+
+
+def test_a_link_keeps_pointing_at_the_output(classifier, tmp_path):
+    (tmp_path / "latest").symlink_to("first.tflite")
+    for _ in range(2):
+        size = tfmill.convert(classifier, tmp_path / "latest").size
+        assert (tmp_path / "latest").is_symlink()
+        assert (tmp_path / "first.tflite").stat().st_size == size

@@ -29,18 +29,37 @@ def settles(condition):
     return condition()
 
 
+ENDLESS_LOOP = """
+func.func @main(%x: tensor<i1>) -> tensor<i1>
+    attributes {tf.entry_function = {inputs = "x", outputs = "y"}} {
+  %0 = "tf.WhileRegion"(%x) ({
+  ^condition(%go: tensor<i1>):
+    "tf.Yield"(%go) : (tensor<i1>) -> ()
+  }, {
+  ^body(%go: tensor<i1>):
+    %1 = "tf.LogicalOr"(%go, %x) : (tensor<i1>, tensor<i1>) -> tensor<i1>
+    "tf.Yield"(%1) : (tensor<i1>) -> ()
+  }) {is_stateless = true} : (tensor<i1>) -> tensor<i1>
+  return %0 : tensor<i1>
+}"""
+
+
 @on_linux
-def test_ctrl_c_from_a_thread_that_needs_the_gil_stops_the_work(classifier, tmp_path):
+@pytest.mark.parametrize("work", ["calibrating", "looping"])
+def test_ctrl_c_from_a_thread_that_needs_the_gil_stops_the_work(classifier, tmp_path, work):
+    (tmp_path / "loop.mlir").write_text(ENDLESS_LOOP)
     np.savez(tmp_path / "in.npz", image=np.ones((1000, 28, 28, 1), np.uint8))
     before = set(os.listdir("/proc/self/task"))
     threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
     start = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
+        if work == "looping":
+            tfmill.run(tmp_path / "loop.mlir", [True])
         endless = [tmp_path / "in.npz"] * 500
         tfmill.convert(classifier, tmp_path / "out", quantize="int8", calibration=endless)
     assert time.monotonic() - start < 3
     assert settles(lambda: set(os.listdir("/proc/self/task")) <= before)
-    assert os.listdir(tmp_path) == ["in.npz"]
+    assert sorted(os.listdir(tmp_path)) == ["in.npz", "loop.mlir"]
 
 
 @on_linux
@@ -50,8 +69,8 @@ def test_a_loop_does_not_leak(classifier, images, tmp_path):
             tfmill.convert(classifier, tmp_path / "out", quantize="int8", calibration=images[:2])
         return status("VmRSS"), len(os.listdir("/proc/self/fd"))
 
-    (kilobytes, files), (more_kilobytes, more_files) = after(30), after(70)
-    assert more_kilobytes - kilobytes < 8000 and more_files == files
+    (kilobytes, files), (more_kilobytes, more_files) = after(15), after(45)
+    assert more_kilobytes - kilobytes < 4000 and more_files == files
     assert str(classifier) not in Path("/proc/self/maps").read_text()
 
 

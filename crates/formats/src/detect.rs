@@ -104,6 +104,10 @@ fn detect_text(content: &[u8]) -> Result<Format> {
 fn detect_binary(content: &[u8]) -> Result<Format> {
     let has_message = |number| wire::find(content, number).is_some();
     match wire::fields(content).next() {
+        // A checksum, where the others have a version.
+        Some((1, Value::Number(0x1_0000_0000..))) => {
+            bail!("it may be a SavedModel's fingerprint, but it is no model: give the folder")
+        }
         // ONNX opens with a version too, but its graph is field 7.
         Some((1, Value::Number(_))) if has_message(7) => {
             bail!("it is an ONNX model, which tfmill does not read")

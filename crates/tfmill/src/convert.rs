@@ -31,6 +31,7 @@ pub fn convert(
 fn convert_file(model: &Path, output: &Path, options: &ConvertOptions) -> Result<Summary, Error> {
     quantize::check_options(options)?;
     let source = tfmill_tf_io::Source::open(model).map_err(Error::new)?;
+    write::check_destination(&source, output, options)?;
     let float =
         pipelines::for_options(options, &source).followed_by(quantize::preparation(options));
     let quantized = quantize::pipeline(options);

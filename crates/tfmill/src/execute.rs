@@ -36,6 +36,7 @@ fn run_files(
     output: &Path,
     signature: Option<&str>,
 ) -> Result<(), Error> {
+    crate::output::spare(model.is_file().then_some(model), output)?;
     let arrays = Arrays::read(input)?;
     let attempt = |stage| {
         let mut model = Runnable::load(model, &ConvertOptions::default(), stage)?;

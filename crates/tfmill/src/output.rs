@@ -19,6 +19,22 @@ pub(crate) fn replace_file(
     job::contain("writing", || replace(path, &fill).map_err(failure))
 }
 
+/// Refuses an output that would take the place of one of these files, or of one in these folders.
+pub(crate) fn spare<'a>(
+    inputs: impl IntoIterator<Item = &'a Path>,
+    output: &Path,
+) -> Result<(), Error> {
+    let Some(target) = output.canonicalize().ok().filter(|it| it.is_file()) else { return Ok(()) };
+    let holds = |input: &Path| input.canonicalize().is_ok_and(|input| target.starts_with(input));
+    match inputs.into_iter().any(holds) {
+        true => Err(Error::new(format!(
+            "{} is read as input, and would be lost: write to another file",
+            output.display()
+        ))),
+        false => Ok(()),
+    }
+}
+
 fn replace(path: &Path, fill: &dyn Fn(&File) -> io::Result<()>) -> io::Result<()> {
     // A device or a pipe cannot be replaced, and a link should keep pointing at its target.
     if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
@@ -27,7 +43,8 @@ fn replace(path: &Path, fill: &dyn Fn(&File) -> io::Result<()>) -> io::Result<()
         staged.rewind()?;
         return io::copy(&mut staged, &mut target).map(drop);
     }
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    let link_to_nothing = || Some(path.parent()?.join(path.read_link().ok()?));
+    let path = path.canonicalize().ok().or_else(link_to_nothing).unwrap_or_else(|| path.into());
     let folder = path.parent().unwrap_or(Path::new(""));
     let file = job::with_partial_file(|partial| {
         let create = |path: &Path| File::create_new(path);

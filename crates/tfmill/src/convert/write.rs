@@ -11,6 +11,26 @@ use tfmill_ir::{Op, Traits};
 use tfmill_tf_io::{Entry, ExportOptions};
 use tfmill_tflite_io::{Layout, Placement};
 
+/// A model may be replaced by its new version in the same format, but by nothing else.
+pub(super) fn check_destination(
+    source: &tfmill_tf_io::Source,
+    output: &Path,
+    options: &ConvertOptions,
+) -> Result<(), Error> {
+    use tfmill_formats::Format as Given;
+    let model = match (source.format, options.format) {
+        (Given::Tflite, Format::Tflite)
+        | (Given::GraphDef(_), Format::GraphDef)
+        | (Given::MlirText, Format::Mlir | Format::StableHlo) => Vec::new(),
+        (Given::SavedModel(_), _) => {
+            vec![source.path.clone(), source.folder().join("variables")]
+        }
+        _ => vec![source.path.clone()],
+    };
+    let samples = options.calibration.iter().map(|samples| &samples.file);
+    crate::output::spare(model.iter().chain(samples).map(|path| path.as_path()), output)
+}
+
 pub(super) fn model(
     module: &mut Module,
     path: &Path,
