@@ -6,9 +6,9 @@
 """
 
 from . import _native, lite
-from ._commands import convert, opt, run, verify
+from ._commands import convert, inspect, opt, run, verify
 from ._errors import ConverterError, ConverterWarning
-from ._results import LayerError, OutputError, Port, Signature, Summary, Verification
+from ._results import LayerError, OutputError, Port, Quantization, Signature, Summary, Verification
 
 __version__: str = _native.VERSION
 
@@ -18,10 +18,12 @@ __all__ = [
     "LayerError",
     "OutputError",
     "Port",
+    "Quantization",
     "Signature",
     "Summary",
     "Verification",
     "convert",
+    "inspect",
     "lite",
     "opt",
     "run",

@@ -46,6 +46,7 @@ def convert(
     per_tensor: Literal["dense", "all"] | None = None,
     integer_only: bool = False,
     keep_float: Names = (),
+    report: Path | None = None,
     print_ir_after: Names = (),
     timing: bool = False,
     trace: Path | None = None,
@@ -66,6 +67,24 @@ def convert(
     with _scratch("the samples") as folder:
         options["calibration"] = _arrays.save_samples(calibration, folder)
         return _results.summary(_call("convert", [model], output=output, **options))
+
+
+def inspect(
+    model: Path,
+    *,
+    html: Path | None = None,
+    signature: Names = (),
+    tags: Names = (),
+    inputs: Names = (),
+    outputs: Names = (),
+    input_shape: Mapping[str, Iterable[int | None]] | None = None,
+) -> dict[str, Any]:
+    """Describes a model in any format, as `tfmill inspect --json` does.
+
+    `html` names a page to write as well. The other keywords are those of `convert`.
+    """
+    options = dict(locals())
+    return _call("inspect", [options.pop("model")], **options)
 
 
 def run(model: Path, input: Arrays, *, signature: str | None = None) -> dict[str, NDArray[Any]]:

@@ -8,11 +8,22 @@ from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
+class Quantization:
+    """real = scale * (stored - zero_point), with one of each, or one for each index of `axis`."""
+
+    scales: list[float]
+    zero_points: list[int]
+    axis: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Port:
     """An input or output. An open size is -1, and `shape` is None if even the rank is open."""
 
     name: str
     shape: list[int] | None
+    dtype: str
+    quantization: Quantization | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,14 +88,20 @@ def summary(answer: dict[str, Any]) -> Summary:
     signatures = [
         Signature(
             key=it["key"],
-            inputs=[Port(**port) for port in it["inputs"]],
-            outputs=[Port(**port) for port in it["outputs"]],
+            inputs=[_port(port) for port in it["inputs"]],
+            outputs=[_port(port) for port in it["outputs"]],
         )
         for it in answer["signatures"]
     ]
     timings = [tuple(timing) for timing in answer["timings"]]
     answer.update(signatures=signatures, timings=timings)
     return Summary(**answer)
+
+
+def _port(fields: dict[str, Any]) -> Port:
+    if fields["quantization"] is not None:
+        fields["quantization"] = Quantization(**fields["quantization"])
+    return Port(**fields)
 
 
 def verification(answer: dict[str, Any]) -> Verification:

@@ -12,7 +12,7 @@ import tfmill
 from tfmill import _native
 
 # Flags that only choose how the command prints, or where it writes what the function returns.
-NOT_IN_PYTHON = {"convert": set(), "run": {"output"}, "verify": {"json"}}
+NOT_IN_PYTHON = {"convert": set(), "inspect": {"json"}, "run": {"output"}, "verify": {"json"}}
 
 
 def choices(hint):
@@ -40,7 +40,8 @@ def test_convert_writes_what_the_command_writes(classifier, command, tmp_path):
     subprocess.run([*command, "convert", classifier, "-o", theirs, *flags], check=True)
     assert ours.read_bytes() == theirs.read_bytes()
     assert summary.size == ours.stat().st_size
-    assert summary.signatures[0].inputs == [tfmill.Port(name="image", shape=[2, 28, 28, 1])]
+    image = tfmill.Port(name="image", shape=[2, 28, 28, 1], dtype="float32", quantization=None)
+    assert summary.signatures[0].inputs == [image]
     events = json.loads(trace.read_text())["traceEvents"]
     assert [it["name"] for it in events] == ["convert", *(name for name, _ in summary.timings)]
     assert events[-1]["ts"] + events[-1]["dur"] == events[0]["dur"] > 0
@@ -84,6 +85,16 @@ def test_a_verification_is_true_if_it_passed(classifier, images, tmp_path):
     found = tfmill.verify(classifier, tmp_path / "out", input=[images[:1]])
     assert found and found.measure == "rms" and 0 < found.outputs[0].rms < 0.25
     assert not tfmill.verify(classifier, tmp_path / "out", tolerance=0)
+
+
+def test_inspect_and_the_report(classifier, images, command, tmp_path):
+    model, report, page = (tmp_path / name for name in ("out", "report.html", "page.html"))
+    options = {"quantize": "int8", "calibration": images, "io_type": "int8", "report": report}
+    grid = tfmill.convert(classifier, model, **options).signatures[0].outputs[0].quantization
+    assert grid == tfmill.Quantization(scales=[1 / 256], zero_points=[-128], axis=None)
+    printed = subprocess.check_output([*command, "inspect", model, "--json"])
+    assert tfmill.inspect(model, html=page) == json.loads(printed)
+    assert all("probabilities" in it.read_text() for it in (report, page))
 
 
 def test_opt():

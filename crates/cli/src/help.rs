@@ -3,6 +3,7 @@
 pub const TFMILL: &str = "\
 Examples:
   tfmill convert saved_model -o model.tflite
+  tfmill inspect model.tflite
   tfmill verify saved_model model.tflite
   tfmill convert --help
 
