@@ -152,19 +152,20 @@ impl Source {
 
     /// Prints each diagnostic, with the line that it points to.
     pub fn report(&self, diagnostics: &[Diagnostic]) {
+        if diagnostics.is_empty() {
+            return;
+        }
+        let lines: Vec<_> = self.bytes.split(|&byte| byte == b'\n').collect();
         for diagnostic in diagnostics {
             tell(diagnostic);
-            self.excerpt(diagnostic).into_iter().for_each(tell);
+            self.excerpt(&lines, diagnostic).into_iter().for_each(tell);
         }
     }
 
-    fn excerpt(&self, diagnostic: &Diagnostic) -> Option<String> {
+    fn excerpt(&self, lines: &[&[u8]], diagnostic: &Diagnostic) -> Option<String> {
         let position =
             diagnostic.position.as_ref().filter(|position| position.file == self.name)?;
-        let line = self
-            .bytes
-            .split(|&byte| byte == b'\n')
-            .nth((position.line as usize).checked_sub(1)?)?;
+        let line = lines.get((position.line as usize).checked_sub(1)?)?;
         let before = line
             .get(..(position.column as usize).checked_sub(1)?)
             .filter(|_| line.len() <= LONGEST_QUOTED_LINE)?;

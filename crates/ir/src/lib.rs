@@ -12,6 +12,7 @@ mod clone;
 mod def;
 mod diagnostic;
 pub mod display;
+mod dominance;
 mod edit;
 mod function;
 mod loc;

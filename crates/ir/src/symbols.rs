@@ -41,13 +41,14 @@ impl Ir {
         }
     }
 
-    /// `base` if it is free at `from`, else the first free one of `base_0`, `base_1`...
+    /// `base` if it is free at `from`, else a free one of `base_0`, `base_1`...
     pub fn unique_symbol_name(&self, from: Op, base: &str) -> Name {
         let mut name = base.to_string();
         let mut suffix = 0;
         while self.lookup(from, &name).is_some() {
             name = format!("{base}_{suffix}");
-            suffix += 1;
+            // Thousands of namesakes would take quadratic time. No name is likely to count so high.
+            suffix = if suffix == 100 { self.op_capacity().max(101) } else { suffix + 1 };
         }
         intern(&name)
     }

@@ -1,26 +1,27 @@
 //! The verifier: structure first, then each op's own hooks.
 
-use crate::{Attr, Block, Diagnostic, Ir, Op, Origin, Result, Traits, Value, bail, ensure};
+use crate::dominance::Dominance;
+use crate::{Attr, Diagnostic, Ir, Op, Origin, Result, Traits, Value, bail, ensure};
 
 /// Checks `root` and all it holds. Reports the first fault of each function, since later ones
 /// tend to follow from it.
 pub fn verify(ir: &Ir, root: Op) -> Vec<Diagnostic> {
     let mut faults = Vec::new();
-    if let Err(fault) = verify_tree(ir, root, &mut faults) {
+    if let Err(fault) = verify_tree(ir, root, &mut Dominance::default(), &mut faults) {
         faults.push(fault);
     }
     faults
 }
 
-fn verify_tree(ir: &Ir, op: Op, faults: &mut Vec<Diagnostic>) -> Result {
+fn verify_tree(ir: &Ir, op: Op, dominance: &mut Dominance, faults: &mut Vec<Diagnostic>) -> Result {
     let blame = |fault: Diagnostic| fault.or_at(ir, op);
     let def = ir.def(op);
-    check_declaration(ir, op).and_then(|()| check_placement(ir, op)).map_err(blame)?;
+    check_declaration(ir, op).and_then(|()| check_placement(ir, op, dominance)).map_err(blame)?;
     def.verify.map_or(Ok(()), |verify| verify(ir, op)).map_err(blame)?;
     check_dialect_attrs(ir, op).map_err(blame)?;
     let earlier = faults.len();
     for child in ir.children(op) {
-        match verify_tree(ir, child, faults) {
+        match verify_tree(ir, child, dominance, faults) {
             Err(fault) if ir.has(child, Traits::ISOLATED) => faults.push(fault),
             outcome => outcome?,
         }
@@ -64,12 +65,12 @@ fn check_declaration(ir: &Ir, op: Op) -> Result {
     Ok(())
 }
 
-fn check_placement(ir: &Ir, op: Op) -> Result {
+fn check_placement(ir: &Ir, op: Op, dominance: &mut Dominance) -> Result {
     let ends_block = ir.has(op, Traits::TERMINATOR) || !ir.successors(op).is_empty();
     ensure!(!ends_block || ir.next(op).is_none(), "must be the last op of its block");
     for (index, &operand) in ir.operands(op).iter().enumerate() {
         ensure!(
-            is_visible(ir, operand, op),
+            is_visible(ir, operand, op, dominance),
             "uses as operand {index} a value that is not defined there"
         );
     }
@@ -81,7 +82,7 @@ fn check_placement(ir: &Ir, op: Op) -> Result {
     Ok(())
 }
 
-fn is_visible(ir: &Ir, value: Value, user: Op) -> bool {
+fn is_visible(ir: &Ir, value: Value, user: Op, dominance: &mut Dominance) -> bool {
     let Some(home) = ir.defining_block(value) else { return false };
     for op in ir.ancestors(user) {
         if op != user && ir.has(op, Traits::ISOLATED) {
@@ -95,24 +96,10 @@ fn is_visible(ir: &Ir, value: Value, user: Op) -> bool {
             return !ir.is_erased(producer) && (ir.is_before(producer, op) || in_graph());
         }
         if ir.block_region(block) == ir.block_region(home) {
-            return dominates(ir, home, block);
+            return dominance.holds(ir, home, block);
         }
     }
     false
-}
-
-/// Whether every path from the entry to `block` passes through `gate`.
-fn dominates(ir: &Ir, gate: Block, block: Block) -> bool {
-    let mut seen = vec![gate];
-    let mut pending: Vec<Block> =
-        ir.block_region(block).and_then(|region| ir.entry(region)).into_iter().collect();
-    while let Some(current) = pending.pop() {
-        if !seen.contains(&current) {
-            seen.push(current);
-            pending.extend(ir.last(current).into_iter().flat_map(|last| ir.successors(last)));
-        }
-    }
-    !seen.contains(&block)
 }
 
 fn check_terminators(ir: &Ir, op: Op) -> Result {

@@ -25,18 +25,26 @@ pub fn eliminate_common_subexpressions(ir: &mut Ir, root: Op) {
 }
 
 fn simplify_regions(ir: &mut Ir, op: Op, outer: &mut Available) {
-    let mut own = Available::default();
-    let available =
-        if ir.has(op, Traits::ISOLATED.and(Traits::UNKNOWN)) { &mut own } else { outer };
+    let is_isolated = ir.has(op, Traits::ISOLATED.and(Traits::UNKNOWN));
     for block in
         ir.regions(op).iter().flat_map(|&region| ir.blocks(region)).copied().collect::<Vec<_>>()
     {
-        simplify_block(ir, block, available);
+        if is_isolated {
+            simplify_block(ir, block, &mut Available::default(), &mut |_| {});
+        } else {
+            let mut added = Vec::new();
+            simplify_block(ir, block, outer, &mut |expression| added.push(expression.clone()));
+            added.iter().for_each(|expression| _ = outer.remove(expression));
+        }
     }
 }
 
-fn simplify_block(ir: &mut Ir, block: Block, available: &mut Available) {
-    let mut added = Vec::new();
+fn simplify_block(
+    ir: &mut Ir,
+    block: Block,
+    available: &mut Available,
+    added: &mut dyn FnMut(&Expression),
+) {
     for op in ir.ops(block).collect::<Vec<_>>() {
         if !ir.regions(op).is_empty() {
             simplify_regions(ir, op, available);
@@ -48,13 +56,10 @@ fn simplify_block(ir: &mut Ir, block: Block, available: &mut Available) {
                 let values = ir.results(earlier).to_vec();
                 ir.replace(op, &values);
             } else {
-                available.insert(expression.clone(), op);
-                added.push(expression);
+                added(&expression);
+                available.insert(expression, op);
             }
         }
-    }
-    for expression in added {
-        available.remove(&expression);
     }
 }
 

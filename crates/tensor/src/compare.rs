@@ -1,7 +1,9 @@
 //! Two notions of equality: a quick one for the IR, and an exact one for export.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+
+use rustc_hash::FxHasher;
 
 use crate::mapping::is_mapped;
 use crate::recipe::Recipe;
@@ -35,7 +37,10 @@ fn hash_recipe(recipe: &Recipe, state: &mut dyn Hasher) {
             if is_weight(bytes) {
                 state.write_usize(bytes.as_ptr().addr());
             } else {
-                state.write(&bytes[..bytes.len().min(64)]);
+                // Masks and tables often begin alike.
+                let (head, rest) = bytes.split_at(bytes.len().min(SMALL * 16));
+                state.write(head);
+                state.write(&rest[rest.len().saturating_sub(SMALL)..]);
             }
         }
         Recipe::Staged(inner, ..) | Recipe::Cast(_, inner) => hash_recipe(inner, state),
@@ -66,30 +71,35 @@ impl Eq for Tensor {}
 
 impl Hash for Tensor {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.dtype(), self.shape()).hash(state);
-        match self.dtype() {
-            DType::String => state.write_u64(self.content_hash()),
-            _ => hash_recipe(&self.0.recipe, state),
-        }
+        state.write_u64(*self.0.hash.get_or_init(|| {
+            let mut state = FxHasher::default();
+            (self.dtype(), self.shape()).hash(&mut state);
+            match self.dtype() {
+                DType::String => state.write_u64(self.content_hash()),
+                _ => hash_recipe(&self.0.recipe, &mut state),
+            }
+            state.finish()
+        }));
     }
 }
 
 impl Tensor {
     /// A hash of a few elements, equal for tensors with the [same contents](Self::same_contents).
     pub fn content_hash(&self) -> u64 {
-        let mut state = DefaultHasher::new();
+        let mut state = FxHasher::default();
         (self.dtype(), self.len()).hash(&mut state);
         if self.dtype() == DType::String {
             if let Some(crate::Scalar::String(first)) = (!self.is_empty()).then(|| self.get(0)) {
                 state.write(&first);
             }
+        } else if self.len() <= SMALL {
+            state.write(&self.bytes());
         } else {
             // Each element of a transposed weight lies on another page.
-            let count = if self.len() <= SMALL { self.len().min(64) } else { 2 };
-            state.write(self.read(0..count, &mut Vec::new()));
-            if self.len() > SMALL {
-                self.release();
+            for at in [0, self.len() / 2 + 1, self.len() - 1] {
+                state.write(self.read(at..at + 1, &mut Vec::new()));
             }
+            self.release();
         }
         state.finish()
     }

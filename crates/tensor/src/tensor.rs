@@ -1,7 +1,7 @@
 //! Making tensors and reading their elements.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use smallvec::SmallVec;
@@ -25,6 +25,8 @@ pub(crate) struct Node {
     pub recipe: Recipe,
     /// What the elements of a string tensor index.
     pub strings: Option<Arc<[Bytes]>>,
+    /// Every pass that merges constants asks for it.
+    pub hash: OnceLock<u64>,
 }
 
 /// The number of elements in `shape`, if a tensor of any type could address them.
@@ -57,7 +59,14 @@ impl Tensor {
         } else if len <= SMALL || recipe.cost() > MAX_COST {
             recipe = Recipe::dense(recipe.evaluate(dtype, len), len);
         }
-        Self(Arc::new(Node { dtype, shape: shape.into(), len, recipe, strings }))
+        Self(Arc::new(Node {
+            dtype,
+            shape: shape.into(),
+            len,
+            recipe,
+            strings,
+            hash: OnceLock::new(),
+        }))
     }
 
     /// Wraps dense little-endian elements, without reading them.

@@ -3,11 +3,15 @@
 
 use tfmill_ir::{Builder, Ir, Mapping, Op, Origin, Value};
 use tfmill_rewrite::Pass;
+use tfmill_tf_flow::calls::symbol_users;
+
+type Callers = rustc_hash::FxHashMap<Op, Vec<Op>>;
 
 pub(crate) static SINK_INVARIANT_OPS: Pass = Pass::on_module(
     "tfrt-sink-in-invariant-ops",
     "Copies constants, variables and tables into the functions that only one op passes them to",
     |ir, module, _| {
+        let callers = symbol_users(ir, module);
         for function in ir.functions(module) {
             let Some(body) = ir.body(function) else { continue };
             for arg in ir.args(body).to_vec() {
@@ -17,7 +21,7 @@ pub(crate) static SINK_INVARIANT_OPS: Pass = Pass::on_module(
                     .copied()
                     .filter(|used| !only_passes_on(ir, used.op, used.index()))
                     .collect();
-                if let Some(source) = source(ir, module, arg).filter(|_| !uses.is_empty()) {
+                if let Some(source) = source(ir, &callers, arg).filter(|_| !uses.is_empty()) {
                     let copy =
                         Builder::at_start(ir, body).insert_copy(source, &mut Mapping::default());
                     uses.into_iter().for_each(|used| {
@@ -44,14 +48,12 @@ fn only_passes_on(ir: &Ir, op: Op, operand: usize) -> bool {
 }
 
 /// The one value that a private function's argument is ever given.
-fn given(ir: &Ir, module: Op, arg: Value) -> Option<Value> {
+fn given(ir: &Ir, callers: &Callers, arg: Value) -> Option<Value> {
     let Origin::Argument(block, index) = ir.origin(arg) else { return None };
     let function =
         ir.block_owner(block).filter(|&op| ir.is(op, "func.func") && !ir.is_public(op))?;
-    let name = ir.symbol_name(function)?;
-    let mut callers = ir.symbol_uses(module).into_iter().filter(|mention| mention.1 == name);
-    let (caller, _) = callers.next()?;
-    tfmill_ir::require!(callers.all(|(other, _)| other == caller));
+    let (&caller, others) = callers.get(&function)?.split_first()?;
+    tfmill_ir::require!(others.iter().all(|&other| other == caller));
     let value = ir.operand(caller, first_input(ir, caller)? + index)?;
     // A batched input is joined with other requests', so the function does not see it as it is.
     let batched = ir
@@ -61,10 +63,10 @@ fn given(ir: &Ir, module: Op, arg: Value) -> Option<Value> {
         .then_some(value)
 }
 
-fn source(ir: &Ir, module: Op, arg: Value) -> Option<Op> {
+fn source(ir: &Ir, callers: &Callers, arg: Value) -> Option<Op> {
     // A longer chain than there are functions is a recursion.
-    let chain = std::iter::successors(Some(arg), |&value| given(ir, module, value));
-    let op = ir.defining_op(chain.take(ir.functions(module).len() + 1).last()?)?;
+    let chain = std::iter::successors(Some(arg), |&value| given(ir, callers, value));
+    let op = ir.defining_op(chain.take(callers.len() + 1).last()?)?;
     let is_shared = ir.str_attr(op, "shared_name").is_some_and(|name| !name.is_empty());
     (ir.is(op, "tf.Const")
         || (is_shared && matches!(ir.name(op), "tf.VarHandleOp" | "tf.HashTableV2")))

@@ -8,8 +8,9 @@ use crate::wrappers::{CLUSTER, inner_ops};
 use rustc_hash::FxHashMap;
 use tfmill_ir::{Attr, Ir, Op, OpState, Result, Traits, Value};
 use tfmill_rewrite::{Pass, PassOption, Run};
+use tfmill_tf_flow::analysis::ModuleAccesses;
 
-pub(super) static CLUSTER_BY_POLICY: Pass = Pass::on_functions(
+pub(super) static CLUSTER_BY_POLICY: Pass = Pass::on_module(
     "cluster-ops-by-policy",
     "Clusters connected ops of the listed kinds, as far as their shapes can be known beforehand",
     cluster,
@@ -89,11 +90,16 @@ fn static_shapes(ir: &Ir, op: Op, wanted: Option<Constraint>) -> Option<Vec<Opti
 }
 
 /// Grows each cluster from its last op towards the producers, which meet the constraints so far.
-fn cluster(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+fn cluster(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
+    let accesses = ModuleAccesses::of(ir, module);
+    let functions = ir.functions(module).into_iter();
+    let orders: Vec<_> = functions.map(|it| (it, Dependencies::of(ir, it, &accesses))).collect();
+    orders.iter().try_for_each(|(function, order)| cluster_function(ir, *function, order, run))
+}
+
+fn cluster_function(ir: &mut Ir, function: Op, order: &Dependencies, run: &Run) -> Result {
     let (listed, least) =
         (run.options.list("oplist"), run.options.parse::<usize>("min-cluster-size")?);
-    let accesses = tfmill_tf_flow::analysis::ModuleAccesses::of(ir, ir.symbol_table(function));
-    let order = Dependencies::of(ir, function, &accesses);
     let mut free = inner_ops(ir, function);
     free.retain(|&op| listed.contains(&ir.name(op)));
     while let Some(root) = free.pop() {
