@@ -30,9 +30,8 @@ fn single(n: &Node) -> Option<Tensor> {
         "tfl.transpose_conv" | "tfl.conv_3d_transpose" => layers::transposed(n),
         "tf.Conv2DBackpropInput" | "tf.Conv3DBackpropInputV2" => layers::transposed(n),
         "tfl.fully_connected" => layers::dense(n),
-        "tfl.batch_matmul" | "tf.MatMul" | "tf.BatchMatMul" | "tf.BatchMatMulV2" => {
-            layers::matmul(n)
-        }
+        "tfl.batch_matmul" | "tf.MatMul" => layers::matmul(n),
+        "tf.BatchMatMul" | "tf.BatchMatMulV2" | "tf.BatchMatMulV3" => layers::matmul(n),
         "tfl.max_pool_2d" | "tf.MaxPool" | "tf.MaxPool3D" => layers::pool(n, Fold::Max),
         "tfl.average_pool_2d" | "tf.AvgPool" | "tf.AvgPool3D" => layers::pool(n, Fold::Mean),
         "tfl.unidirectional_sequence_lstm" => recurrent::lstm(n),
@@ -58,7 +57,7 @@ fn single(n: &Node) -> Option<Tensor> {
         "tfl.rfft2d" | "tf.RFFT2D" | "tf.RFFT" => signal::rfft(n),
         "tfl.random_uniform" | "tf.RandomUniform" => signal::noise(n, false),
         "tfl.random_standard_normal" | "tf.RandomStandardNormal" => signal::noise(n, true),
-        "tf.BatchMatMulV3" => layers::matmul(n),
+        "tfl.multinomial" | "tf.Multinomial" => signal::multinomial(n),
         "tf.SegmentSum" | "tf.UnsortedSegmentSum" | "tf.UnsortedSegmentProd" => {
             indexing::segments(n)
         }

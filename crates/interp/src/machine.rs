@@ -5,13 +5,17 @@ use crate::node::{Memory, Node, fits};
 use crate::real::{self, Grids};
 use crate::state::State;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use tfmill_ir::{
-    Block, Ir, Knowledge, Op, Query, Result, Tensor, Traits, Type, Value, bail, ensure,
+    Block, Ir, Knowledge, Name, Op, Query, Result, Tensor, Traits, Type, Value, bail, ensure,
 };
 
 /// Sees each tensor that is computed, and each argument.
 pub type Observer<'a> = &'a mut dyn FnMut(Value, &Tensor);
+
+/// Computes an op that has no kernel from its operands, if it can.
+pub type StandIn = fn(&Ir, Op, &[Tensor]) -> Option<Vec<Tensor>>;
 
 #[derive(Clone)]
 pub enum Datum {
@@ -63,6 +67,9 @@ pub struct Interpreter {
     state: State,
     memory: Memory,
     skips_custom_ops: bool,
+    pub stand_in: StandIn,
+    /// The kinds of op that the stand-in has computed.
+    pub stood_in_for: BTreeSet<Name>,
     is_cancelled: fn() -> bool,
 }
 
@@ -86,6 +93,8 @@ impl Interpreter {
             state: State::default(),
             memory: Memory::default(),
             skips_custom_ops: false,
+            stand_in: |_, _, _| None,
+            stood_in_for: BTreeSet::new(),
             is_cancelled,
         }
     }
@@ -242,6 +251,11 @@ impl Interpreter {
             self.state.run(&query, operands).or_else(|| lists::run(&query, operands))
         {
             return Ok(data);
+        }
+        let tensors: Option<Vec<_>> = operands.iter().map(|it| it.tensor().cloned()).collect();
+        if let Some(results) = tensors.and_then(|tensors| (self.stand_in)(ir, op, &tensors)) {
+            self.stood_in_for.insert(ir.name(op));
+            return Ok(results.into_iter().map(Datum::Tensor).collect());
         }
         let types = (0..operands.len()).filter_map(|index| Some(query.ty(index)?.to_string()));
         let code =

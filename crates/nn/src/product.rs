@@ -4,6 +4,8 @@
 use crate::simd::{Vectors, by_rows, vectorized};
 use crate::{Finish, Taps};
 use rayon::prelude::*;
+use std::ops::Range;
+use tfmill_tensor::prefetch;
 
 /// The output channels of a panel.
 const PANEL: usize = 32;
@@ -65,75 +67,128 @@ struct Job<'a> {
 pub fn convolve(input: &[f32], taps: &Taps, filter: &Filter, finish: Finish) -> Vec<f32> {
     let job = Job { input, taps, filter, finish, depth: filter.length / taps.count.max(1) };
     let (pixels, outputs) = (taps.pixels(), filter.groups * filter.width);
-    let cached = BLOCK_ELEMENTS / (job.depth * filter.groups).max(PANEL * 4);
-    let is_small = pixels * outputs * filter.length < 1 << 19;
+    let cached = (BLOCK_ELEMENTS / (job.depth * filter.groups).max(PANEL * 4)).max(TILE_MULTIPLE);
+    let is_small = (pixels + 8) * outputs * filter.length < 1 << 19;
     let shares = if is_small { 1 } else { rayon::current_num_threads() };
-    let blocks = pixels.div_ceil(cached.max(TILE_MULTIPLE)).next_multiple_of(shares).max(1);
+    if shares > 1 && filter.groups == 1 && (1..=cached.min(outputs / 2)).contains(&pixels) {
+        return job.by_channels(shares);
+    }
+    let blocks = pixels.div_ceil(cached).next_multiple_of(shares).max(1);
     by_rows((pixels, outputs), pixels.div_ceil(blocks).next_multiple_of(8), &|first, out| {
-        vectorized(
-            #[inline(always)]
-            |vectors| match vectors {
-                Vectors::Bits512 => job.block::<8, 32, true>(first, out),
-                Vectors::Bits256 => job.block::<6, 16, true>(first, out),
-                Vectors::Baseline => {
-                    job.block::<4, 8, { cfg!(target_arch = "aarch64") }>(first, out)
-                }
-            },
-        );
+        job.run(first, 0..filter.width, out)
     })
 }
 
 impl Job<'_> {
-    /// Computes the pixels from `first` on, in tiles of `ROWS` pixels by `LANES` channels.
+    /// With few pixels, fetching the weights is most of the work, so the cores share those out.
+    fn by_channels(&self, shares: usize) -> Vec<f32> {
+        let (pixels, outputs) = (self.taps.pixels(), self.filter.width);
+        let step = outputs.div_ceil(shares).next_multiple_of(PANEL);
+        let channels = |share: usize| share * step..outputs.min((share + 1) * step);
+        let parts = by_rows((outputs, pixels), step, &|first, out| {
+            self.run(0, channels(first / step), out)
+        });
+        let mut out = Vec::with_capacity(parts.len());
+        for pixel in 0..pixels {
+            for (share, part) in parts.chunks(step * pixels).enumerate() {
+                let width = channels(share).len();
+                out.extend_from_slice(&part[pixel * width..][..width]);
+            }
+        }
+        out
+    }
+
+    /// Computes the pixels from `first` on. `out` has room for these `channels` of each group.
+    fn run(&self, first: usize, channels: Range<usize>, out: &mut [f32]) {
+        vectorized(
+            #[inline(always)]
+            |vectors| match vectors {
+                Vectors::Bits512 => self.block::<8, 32, true>(first, channels, out),
+                Vectors::Bits256 => self.block::<6, 16, true>(first, channels, out),
+                Vectors::Baseline => {
+                    self.block::<4, 8, { cfg!(target_arch = "aarch64") }>(first, channels, out)
+                }
+            },
+        );
+    }
+
+    /// Works in tiles of `ROWS` pixels by `LANES` channels.
     #[inline(always)]
     fn block<const ROWS: usize, const LANES: usize, const FUSED: bool>(
         &self,
         first: usize,
+        channels: Range<usize>,
         out: &mut [f32],
     ) {
         let Filter { lines, groups, width, length } = self.filter;
-        let (outputs, taps, zeros) = (groups * width, self.taps.count, vec![0.0; self.depth]);
-        let (pixels, panels) = (out.len() / outputs, width.div_ceil(PANEL));
+        let (pitch, taps, zeros) =
+            (groups * channels.len(), self.taps.count, vec![0.0; self.depth]);
+        let (pixels, panels) = (out.len() / pitch, width.div_ceil(PANEL));
+        // The first few tiles of a panel each fetch a share of the next one.
+        let fetchers = pixels.div_ceil(ROWS).min(4);
+        let pace = size_of::<Line>().div_ceil(fetchers);
         for group in 0..*groups {
-            let mut rows = vec![[&zeros[..]; ROWS]; pixels.div_ceil(ROWS) * taps];
-            for pixel in 0..pixels {
-                for (tap, source) in self.taps.of(first + pixel).enumerate() {
-                    if let Some(source) = source {
-                        let row = &self.input[(source * groups + group) * self.depth..];
-                        rows[pixel / ROWS * taps + tap][pixel % ROWS] = row;
-                    }
-                }
-            }
-            for within in (0..*width).step_by(LANES) {
+            let rows = self.rows::<ROWS>(first..first + pixels, group, &zeros);
+            for within in channels.clone().step_by(LANES) {
                 let panel = &lines[(group * panels + within / PANEL) * length..][..*length];
-                let (channel, lanes) = (group * width + within, LANES.min(width - within));
+                let (part, lanes) = (within % PANEL / LANES, LANES.min(channels.end - within));
+                let column = group * channels.len() + within - channels.start;
                 let mut bias = [0.0; LANES];
-                bias[..lanes].copy_from_slice(&self.finish.bias[channel..][..lanes]);
-                for (index, out) in out.chunks_mut(ROWS * outputs).enumerate() {
+                bias[..lanes].copy_from_slice(&self.finish.bias[group * width + within..][..lanes]);
+                for (index, out) in out.chunks_mut(ROWS * pitch).enumerate() {
                     let rows = &rows[index * taps..][..taps];
-                    let part = within % PANEL / LANES;
-                    let sums = tile::<ROWS, LANES, FUSED>(rows, panel, part, self.depth, bias);
-                    for (out, sums) in out.chunks_mut(outputs).zip(sums) {
-                        let finished = sums.map(|sum| self.finish.bounds.apply(sum));
-                        match out[channel..][..lanes].as_mut_array::<LANES>() {
-                            Some(whole) => *whole = finished,
-                            None => out[channel..][..lanes].copy_from_slice(&finished[..lanes]),
+                    let ahead = size_of_val(panel) + index.min(fetchers - 1) * length * pace;
+                    let mut sums = tile::<ROWS, LANES, FUSED>(
+                        rows,
+                        (panel, part),
+                        self.depth,
+                        bias,
+                        (ahead, pace),
+                    );
+                    sums.as_flattened_mut()
+                        .iter_mut()
+                        .for_each(|it| *it = self.finish.bounds.apply(*it));
+                    for (out, sums) in out.chunks_mut(pitch).zip(&sums) {
+                        match out[column..][..lanes].as_mut_array::<LANES>() {
+                            Some(whole) => *whole = *sums,
+                            None => out[column..][..lanes].copy_from_slice(&sums[..lanes]),
                         }
                     }
                 }
             }
         }
     }
+
+    /// By tile, then by tap: the input channels that each pixel reads.
+    fn rows<'a, const ROWS: usize>(
+        &'a self,
+        pixels: Range<usize>,
+        group: usize,
+        padding: &'a [f32],
+    ) -> Vec<[&'a [f32]; ROWS]> {
+        let taps = self.taps.count;
+        let mut rows = vec![[padding; ROWS]; pixels.len().div_ceil(ROWS) * taps];
+        for (at, pixel) in pixels.enumerate() {
+            for (tap, source) in self.taps.of(pixel).enumerate() {
+                if let Some(source) = source {
+                    let start = (source * self.filter.groups + group) * self.depth;
+                    rows[at / ROWS * taps + tap][at % ROWS] = &self.input[start..];
+                }
+            }
+        }
+        rows
+    }
 }
 
-/// `rows` has the input rows of each tap. `part` says which lanes of the panel to take.
+/// `rows` has the input rows of each tap. `part` says which lanes of the panel to take. Each step
+/// fetches the next `pace` bytes from `ahead` on.
 #[inline(always)]
 fn tile<const ROWS: usize, const LANES: usize, const FUSED: bool>(
     rows: &[[&[f32]; ROWS]],
-    panel: &[Line],
-    part: usize,
+    (panel, part): (&[Line], usize),
     depth: usize,
     bias: [f32; LANES],
+    (mut ahead, pace): (usize, usize),
 ) -> [[f32; LANES]; ROWS] {
     let mut sums = [bias; ROWS];
     for (tap, rows) in rows.iter().enumerate() {
@@ -141,6 +196,8 @@ fn tile<const ROWS: usize, const LANES: usize, const FUSED: bool>(
         let mut rows = *rows;
         rows.iter_mut().for_each(|row| *row = &row[..depth]);
         for at in 0..depth {
+            prefetch(panel, ahead);
+            ahead += pace;
             let weights = lines[at].0.as_chunks::<LANES>().0[part % (PANEL / LANES)];
             // Spelled out, since the sums only stay in registers if no loop indexes them.
             macro_rules! accumulate {
@@ -167,4 +224,27 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
         (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
     }
     sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Bounds;
+
+    #[test]
+    fn every_way_to_share_out_a_product_gives_its_sums() {
+        let numbers =
+            |count: usize| (0..count).map(|at| (at * 7 % 11) as f32 - 5.0).collect::<Vec<_>>();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+        for (rows, depth, outputs) in [(1, 600, 101), (9, 200, 330), (150, 90, 45), (3, 5, 7)] {
+            let (input, weights, bias) =
+                (numbers(rows * depth), numbers(outputs * depth), numbers(outputs));
+            let (filter, taps) = (Filter::new(&weights, outputs, 1, true), Taps::new(rows, &[]));
+            let finish = Finish { bias: &bias, bounds: Bounds::NONE };
+            let sums = input.chunks(depth).flat_map(|row| {
+                weights.chunks(depth).zip(&bias).map(|(weights, bias)| dot(row, weights) + bias)
+            });
+            assert!(sums.eq(pool.install(|| convolve(&input, &taps, &filter, finish))), "{rows}");
+        }
+    }
 }

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use rayon::prelude::*;
+use std::mem::MaybeUninit;
 
 /// Less work than this many elements is not worth handing to another thread.
 pub const TASK: usize = 1 << 15;
@@ -45,14 +46,23 @@ pub fn by_rows(
     block: usize,
     fill: &(dyn Fn(usize, &mut [f32]) + Sync),
 ) -> Vec<f32> {
-    let (mut out, block) = (vec![0.0; rows * width], block.max(1));
-    match out.len() {
+    let (len, block) = (rows * width, block.max(1));
+    let mut out = Vec::with_capacity(len);
+    // Each part is cleared by the core that fills it, which then has it in its cache.
+    let clear_and_fill = |index: usize, part: &mut [MaybeUninit<f32>]| {
+        part.fill(MaybeUninit::new(0.0));
+        // SAFETY: every element has just been written.
+        fill(index * block, unsafe { part.assume_init_mut() });
+    };
+    let room = &mut out.spare_capacity_mut()[..len];
+    match len {
         0 => {}
-        _ if rows <= block => fill(0, &mut out),
+        _ if rows <= block => clear_and_fill(0, room),
         _ => {
-            let blocks = out.par_chunks_mut(block * width).enumerate();
-            blocks.for_each(|(index, out)| fill(index * block, out));
+            room.par_chunks_mut(block * width).enumerate().for_each(|it| clear_and_fill(it.0, it.1))
         }
     }
+    // SAFETY: the parts cover the first `len` elements, and each has been cleared.
+    unsafe { out.set_len(len) };
     out
 }

@@ -110,7 +110,8 @@ fn transpose<T: Copy>(
         for row in (0..block_rows).step_by(BLOCK) {
             for (index, line) in block.iter_mut().enumerate() {
                 line.copy_from_slice(&source[(column + index) * stride + row..][..BLOCK]);
-                prefetch(source, (column + BLOCK + index) * stride + row);
+                // Processors do not foresee such long strides.
+                prefetch(source, ((column + BLOCK + index) * stride + row) * size_of::<T>());
             }
             for index in 0..BLOCK {
                 let line = &mut out[(row + index) * pitch + column..][..BLOCK];

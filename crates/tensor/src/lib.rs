@@ -24,6 +24,7 @@ pub use bytes::Bytes;
 pub use dtype::{DType, Element};
 pub use half::{bf16, f16};
 pub use mapping::{map_file, map_open_file, release};
+pub use prefetch::prefetch;
 pub use scalar::Scalar;
 pub use tensor::{Tensor, element_count};
 pub use transform::{Span, broadcast_shapes};

@@ -1,15 +1,16 @@
 //! Telling the processor what a kernel will read next.
 #![allow(unsafe_code)]
 
-/// Starts loading the element at `index`, if there is one. Processors do not foresee long strides.
+/// Starts loading what lies `bytes` after the start of `elements`, or may lie beyond their end.
 #[inline(always)]
-pub(crate) fn prefetch<T>(elements: &[T], index: usize) {
+pub fn prefetch<T>(elements: &[T], bytes: usize) {
+    let address = elements.as_ptr().cast::<i8>().wrapping_add(bytes);
     #[cfg(target_arch = "x86_64")]
-    if let Some(element) = elements.get(index) {
+    {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        // SAFETY: every x86-64 processor has SSE, and the address is that of a live element.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(element).cast()) }
+        // SAFETY: every x86-64 processor has SSE, and a hint reads nothing and never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address) }
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = (elements, index);
+    let _ = address;
 }

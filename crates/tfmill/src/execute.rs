@@ -4,6 +4,7 @@ pub(crate) mod arrays;
 mod distance;
 pub(crate) mod layers;
 mod seeded;
+mod stand_in;
 mod verify;
 
 pub use verify::{LayerError, OutputError, Verification, VerifyOptions, verify};
@@ -53,7 +54,7 @@ fn run_files(
         let names = signature.outputs.into_iter().map(|port| port.name);
         Ok::<Vec<_>, Error>(names.zip(outputs.into_iter().zip(output_types).map(encode)).collect())
     };
-    // Conversion spells out many ops that the interpreter does not know.
+    // Some ops, such as those that read a vocabulary, only convert along with the rest.
     let outputs =
         attempt(Stage::Imported).or_else(|error| attempt(Stage::Converted).map_err(|_| error))?;
     crate::write_file(output, &tfmill_npz::write(&outputs).map_err(Error::new)?)
@@ -69,11 +70,9 @@ struct Runnable {
 impl Runnable {
     fn load(path: &Path, options: &ConvertOptions, stage: Stage) -> Result<Runnable, Error> {
         let ir = convert::load(path, options, stage)?.ir;
-        Ok(Runnable {
-            signatures: Signature::with_functions(&ir),
-            interpreter: Interpreter::new(&ir, job::is_cancelled),
-            ir,
-        })
+        let mut interpreter = Interpreter::new(&ir, job::is_cancelled);
+        interpreter.stand_in = stand_in::run;
+        Ok(Runnable { signatures: Signature::with_functions(&ir), interpreter, ir })
     }
 
     fn run(

@@ -56,15 +56,30 @@ pub fn rfft(n: &Node) -> Option<Tensor> {
 }
 
 /// The same numbers in every process, though not the ones that a runtime would draw.
+fn uniform(n: &Node) -> f64 {
+    let state = &n.memory.noise;
+    state.set(
+        state.get().wrapping_mul(6_364_136_223_846_793_005).wrapping_add(0x9E37_79B9_7F4A_7C15),
+    );
+    (state.get() >> 40) as f64 / f64::from(1 << 24)
+}
+
+/// The largest of the logits plus Gumbel noise is a fair draw.
+pub fn multinomial(n: &Node) -> Option<Tensor> {
+    let ((logits, tensor), draws) = (n.floats(0)?, usize::try_from(n.int(1)?).ok()?);
+    let &[rows, classes @ 1..=usize::MAX] = tensor.shape() else { return None };
+    require!(fits(&[rows, draws, classes]));
+    let draw = &mut |at: usize| {
+        let row = logits[at / draws * classes..][..classes].iter();
+        let noisy = row.map(|&logit| f64::from(logit) - (-uniform(n).max(1e-12).ln()).ln());
+        Ok(Scalar::Int(noisy.zip(0..).max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |it| it.1)))
+    };
+    Tensor::from_fn(n.result_type(0)?.dtype()?, &[rows, draws], draw).ok()
+}
+
 pub fn noise(n: &Node, normal: bool) -> Option<Tensor> {
     let shape = shape::sizes(&n.ints(0)?).ok().filter(|shape| fits(shape))?;
-    let uniform = || {
-        let state = &n.memory.noise;
-        state.set(
-            state.get().wrapping_mul(6_364_136_223_846_793_005).wrapping_add(0x9E37_79B9_7F4A_7C15),
-        );
-        (state.get() >> 40) as f64 / f64::from(1 << 24)
-    };
+    let uniform = || uniform(n);
     let gaussian =
         || (-2.0 * (1.0 - uniform()).ln()).sqrt() * (std::f64::consts::TAU * uniform()).cos();
     let element = &mut |_| Ok(Scalar::Float(if normal { gaussian() } else { uniform() }));

@@ -67,6 +67,15 @@ pub(super) fn for_running_tflite() -> Pipeline {
         .only_if(has_hlo)
 }
 
+/// For a function of one op, which the interpreter knows only as `tfl` ops.
+pub(crate) fn for_lone_op() -> Pipeline {
+    simplify()
+        .then(&[&flow::LOWER_COMBINED_SUPPRESSION])
+        .followed_by(simplify())
+        .followed_by(legalize())
+        .then(&[&to_tfl::DECOMPOSE_TF])
+}
+
 /// One function for each signature, of `tf` ops on plain tensors whose shapes are worked out.
 fn flatten(folder: &Path, allow_custom_ops: bool) -> Pipeline {
     inline()

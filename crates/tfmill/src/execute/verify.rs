@@ -139,6 +139,11 @@ fn compare(
         };
         compare_signature(original, converted, (&signature, function), &inputs, &mut found)?;
     }
+    let converted_alone = Vec::from_iter(original.interpreter.stood_in_for.iter().copied());
+    found.notes.extend((!converted_alone.is_empty()).then(|| {
+        let ops = converted_alone.join(", ");
+        format!("{ops} ran as converted, so a wrong rewrite of these ops would not show")
+    }));
     found.layers.sort_by(|a, b| b.added.total_cmp(&a.added));
     found.layers.truncate(MOST_LAYERS);
     found.passed =

@@ -183,3 +183,14 @@ fn faulty_samples_are_refused_by_the_name_of_their_input() {
         assert!(message.contains("'x'") && message.contains(complaint), "{message}");
     }
 }
+
+#[test]
+fn only_an_op_without_a_kernel_runs_as_converted() {
+    let model = Model::new("Softsign");
+    model.convert(Quantization::Fp16, |_| {}).unwrap();
+    let found = model.verify();
+    assert!(
+        found.passed && found.notes[0].starts_with("tf.Softsign ran as converted"),
+        "{found:?}"
+    );
+}
