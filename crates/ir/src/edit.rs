@@ -249,6 +249,20 @@ impl Ir {
         value
     }
 
+    /// Keeps the values that `keep` marks, of a loop whose regions are its condition and its body.
+    /// The others' results must be unused, and their arguments used only by the terminators.
+    pub fn retain_loop_values(&mut self, op: Op, keep: &[bool]) -> Option<()> {
+        let (condition, body) = (self.region_body(op, 0)?, self.region_body(op, 1)?);
+        let keep = |index: usize| keep.get(index).copied().unwrap_or(true);
+        self.retain_operands(self.last(condition)?, |index| index == 0 || keep(index - 1));
+        self.retain_operands(self.last(body)?, keep);
+        self.retain_args(condition, keep);
+        self.retain_args(body, keep);
+        self.retain_operands(op, keep);
+        self.retain_results(op, keep);
+        Some(())
+    }
+
     /// Keeps the results whose position `keep` accepts. The others must be unused.
     pub fn retain_results(&mut self, op: Op, keep: impl Fn(usize) -> bool) {
         let kept = retained(self.results(op), &keep);

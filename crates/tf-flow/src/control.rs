@@ -16,7 +16,7 @@ pub use to_branches::{FUNCTIONAL_TO_CFG, REGIONS_TO_SCF};
 pub use to_functional::REGIONS_TO_FUNCTIONAL;
 pub use to_regions::FUNCTIONAL_TO_REGIONS;
 pub use unused_arguments::REMOVE_UNUSED_ARGUMENTS;
-pub use unused_loop_values::{REMOVE_UNUSED_WHILE_RESULTS, retain_loop_values};
+pub use unused_loop_values::REMOVE_UNUSED_WHILE_RESULTS;
 
 use tfmill_ir::{Ir, Op};
 use tfmill_rewrite::Pass;

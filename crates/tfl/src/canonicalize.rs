@@ -95,6 +95,6 @@ fn drop_invariant_loop_values(rw: &mut Rewriter, op: Op) -> Option<()> {
     for at in (0..initial.len()).filter(|&at| invariant[at]) {
         copies(rw, at).into_iter().for_each(|copy| rw.replace_uses(copy, initial[at]));
     }
-    crate::retain_loop_values(rw, op, &|at| !invariant[at]);
+    rw.retain_loop_values(op, &invariant.iter().map(|is| !is).collect::<Vec<_>>());
     Some(())
 }

@@ -47,19 +47,5 @@ fn remove_unused(ir: &mut Ir, op: Op) -> Option<()> {
 
     require!(live.contains(&false));
     inner.into_iter().rev().filter(|op| !live_ops.contains(op)).for_each(|op| ir.erase(op));
-    retain_loop_values(ir, op, &live)
-}
-
-/// Keeps the values of a `tf.WhileRegion` that `keep` marks. The others' results must be unused,
-/// and their arguments used only by the terminators.
-pub fn retain_loop_values(ir: &mut Ir, op: Op, keep: &[bool]) -> Option<()> {
-    let (cond, body) = (ir.region_body(op, 0)?, ir.region_body(op, 1)?);
-    let keep = |index: usize| keep.get(index).copied().unwrap_or(true);
-    ir.retain_operands(ir.last(cond)?, |index| index == 0 || keep(index - 1));
-    ir.retain_operands(ir.last(body)?, keep);
-    ir.retain_args(cond, keep);
-    ir.retain_args(body, keep);
-    ir.retain_operands(op, keep);
-    ir.retain_results(op, keep);
-    Some(())
+    ir.retain_loop_values(op, &live)
 }

@@ -5,7 +5,6 @@
 use super::forward::{Timeline, assign_after, content_type, is_plain_access, read_before};
 use crate::analysis::variable_name;
 use crate::calls::CallSite;
-use crate::control::retain_loop_values;
 use crate::specialize::Specializer;
 use crate::support::{bypass, is_resource, resources, substitute};
 use rustc_hash::FxHashMap;
@@ -145,7 +144,7 @@ fn drop_handle_results(ir: &mut Ir, op: Op, producers: &[Block], carried: &[Valu
         }
     }
     if !carried.is_empty() {
-        return retain_loop_values(ir, op, &keep).ok_or("is malformed".into());
+        return ir.retain_loop_values(op, &keep).ok_or("is malformed".into());
     }
     let keep = |index: usize| keep.get(index) != Some(&false);
     for terminator in producers.iter().filter_map(|&block| ir.last(block)).collect::<Vec<_>>() {

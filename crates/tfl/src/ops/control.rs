@@ -41,15 +41,3 @@ tfl_ops! {
     [requires: &[Check(verify::control_node)]]
     [syntax::CONTROL_NODE, tfmill_rewrite::Sealed];
 }
-
-/// Keeps the values of a `tfl.while` whose position `keep` accepts. Only the body's terminator may
-/// still use the others.
-pub fn retain_loop_values(ir: &mut tfmill_ir::Ir, op: tfmill_ir::Op, keep: &dyn Fn(usize) -> bool) {
-    let blocks = [0, 1].map(|region| ir.region_body(op, region));
-    if let Some(end) = blocks[1].and_then(|body| ir.last(body)) {
-        ir.retain_operands(end, keep);
-    }
-    blocks.into_iter().flatten().for_each(|block| ir.retain_args(block, keep));
-    ir.retain_operands(op, keep);
-    ir.retain_results(op, keep);
-}

@@ -8,8 +8,7 @@ pub(super) fn run(ir: &Ir, op: Op, operands: &[Tensor]) -> Option<Vec<Tensor>> {
     tfmill_ir::require!(ir.dialect_name(op) == "tf" && ir.regions(op).is_empty());
     // Many rules need to know sizes, axes and thresholds.
     let is_known = |index: usize| {
-        operands[index].rank() <= 1 && !operands[index].dtype().is_float()
-            || ir.constant_attr(ir.operands(op)[index]).is_some()
+        operands[index].rank() <= 1 || ir.constant_attr(ir.operands(op)[index]).is_some()
     };
     let given = (0..operands.len()).filter(|&index| !is_known(index));
     let inputs: Vec<_> = given.map(|index| operands[index].clone()).collect();
