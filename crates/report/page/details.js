@@ -34,22 +34,23 @@ function detailsOf(node, view) {
     node.error && ["added here", spell.percent(node.error.added)],
   ];
   const obstacle = report.obstacles?.find(({ kind }) => kind === node.kind && !node.isPort);
+  const breakable = (name) => name.split(/(?<=[/;])/).map((piece) => [piece, make("wbr")]);
   const graphLink = (graph) => make("div.tensor", {}, link(graph.name, () => view.show(graph)));
-  const otherSources = node.sources?.filter((source) => source !== node.name);
+  const otherSources = node.sources?.filter((source) => source !== node.name).map(inModel);
 
   return make(
     "div",
     {},
     make("button.close.muted", { ariaLabel: "Close", onclick: () => view.select(null) }, "×"),
     make("h2.wrap", {}, node.kind),
-    make("p.muted.wrap", {}, node.name),
+    make("p.muted.wrap", {}, breakable(node.name)),
     obstacle && make("p.bad.wrap", {}, obstacle.explanation.join("\n")),
     part("Cost", pairs(figures.filter(Boolean))),
     part("Runs", node.graphs.map(graphLink)),
     part("Inputs", node.inputs.map(input)),
     part("Outputs", node.outputs.map((type) => tensor(type))),
     users,
-    part("Also made from", otherSources?.map((source) => make("p.wrap", {}, inModel(source)))),
+    part("Also made from", otherSources?.map((it) => make("p.wrap.source", {}, breakable(it)))),
     part("Attributes", pairs(node.attributes)),
   );
 }

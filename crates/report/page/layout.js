@@ -32,14 +32,14 @@ function layOut(nodes) {
   };
 }
 
-/** Each node goes below those that feed it. Side branches then sink to where they are needed. */
+/** Each node goes below those that feed it. Inputs and constants then sink to their users. */
 function assignRows(nodes) {
   for (const node of nodes) {
     node.row = greatest(node.feeders, (feeder) => feeder.row + 1);
     node.isFromInput = node.isPort || node.feeders.some((feeder) => feeder.isFromInput);
   }
   for (const node of [...nodes].reverse()) {
-    if (node.users.length > 0 && !node.isFromInput) {
+    if (node.users.length > 0 && (node.isPort || !node.isFromInput)) {
       node.row = node.users.reduce((row, user) => Math.min(row, user.row - 1), Infinity);
     }
   }

@@ -16,10 +16,11 @@ function figures() {
   return [
     figure("on disk", spell.bytes(report.fileBytes)),
     figure("of weights", spell.bytes(totals.bytes)),
+    report.activationBytes && figure("of activations", spell.bytes(report.activationBytes)),
     figure("multiply-adds", spell.amount(totals.multiplyAdds)),
     figure("operators", spell.count(totals.operators)),
-    ...(report.steps.length > 0 ? [figure("to convert", spell.seconds(totals.seconds))] : []),
-  ];
+    report.steps.length > 0 && figure("to convert", spell.seconds(totals.seconds)),
+  ].filter(Boolean);
 }
 
 /** `actions` has `reveal(node)` and `search(text)`. */

@@ -36,11 +36,11 @@ class View {
     graph.layout ??= layOut(graph.nodes);
     Object.assign(this, { graph, layout: graph.layout, selected: null });
     this.fit();
-    if (this.scale < 0.7) {
-      const first = graph.nodes.find((node) => node.users.length > 0) ?? graph.nodes[0];
-      this.scale = 0.9;
-      this.centreOn(first.x, 0);
-      this.y = MARGIN.top + NODE.height / 2 - first.y * this.scale;
+    if (this.scale < 0.55) {
+      const first = graph.layout.rows.slice(0, 10).flat().sort((a, b) => a.x - b.x);
+      this.scale = 0.85;
+      this.centreOn(first[first.length >> 1]?.x ?? 0, 0);
+      this.y = MARGIN.top + NODE.height / 2;
     }
     this.onChange();
   }

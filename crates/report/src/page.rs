@@ -55,6 +55,8 @@ pub struct Page {
     /// What kind of model it is, in words.
     pub subtitle: String,
     pub file_bytes: u64,
+    /// The most that activations take at one time.
+    pub activation_bytes: Option<u64>,
     pub notes: Vec<String>,
     /// `None` if no conversion was tried.
     pub obstacles: Option<Vec<Obstacle>>,
@@ -100,6 +102,7 @@ impl Page {
             "subtitle": self.subtitle,
             "version": env!("CARGO_PKG_VERSION"),
             "fileBytes": self.file_bytes,
+            "activationBytes": self.activation_bytes,
             "notes": self.notes,
             "obstacles": obstacles,
             "steps": steps.collect::<Value>(),

@@ -79,6 +79,7 @@ impl<'a> Journal<'a> {
             title: file_name(output),
             subtitle: self.subtitle(source),
             file_bytes: summary.bytes,
+            activation_bytes: summary.peak_activation_bytes,
             notes: warnings.chain(summary.notes.iter().cloned()).collect(),
             steps: summary.timings.iter().map(step).collect(),
             lineage: lineage(&survey(&original.ir), &model),
