@@ -77,7 +77,7 @@ def check_a_calibrated_conversion(tab: Tab, folder: Path) -> None:
     find(tab, "CONV_2D")
     details = tab.text("#details")
     # 14 x 14 x 8 results of 9 products each, with the batch norm and the ReLU6 fused in.
-    for part in ["14,112", "int8  ?\u00d714\u00d714\u00d78", "8 scales on axis 0", "added here"]:
+    for part in ["14,112", "int8 [?×14×14×8]", "8 scales on axis 0", "added here"]:
         assert part in details, (part, details)
     assert "batchnorm/Rsqrt" in details.split("Also made from")[1], details
     tab.click_on("#details .link:not(.tensor *)")
@@ -128,7 +128,7 @@ def check_that_names_stay_text(tab: Tab, folder: Path) -> None:
         find(tab, text)
         assert HOSTILE in tab.text("#details")
         assert tab.evaluate('document.querySelectorAll("img, script").length') == 2
-    assert tab.evaluate("document.title") == f"{name} \u00b7 tfmill"
+    assert tab.evaluate("document.title") == f"{name} · tfmill"
 
 
 def check_an_empty_model(tab: Tab, folder: Path) -> None:

@@ -75,12 +75,11 @@ const spell = {
     return Math.abs(number) < 1e-3 ? number.toExponential(2) : `${Number(number.toPrecision(3))}`;
   },
 
-  shape({ shape }) {
-    if (!shape) return "any rank";
-    return shape.map((size) => (size < 0 ? "?" : size)).join("×") || "scalar";
+  type({ dtype, shape }) {
+    if (!shape) return `${dtype} of any rank`;
+    const sizes = shape.map((size) => (size < 0 ? "?" : size)).join("×");
+    return sizes ? `${dtype} [${sizes}]` : `${dtype} scalar`;
   },
-
-  type: (type) => `${type.dtype}  ${spell.shape(type)}`,
 
   quantization({ quantization }) {
     if (!quantization) return null;

@@ -171,7 +171,8 @@ fn kind_of(ir: &Ir, op: Op) -> String {
     match ir.name(op).strip_prefix("tfl.") {
         Some("custom") => ir.get(op, "custom_code").unwrap_or_default(),
         Some(builtin) => builtin.to_uppercase(),
-        None => ir.name(op).trim_start_matches("tf.").into(),
+        // An `If` or a `While` has become an `IfRegion` or a `WhileRegion` by inlining.
+        None => ir.name(op).trim_start_matches("tf.").trim_end_matches("Region").into(),
     }
 }
 

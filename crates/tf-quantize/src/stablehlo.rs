@@ -78,7 +78,8 @@ fn call_plainly(ir: &mut Ir, op: Op) -> Option<()> {
     let state = OpState::of("func.call", ir.operands(op)).results(&ir.result_types(op));
     let state = state.attr("callee", ir.attr(op, ENTRY)?.clone());
     let call = Builder::before(ir, op).build(state);
-    ir.replace(op, &ir.results(call).to_vec());
+    let results = ir.results(call).to_vec();
+    ir.replace(op, &results);
     Some(())
 }
 
@@ -102,7 +103,9 @@ fn quantize_all(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
     }
     for op in ir.descendants(module).into_iter().rev() {
         match ir.name(op) {
-            "quantization.stats" => ir.replace(op, &ir.operands(op).to_vec()),
+            "quantization.stats" if let Some([measured]) = ir.inputs(op) => {
+                ir.replace(op, &[measured])
+            }
             "quantization.qcast" => ir.rename(op, "stablehlo.uniform_quantize"),
             "quantization.dcast" => ir.rename(op, "stablehlo.uniform_dequantize"),
             "tf.Const" if ir.attr(op, "value").and_then(Attr::as_tensor).is_some() => {

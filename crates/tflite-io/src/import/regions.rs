@@ -31,7 +31,8 @@ pub fn absorb_subgraphs(ir: &mut Ir, functions: &[Callee]) {
             && ir.ancestors(call).count() < MAX_NESTING
             && is_later(ir, function, call)
         {
-            let results = ir.inline_block(body, &ir.operands(call).to_vec(), call);
+            let operands = ir.operands(call).to_vec();
+            let results = ir.inline_block(body, &operands, call);
             ir.replace(call, &results);
             ir.erase(function);
         }
