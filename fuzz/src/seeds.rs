@@ -75,7 +75,12 @@ pub fn bundle() -> Vec<Vec<u8>> {
 }
 
 pub fn flatbuffer() -> Vec<Vec<u8>> {
-    let export = |text: Vec<u8>| parse(&text).ok()?.to_tflite(&Default::default()).ok();
+    let export = |text: Vec<u8>| {
+        let mut options = tfmill::TfliteExportOptions::default();
+        options.stablehlo_ops = true;
+        options.debug_metadata = String::from_utf8_lossy(&text).contains(" loc(");
+        parse(&text).ok()?.to_tflite(&options).ok()
+    };
     let all = mlir_text().into_iter().chain(functions()).filter_map(export);
     all.filter(|file| file.len() <= LARGEST).collect()
 }
