@@ -1,5 +1,6 @@
 //! `tfmill convert`
 
+use crate::selection::Selection;
 use crate::terminal::{Failure, forgo_progress, inform, tell};
 use std::path::PathBuf;
 use std::time::Instant;
@@ -15,21 +16,8 @@ pub struct Args {
     /// The format to write
     #[arg(long, value_enum, default_value = "tflite")]
     to: Target,
-    /// Convert only this signature; may be repeated
-    #[arg(long = "signature", value_name = "KEY")]
-    signatures: Vec<String>,
-    /// The tags of the MetaGraph to convert
-    #[arg(long, value_delimiter = ',', value_name = "A,B")]
-    tags: Vec<String>,
-    /// Where to cut a GraphDef, or the order of a signature's inputs
-    #[arg(long, value_delimiter = ',', value_name = "A,B")]
-    inputs: Vec<String>,
-    /// The outputs to keep, in order
-    #[arg(long, value_delimiter = ',', value_name = "A,B")]
-    outputs: Vec<String>,
-    /// Pin an input's sizes, with -1 to leave one open; may be repeated
-    #[arg(long = "input-shape", value_name = "NAME=1,224,224,3", value_parser = parse_input_shape)]
-    input_shapes: Vec<(String, Vec<i64>)>,
+    #[command(flatten)]
+    selection: Selection,
     /// Keep ops that have no builtin as Select TF ops, which need the Flex delegate
     #[arg(long)]
     select_tf_ops: bool,
@@ -115,16 +103,6 @@ fn samples(argument: PathBuf) -> Samples {
     samples
 }
 
-pub fn parse_input_shape(text: &str) -> Result<(String, Vec<i64>), String> {
-    let (name, sizes) =
-        text.rsplit_once('=').ok_or("expected NAME=SIZES, such as image=1,224,224,3")?;
-    let size = |size: &str| {
-        let parsed = size.trim().parse().ok().filter(|&size| size >= -1);
-        parsed.ok_or(format!("'{size}' is neither a size nor -1"))
-    };
-    Ok((name.into(), sizes.split_terminator(',').map(size).collect::<Result<_, _>>()?))
-}
-
 /// All that the flags ask for, which is also what Python's `convert` does.
 pub fn execute(args: Args) -> Result<Summary, Failure> {
     let mut options = ConvertOptions::default();
@@ -134,11 +112,11 @@ pub fn execute(args: Args) -> Result<Summary, Failure> {
         Target::Graphdef => Format::GraphDef,
         Target::Stablehlo => Format::StableHlo,
     };
-    options.signatures = args.signatures;
-    options.tags = args.tags;
-    options.inputs = args.inputs;
-    options.outputs = args.outputs;
-    options.input_shapes = args.input_shapes;
+    options.signatures = args.selection.signatures;
+    options.tags = args.selection.tags;
+    options.inputs = args.selection.inputs;
+    options.outputs = args.selection.outputs;
+    options.input_shapes = args.selection.input_shapes;
     options.select_tf_ops = args.select_tf_ops;
     options.allow_custom_ops = args.allow_custom_ops;
     options.quantize = args.quantize.map(|mode| match mode {

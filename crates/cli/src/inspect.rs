@@ -1,6 +1,7 @@
 //! `tfmill inspect`
 
-use crate::convert::{parse_input_shape, size};
+use crate::convert::size;
+use crate::selection::Selection;
 use crate::terminal::{Failure, inform, printable, write_output};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
@@ -16,30 +17,17 @@ pub struct Args {
     /// Also write a page that shows the graph
     #[arg(long, value_name = "FILE.html")]
     html: Option<PathBuf>,
-    /// Look only at this signature; may be repeated
-    #[arg(long = "signature", value_name = "KEY")]
-    signatures: Vec<String>,
-    /// The tags of the MetaGraph to look at
-    #[arg(long, value_delimiter = ',', value_name = "A,B")]
-    tags: Vec<String>,
-    /// Where to cut a GraphDef
-    #[arg(long, value_delimiter = ',', value_name = "A,B")]
-    inputs: Vec<String>,
-    /// The outputs to keep
-    #[arg(long, value_delimiter = ',', value_name = "A,B")]
-    outputs: Vec<String>,
-    /// Pin an input's sizes, with -1 to leave one open; may be repeated
-    #[arg(long = "input-shape", value_name = "NAME=1,224,224,3", value_parser = parse_input_shape)]
-    input_shapes: Vec<(String, Vec<i64>)>,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 pub fn execute(args: Args) -> Result<Inspection, Failure> {
     let mut options = InspectOptions::default();
-    options.signatures = args.signatures;
-    options.tags = args.tags;
-    options.inputs = args.inputs;
-    options.outputs = args.outputs;
-    options.input_shapes = args.input_shapes;
+    options.signatures = args.selection.signatures;
+    options.tags = args.selection.tags;
+    options.inputs = args.selection.inputs;
+    options.outputs = args.selection.outputs;
+    options.input_shapes = args.selection.input_shapes;
     options.html = args.html;
     Ok(tfmill::inspect(&args.model, &options)?)
 }

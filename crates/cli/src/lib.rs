@@ -6,6 +6,7 @@ mod execute;
 mod help;
 mod inspect;
 mod opt;
+mod selection;
 mod supervise;
 mod terminal;
 mod tflite_convert;

@@ -8,7 +8,7 @@ mod quantize;
 pub(crate) mod read;
 mod report;
 mod summary;
-mod write;
+pub(crate) mod write;
 
 pub use options::{
     ConvertOptions, Format, IoType, PerTensor, Quantization, Rnn, RuntimeVersion, Samples, Target,
@@ -43,7 +43,7 @@ fn convert_file(model: &Path, output: &Path, options: &ConvertOptions) -> Result
         print_after: options.print_ir_after.clone(),
         print: PrintOptions { elide_constants_above: Some(64), ..PrintOptions::default() },
     };
-    let mut journal = report::Journal::new(&module.ir, options, [&source.path, output])?;
+    let mut journal = report::Journal::new(&module.ir, options);
     read::verifying(&checksums, || {
         summary.add(journal.run(&mut module, float, &run)?);
         if let Some(bits) = quantize::activation_bits(options) {

@@ -1,6 +1,6 @@
 //! What a model takes and gives, what it consists of, and whether it converts.
 
-use crate::convert::{pipelines, read};
+use crate::convert::{pipelines, read, write};
 use crate::{
     ConvertOptions, Error, Module, Pipeline, Port, RunOptions, Severity, Signature, Summary, job,
 };
@@ -166,7 +166,7 @@ fn inspect_file(path: &Path, options: InspectOptions) -> Result<Inspection, Erro
     let options =
         ConvertOptions { signatures, tags, inputs, outputs, input_shapes, ..Default::default() };
     let (source, mut read) = (Source::open(path).map_err(Error::new)?, Summary::default());
-    html.iter().try_for_each(|page| check_page_path("--html", page, &[&source.path]))?;
+    html.iter().try_for_each(|page| write::spare_inputs(Some(&source), &options, page))?;
     let (mut module, checksums) = read::model(&source, &options, &mut read)?;
     let mut notes = read.notes;
     let conversion = read::verifying(&checksums, || {
@@ -291,13 +291,4 @@ fn size_on_disk(source: &Source) -> u64 {
 pub(crate) fn file_name(path: &Path) -> String {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
     path.file_name().unwrap_or_default().to_string_lossy().into()
-}
-
-/// Fails if the page would replace one of `models`.
-pub(crate) fn check_page_path(flag: &str, page: &Path, models: &[&Path]) -> Result<(), Error> {
-    let resolve = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-    match models.iter().any(|model| resolve(model) == resolve(page)) {
-        true => Err(Error::new(format!("{flag} names {}, which is the model", page.display()))),
-        false => Ok(()),
-    }
 }

@@ -2,7 +2,7 @@
 
 use super::{ConvertOptions, Format, Signature, Summary, calibrate};
 use crate::execute::layers::Trace;
-use crate::inspect::{check_page_path, file_name, format_in_words, survey, unfold};
+use crate::inspect::{file_name, format_in_words, survey, unfold};
 use crate::{Error, Module, Pipeline, Report, RunOptions, job};
 use std::collections::HashMap;
 use std::path::Path;
@@ -25,16 +25,14 @@ pub(super) struct Journal<'a> {
 }
 
 impl<'a> Journal<'a> {
-    /// `files` are those that the report must not replace.
-    pub fn new(ir: &Ir, options: &'a ConvertOptions, files: [&Path; 2]) -> Result<Self, Error> {
+    pub fn new(ir: &Ir, options: &'a ConvertOptions) -> Self {
         let mut journal =
             Journal { options, counts: Vec::new(), original: None, float: None, result: None };
-        if let Some(page) = &options.report {
-            check_page_path("--report", page, &files)?;
+        if options.report.is_some() {
             journal.count("read", ir);
             journal.original = Some(ir.clone());
         }
-        Ok(journal)
+        journal
     }
 
     fn count(&mut self, step: Name, ir: &Ir) {

@@ -18,17 +18,33 @@ pub(super) fn check_destination(
     options: &ConvertOptions,
 ) -> Result<(), Error> {
     use tfmill_formats::Format as Given;
-    let model = match (source.format, options.format) {
+    let is_new_version = matches!(
+        (source.format, options.format),
         (Given::Tflite, Format::Tflite)
-        | (Given::GraphDef(_), Format::GraphDef)
-        | (Given::MlirText, Format::Mlir | Format::StableHlo) => Vec::new(),
-        (Given::SavedModel(_), _) => {
-            vec![source.path.clone(), source.folder().join("variables")]
+            | (Given::GraphDef(_), Format::GraphDef)
+            | (Given::MlirText, Format::Mlir | Format::StableHlo)
+    );
+    if let Some(page) = &options.report {
+        let resolve = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        if resolve(page) == resolve(output) {
+            return Err(Error::new(format!("--report names the output, {}", page.display())));
         }
-        _ => vec![source.path.clone()],
-    };
+        spare_inputs(Some(source), options, page)?;
+    }
+    spare_inputs(Some(source).filter(|_| !is_new_version), options, output)
+}
+
+/// Refuses a file that is part of `model` or holds samples.
+pub(crate) fn spare_inputs(
+    model: Option<&tfmill_tf_io::Source>,
+    options: &ConvertOptions,
+    file: &Path,
+) -> Result<(), Error> {
+    let saved = model.filter(|it| matches!(it.format, tfmill_formats::Format::SavedModel(_)));
+    let variables = saved.map(|it| it.folder().join("variables"));
     let samples = options.calibration.iter().map(|samples| &samples.file);
-    crate::output::spare(model.iter().chain(samples).map(|path| path.as_path()), output)
+    let inputs = model.map(|it| &it.path).into_iter().chain(&variables).chain(samples);
+    crate::output::spare(inputs.map(|path| path.as_path()), file)
 }
 
 pub(super) fn model(

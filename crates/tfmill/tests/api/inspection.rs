@@ -73,6 +73,6 @@ fn a_page_never_replaces_a_model() {
     let (before, mut looking) = (std::fs::read(&file).unwrap(), InspectOptions::default());
     (options.report, looking.html) = (Some(file.clone()), Some(file.clone()));
     assert!(tfmill::convert(&model, &file, &options).unwrap_err().to_string().contains("--report"));
-    assert!(tfmill::inspect(&file, &looking).unwrap_err().to_string().contains("--html"));
+    assert!(tfmill::inspect(&file, &looking).unwrap_err().to_string().contains("is read as input"));
     assert_eq!(std::fs::read(&file).unwrap(), before);
 }
