@@ -1,4 +1,4 @@
-"""Holds the time for a tenfold input against that for the plain one."""
+"""Holds the time for a tenfold input against that for the plain one, and bounds the memory."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import large_modules, registry
+from .bench import timed
 from .case import Case
 from .check import command
 
@@ -22,6 +23,7 @@ MODELS = [
     ("scale/weights_50mb", "scale/weights_500mb"),
 ]
 OPS = (2_000, 20_000)
+HEAVY, MOST_MEGABYTES = ("scale/weights_500mb", "huge/weights_2500mb"), 300
 
 
 def fastest(argv: list[str], output: Path) -> float:
@@ -34,13 +36,14 @@ def fastest(argv: list[str], output: Path) -> float:
     return min(seconds)
 
 
+def conversion(tool: Path, name: str, output: Path) -> list[str]:
+    folder = registry.build(name, False)
+    return command(tool, folder, Case.load(folder), "float", output)
+
+
 def pairs(tool: Path, output: Path) -> Iterator[tuple[str, list[list[str]]]]:
     for names in MODELS:
-        folders = [registry.build(name, False) for name in names]
-        yield (
-            f"convert {names[1]}",
-            [command(tool, folder, Case.load(folder), "float", output) for folder in folders],
-        )
+        yield f"convert {names[1]}", [conversion(tool, name, output) for name in names]
     for generate, passes in large_modules.PIPELINES:
         files = [output.with_name(f"{count}.mlir") for count in OPS]
         for file, count in zip(files, OPS, strict=True):
@@ -61,5 +64,7 @@ def check_growth(tool: Path) -> bool:
             small, large = (fastest(argv, output) for argv in commands)
             ratios.append(large / small)
             print(f"{1e3 * small:8.1f}{1e3 * large:9.1f}{ratios[-1]:6.1f}x  {name}", flush=True)
+        peaks = [timed(conversion(tool, name, output), 1).megabytes for name in HEAVY]
+    print(*(f"{name}: {peak:.0f} MB" for name, peak in zip(HEAVY, peaks, strict=True)), sep="\n")
     print(f"{sum(ratio <= LIMIT for ratio in ratios)} of {len(ratios)} within {LIMIT}x")
-    return max(ratios) <= LIMIT
+    return max(ratios) <= LIMIT and max(peaks) <= MOST_MEGABYTES

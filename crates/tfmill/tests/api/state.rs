@@ -91,6 +91,7 @@ fn a_loop_needs_no_floats_even_if_it_comes_from_a_tflite_file() {
         options.input = Some(model.path("one.npz"));
         let found = tfmill::verify(model.path("model"), model.path("model.tflite"), &options);
         assert!(found.unwrap().outputs[0].rms < 0.05);
-        tfmill::convert(model.path("model"), model.path("model"), &Default::default()).unwrap();
+        tfmill::convert(model.path("model"), model.path("float"), &Default::default()).unwrap();
+        std::fs::rename(model.path("float"), model.path("model")).unwrap();
     }
 }
