@@ -9,9 +9,6 @@ from pathlib import Path
 
 import pytest
 
-# These build in release mode, or run this test.
-SET_UP = {"pip install .", "scripts/test"}
-
 
 @pytest.fixture
 def checkout(root, tmp_path):
@@ -22,11 +19,12 @@ def checkout(root, tmp_path):
 def test_the_readmes_commands(root, checkout):
     prose = re.sub(r"```.*?```", "", (root / "README.md").read_text(), flags=re.S)
     lines = [line.split("#")[0].strip() for line in re.findall(r"^    (\S.*)", prose, re.M)]
-    assert {line for line in lines if not line.startswith("tfmill ")} == SET_UP
+    # That would be this test again, and cargo would build the installed command a second time.
+    lines.remove("scripts/test")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for line in lines:
-        if line not in SET_UP:
-            subprocess.run(line, shell=True, check=True, cwd=checkout, env={"PATH": path})
+        command = line.replace("cargo run --release --", "tfmill")
+        subprocess.run(command, shell=True, check=True, cwd=checkout, env={"PATH": path})
     assert (checkout / "model.tflite").read_bytes()[4:8] == b"TFL3"
 
 
