@@ -4,7 +4,10 @@ use crate::selection::Selection;
 use crate::terminal::{Failure, forgo_progress, inform, tell};
 use std::path::PathBuf;
 use std::time::Instant;
-use tfmill::{ConvertOptions, Format, IoType, PerTensor, Port, Quantization, Samples, Summary};
+use tfmill::{
+    ConvertOptions, Format, IoType, PerTensor, Port, Quantization, Rnn, RuntimeVersion, Samples,
+    Summary, Target,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,9 +18,21 @@ pub struct Args {
     output: PathBuf,
     /// The format to write
     #[arg(long, value_enum, default_value = "tflite")]
-    to: Target,
+    to: Output,
     #[command(flatten)]
     selection: Selection,
+    /// Pin the leading size of every input
+    #[arg(long, value_name = "N")]
+    batch_size: Option<u32>,
+    /// Make the file for this consumer, and name the ops that it cannot run
+    #[arg(long, value_enum)]
+    target: Option<Device>,
+    /// Use only what this version of the runtime can load
+    #[arg(long, value_name = "X.Y", value_parser = parse_version)]
+    max_runtime_version: Option<RuntimeVersion>,
+    /// The form of recurrent layers
+    #[arg(long, value_enum, value_name = "FORM", default_value = "loop")]
+    rnn: Recurrence,
     /// Keep ops that have no builtin as Select TF ops, which need the Flex delegate
     #[arg(long)]
     select_tf_ops: bool,
@@ -63,11 +78,26 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Target {
+enum Output {
     Tflite,
     Mlir,
     Graphdef,
     Stablehlo,
+    C,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Device {
+    Micro,
+    Edgetpu,
+    Gpu,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Recurrence {
+    Loop,
+    Fused,
+    Unrolled,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -103,14 +133,31 @@ fn samples(argument: PathBuf) -> Samples {
     samples
 }
 
+fn parse_version(text: &str) -> Result<RuntimeVersion, &'static str> {
+    text.parse().map_err(|_| "expected a version such as 2.14")
+}
+
 /// All that the flags ask for, which is also what Python's `convert` does.
 pub fn execute(args: Args) -> Result<Summary, Failure> {
     let mut options = ConvertOptions::default();
     options.format = match args.to {
-        Target::Tflite => Format::Tflite,
-        Target::Mlir => Format::Mlir,
-        Target::Graphdef => Format::GraphDef,
-        Target::Stablehlo => Format::StableHlo,
+        Output::Tflite => Format::Tflite,
+        Output::Mlir => Format::Mlir,
+        Output::Graphdef => Format::GraphDef,
+        Output::Stablehlo => Format::StableHlo,
+        Output::C => Format::C,
+    };
+    options.batch_size = args.batch_size;
+    options.target = args.target.map(|device| match device {
+        Device::Micro => Target::Micro,
+        Device::Edgetpu => Target::EdgeTpu,
+        Device::Gpu => Target::Gpu,
+    });
+    options.max_runtime_version = args.max_runtime_version;
+    options.rnn = match args.rnn {
+        Recurrence::Loop => Rnn::Loop,
+        Recurrence::Fused => Rnn::Fused,
+        Recurrence::Unrolled => Rnn::Unrolled,
     };
     options.signatures = args.selection.signatures;
     options.tags = args.selection.tags;
@@ -180,6 +227,8 @@ pub fn size(bytes: u64) -> String {
 
 fn details(summary: &Summary) -> Vec<String> {
     let mut lines = summary.notes.clone();
+    let peak = |bytes| format!("peak activation memory: {}", size(bytes));
+    lines.extend(summary.peak_activation_bytes.map(peak));
     let mut list = |label: String, items: Vec<String>, fewest: usize| {
         lines.extend((items.len() >= fewest).then(|| format!("{label}: {}", items.join(", "))));
     };

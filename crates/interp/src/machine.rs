@@ -120,6 +120,11 @@ impl Interpreter {
         tensors.ok_or_else(|| "an output is not a plain tensor".into())
     }
 
+    /// Has each fused LSTM start a new sequence. Gives the largest magnitude that its cell had.
+    pub fn reset_lstms(&mut self) -> Vec<(Op, f32)> {
+        self.memory.recurrent.take().into_iter().map(|(op, state)| (op, state.peak)).collect()
+    }
+
     fn start(&mut self, function: Op, inputs: &[Tensor], observe: Observer) -> Result<Vec<Datum>> {
         for initializer in std::mem::take(&mut self.initializers) {
             self.call(initializer, Vec::new(), observe)?;

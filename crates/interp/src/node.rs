@@ -56,9 +56,16 @@ impl AsRef<[u8]> for Aligned {
 pub struct Memory {
     pub filters: RefCell<FxHashMap<Op, Rc<Filter>>>,
     pub taps: RefCell<FxHashMap<Op, Rc<Taps>>>,
-    /// The hidden and the cell state of recurrent layers.
-    pub recurrent: RefCell<FxHashMap<Op, [Vec<f32>; 2]>>,
+    pub recurrent: RefCell<FxHashMap<Op, LstmState>>,
     pub noise: Cell<u64>,
+}
+
+#[derive(Default)]
+pub struct LstmState {
+    pub hidden: Vec<f32>,
+    pub cell: Vec<f32>,
+    /// The largest magnitude that the cell has had.
+    pub peak: f32,
 }
 
 /// Dereferences to the [`Query`] that knows the operands.

@@ -7,6 +7,7 @@ use crate::carriers::Carrier;
 use crate::constants::constant_ranges;
 use crate::groups::Groups;
 use crate::prepare::STATS;
+use crate::recurrent::{CELL_PEAK, LSTM};
 use crate::roles::{Role, SAFE_DIVISOR, is_real, real_operands, real_results, role};
 use crate::round_trip::{intercept, source};
 use histogram::Histogram;
@@ -25,6 +26,8 @@ pub struct Calibration {
     lowest_peaks: FxHashMap<Value, f32>,
     /// For divisors: the smallest and the largest element.
     divisors: FxHashMap<Value, (f32, f32)>,
+    /// For fused LSTMs: the largest magnitude of the cell state.
+    cell_peaks: FxHashMap<Op, f32>,
 }
 
 impl Calibration {
@@ -55,6 +58,11 @@ impl Calibration {
         }
     }
 
+    pub fn observe_cell(&mut self, lstm: Op, peak: f32) {
+        let largest = self.cell_peaks.entry(lstm).or_default();
+        *largest = largest.max(peak);
+    }
+
     /// Records a range after each value that training gave none, for activations of `bits` bits,
     /// and the mean input on each layer.
     pub fn annotate(mut self, ir: &mut Ir, bits: u32) {
@@ -74,6 +82,7 @@ impl Calibration {
                 ir.set_attr(op, SAFE_DIVISOR, true);
             }
         }
+        self.cell_peaks.iter().for_each(|(&op, &peak)| ir.set_attr(op, CELL_PEAK, peak));
         let (mut carriers, mut dictated) = (Carrier::all(ir), FxHashMap::default());
         carriers.retain(|carrier| {
             let Some(range) = carrier.fixed_range(ir, bits) else { return true };
@@ -86,7 +95,10 @@ impl Calibration {
         let mut merged = FxHashMap::<Value, Histogram>::default();
         for &value in &values {
             let Some(mut own) = self.histograms.remove(&value) else { continue };
-            if !is_only_picked_from(ir, value) {
+            if ir.defined_by(value, LSTM).is_some() {
+                // It reads all of its own results again, whatever its users make of them.
+                merged.entry(groups.root(value)).or_default().merge(&own);
+            } else if !is_only_picked_from(ir, value) {
                 own.clamp(self.range_that_matters(ir, value, bits));
                 own.cover(table_behind(ir, value));
                 merged.entry(groups.root(value)).or_default().merge(&own);

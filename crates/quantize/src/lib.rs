@@ -16,6 +16,7 @@ mod integer_forms;
 mod keep_float;
 mod per_tensor;
 mod prepare;
+mod recurrent;
 mod roles;
 mod round_trip;
 mod state;
@@ -31,8 +32,9 @@ pub use integer_forms::PREFER_INTEGER_KERNELS;
 pub use keep_float::{KEEP_FLOAT, float_ops};
 pub use per_tensor::MARK_PER_TENSOR;
 pub use prepare::PREPARE_QUANTIZE;
+pub use recurrent::QUANTIZE_LSTM;
 pub use state::QUANTIZE_VARIABLES;
-pub use tidy::POST_QUANTIZE;
+pub use tidy::{POST_QUANTIZE, REMOVE_ROUND_TRIPS};
 pub use weights::PREPARE_DYNAMIC_RANGE;
 
 /// Every pass of this crate.
@@ -52,5 +54,6 @@ pub static PASSES: &[&tfmill_rewrite::Pass] = &[
     &PREPARE_QUANTIZE,
     &QUANTIZE,
     &QUANTIZE_VARIABLES,
-    &tidy::REMOVE_ROUND_TRIPS,
+    &QUANTIZE_LSTM,
+    &REMOVE_ROUND_TRIPS,
 ];

@@ -2,6 +2,7 @@
 
 mod boundary;
 mod calibrate;
+mod device;
 mod options;
 pub(crate) mod pipelines;
 mod quantize;
@@ -30,14 +31,18 @@ pub fn convert(
 
 fn convert_file(model: &Path, output: &Path, options: &ConvertOptions) -> Result<Summary, Error> {
     quantize::check_options(options)?;
+    device::check_options(options)?;
     let source = tfmill_tf_io::Source::open(model).map_err(Error::new)?;
     write::check_destination(&source, output, options)?;
-    let float =
-        pipelines::for_options(options, &source).followed_by(quantize::preparation(options));
-    let quantized = quantize::pipeline(options);
+    let float = pipelines::for_options(options, &source)
+        .followed_by(device::preparation(options))
+        .followed_by(quantize::preparation(options));
+    let quantized = quantize::pipeline(options).followed_by(device::completion(options));
     check_pass_names(&float.clone().followed_by(quantized.clone()), &options.print_ir_after)?;
     let mut summary = Summary::default();
     let (mut module, checksums) = read::model(&source, options, &mut summary)?;
+    device::pin_batch(&mut module.ir, options, &mut summary)?;
+    device::check_inputs(&module.ir, options)?;
     let run = RunOptions {
         verify_each: cfg!(debug_assertions),
         print_after: options.print_ir_after.clone(),
@@ -56,6 +61,7 @@ fn convert_file(model: &Path, output: &Path, options: &ConvertOptions) -> Result
         Ok(())
     })?;
     quantize::account(&module, options, &mut summary)?;
+    device::account(&module.ir, options, &mut summary);
     summary.signatures = Signature::all(&module.ir);
     [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_flow::escape::foreign_ops(&module.ir);
     journal.keep_result(&module.ir);

@@ -1,6 +1,6 @@
 //! The fused LSTM, in the plain form that Keras has: no peepholes, projection or normalization.
 
-use crate::node::{Floats, Node};
+use crate::node::{Floats, LstmState, Node};
 use tfmill_ir::{Tensor, require};
 use tfmill_kernels::movement;
 use tfmill_nn::{Bounds, Filter, Finish, Function, Taps};
@@ -33,7 +33,7 @@ pub fn lstm(n: &Node) -> Option<Tensor> {
     };
     let clip = n.get("cell_clip").filter(|&clip| clip > 0.0).unwrap_or(f32::INFINITY);
     let mut states = n.memory.recurrent.borrow_mut();
-    let [hidden, cell] = states.entry(n.op).or_default();
+    let LstmState { hidden, cell, peak } = states.entry(n.op).or_default();
     hidden.resize(batch * units, 0.0);
     cell.resize(batch * units, 0.0);
     let (finish, mut output) = (Finish { bias: &bias, bounds: Bounds::NONE }, Vec::new());
@@ -47,6 +47,7 @@ pub fn lstm(n: &Node) -> Option<Tensor> {
         for (at, cell) in cell.iter_mut().enumerate() {
             *cell = (*cell * open[place(at, 1)] + open[place(at, 0)] * fresh[place(at, 2)])
                 .clamp(-clip, clip);
+            *peak = peak.max(cell.abs());
         }
         let shown = tfmill_nn::map(activation, cell).into_iter().enumerate();
         *hidden = shown.map(|(at, shown)| shown * open[place(at, 3)]).collect();

@@ -35,16 +35,6 @@ pub(super) fn calibrate(ir: &mut Ir, options: &ConvertOptions, bits: u32) -> Res
     }
     let (mut interpreter, mut calibration) =
         (Interpreter::new(ir, job::is_cancelled), Calibration::default());
-    let mut observe = |value, tensor: &Tensor| {
-        if let Some(elements) = Floats::of(tensor) {
-            calibration.observe(
-                ir,
-                value,
-                &elements,
-                tensor.shape().last().map_or(1, |&width| width),
-            );
-        }
-    };
     let runs = work
         .iter()
         .flat_map(|(function, batches)| (0..batches.count).map(move |at| (*function, batches, at)));
@@ -54,6 +44,16 @@ pub(super) fn calibrate(ir: &mut Ir, options: &ConvertOptions, bits: u32) -> Res
         if options.progress {
             show_progress(done, total);
         }
+        let mut observe = |value, tensor: &Tensor| {
+            if let Some(elements) = Floats::of(tensor) {
+                calibration.observe(
+                    ir,
+                    value,
+                    &elements,
+                    tensor.shape().last().map_or(1, |&width| width),
+                );
+            }
+        };
         let outcome = batches.get(index).and_then(|inputs| {
             interpreter.observe(function, &inputs, &mut observe).map_err(|mut fault| {
                 fault.message += &format!(" (while calibrating with sample {index})");
@@ -64,6 +64,10 @@ pub(super) fn calibrate(ir: &mut Ir, options: &ConvertOptions, bits: u32) -> Res
             let _ = write!(std::io::stderr(), "\r\x1b[K");
         }
         outcome?;
+        interpreter
+            .reset_lstms()
+            .into_iter()
+            .for_each(|(op, peak)| calibration.observe_cell(op, peak));
     }
     calibration.annotate(ir, bits);
     Ok(())

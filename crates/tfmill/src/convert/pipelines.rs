@@ -1,6 +1,6 @@
 //! The passes between reading and writing.
 
-use super::{ConvertOptions, Format};
+use super::{ConvertOptions, Format, Rnn};
 use std::path::Path;
 use tfmill_hlo_io::call_module;
 use tfmill_hlo_passes::UNFUSE_BATCH_NORM;
@@ -24,7 +24,9 @@ pub(crate) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
         // Its control flow and state have their final form, which the passes on `tf` would undo.
         Format::Tflite | Format::C if source.format == tfmill_formats::Format::Tflite => {
             let is_calibrated = super::quantize::activation_bits(options).is_some();
-            if is_calibrated { inline_subgraphs() } else { Pipeline::default() }
+            let opens = is_calibrated || options.rnn != Rnn::Loop;
+            if opens { inline_subgraphs() } else { Pipeline::default() }
+                .then_if(is_pinned(options), &[&SHAPE_INFERENCE, &CANONICALIZE, &SHAPE_INFERENCE])
                 .followed_by(optimize())
                 .then(&[&control::AVOID_FLOW_FAULTS])
         }
@@ -37,9 +39,15 @@ pub(crate) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
         Format::Tflite | Format::C => freeze(folder)
             .followed_by(open_xla_modules())
             .followed_by(composites(options))
+            // A loop states the open sizes that it was traced with, which may now be known.
+            .then_if(is_pinned(options), &[&DROP_WHILE_SHAPE_INVARIANT])
             // The user is to learn of every op that blocks the conversion, whatever else does.
             .followed_by(lower(options, folder).despite_failure()),
     }
+}
+
+fn is_pinned(options: &ConvertOptions) -> bool {
+    options.batch_size.is_some() || options.target.is_some() || !options.input_shapes.is_empty()
 }
 
 /// The least that the interpreter needs: no graphs, and products in place of Einsum.
@@ -200,7 +208,7 @@ fn decompose() -> Pipeline {
         .only_if(|ir| ir.descendants(ir.module()).into_iter().any(|op| ir.dialect_name(op) == "tf"))
 }
 
-fn optimize() -> Pipeline {
+pub(super) fn optimize() -> Pipeline {
     Pipeline::of(&[&CSE, &tfl::SIMPLIFY_SHAPES, &tfl::OPTIMIZE_BROADCAST_LIKE, &tfl::OPTIMIZE])
         .then(&[&CSE, &tfl::SIMPLIFY_SHAPES, &tfl::OPTIMIZE_BATCH_MATMUL, &tfl::PUSH_TRANSPOSE])
         .then(&[&tfl::OPTIMIZE, &CSE])

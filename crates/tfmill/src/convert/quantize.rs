@@ -1,6 +1,6 @@
 //! Quantizing a converted model.
 
-use super::{ConvertOptions, Format, IoType, PerTensor, Quantization, Signature, Summary};
+use super::{ConvertOptions, Format, IoType, PerTensor, Quantization, Signature, Summary, Target};
 use crate::{Error, Module};
 use std::collections::BTreeMap;
 use tfmill_ir::{Ir, Type};
@@ -60,10 +60,13 @@ pub(super) fn preparation(options: &ConvertOptions) -> Pipeline {
         pipeline.then_with(&quantize::KEEP_FLOAT, &[("nodes", nodes)])
     };
     let kept = options.keep_float.iter().fold(Pipeline::default(), keep);
-    let kept = options.per_tensor.into_iter().fold(kept, |kept, layers| {
-        let dense_only = (layers == PerTensor::Dense).to_string();
-        kept.then_with(&quantize::MARK_PER_TENSOR, &[("dense-only", &dense_only)])
-    });
+    let kept = options.per_tensor.into_iter().chain(super::device::per_tensor(options)).fold(
+        kept,
+        |kept, layers| {
+            let dense_only = (layers == PerTensor::Dense).to_string();
+            kept.then_with(&quantize::MARK_PER_TENSOR, &[("dense-only", &dense_only)])
+        },
+    );
     activation_bits(options).into_iter().fold(kept, |kept, bits| {
         kept.then_with(
             &quantize::PREFER_INTEGER_KERNELS,
@@ -77,14 +80,17 @@ pub(super) fn preparation(options: &ConvertOptions) -> Pipeline {
 
 /// What follows calibration.
 pub(super) fn pipeline(options: &ConvertOptions) -> Pipeline {
+    // Micro has no kernels for integer weights on float inputs.
+    let none = [("min-elements-for-weights", &*usize::MAX.to_string())];
+    let leftovers = weights(if options.target == Some(Target::Micro) { &none } else { &[] });
     match options.quantize {
         None => Pipeline::default(),
         Some(Quantization::Dynamic) => weights(&[]),
         Some(Quantization::Fp16) => weights(&[("enable-float16-quantization", "true")]),
         Some(Quantization::Int4) => weights(&[("weight-bits", "4")]),
         // The layers that stay in float still have their weights shrunk.
-        Some(Quantization::Int8) => activations("8", options).followed_by(weights(&[])),
-        Some(Quantization::Int16x8) => activations("16", options).followed_by(weights(&[])),
+        Some(Quantization::Int8) => activations("8", options).followed_by(leftovers),
+        Some(Quantization::Int16x8) => activations("16", options).followed_by(leftovers),
     }
 }
 
@@ -111,7 +117,8 @@ fn activations(bits: &str, options: &ConvertOptions) -> Pipeline {
     });
     Pipeline::default()
         .then_with(&quantize::PREPARE_QUANTIZE, &scheme)
-        .then(&[&quantize::CORRECT_BIASES, &quantize::QUANTIZE, &quantize::QUANTIZE_VARIABLES])
+        .then(&[&quantize::CORRECT_BIASES, &quantize::QUANTIZE_LSTM])
+        .then(&[&quantize::QUANTIZE, &quantize::QUANTIZE_VARIABLES])
         .then_with(&quantize::MODIFY_IO_NODES, &[("test-io-types", &boundary.join(","))])
         .then_with(&quantize::POST_QUANTIZE, &[("emit-quant-adaptor-ops", "true")])
 }

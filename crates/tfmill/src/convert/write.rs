@@ -8,6 +8,7 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 use tfmill_formats::Message;
 use tfmill_ir::{Op, Traits};
+use tfmill_targets::CSource;
 use tfmill_tf_io::{Entry, ExportOptions};
 use tfmill_tflite_io::{Layout, Placement};
 
@@ -54,7 +55,11 @@ pub(super) fn model(
     summary: &mut Summary,
 ) -> Result<(), Error> {
     match options.format {
-        Format::Tflite | Format::C => tflite(module, path, summary),
+        Format::Tflite => {
+            let layout = flatbuffer(module, summary)?;
+            replace_file(path, |file| layout.write_to(file))
+        }
+        Format::C => c_source(module, path, summary),
         Format::GraphDef => graphdef(module, path, summary),
         Format::StableHlo => stablehlo(module, path, summary),
         Format::Mlir => {
@@ -68,12 +73,39 @@ pub(super) fn model(
     }
 }
 
-fn tflite(module: &Module, path: &Path, summary: &mut Summary) -> Result<(), Error> {
+fn flatbuffer(module: &Module, summary: &mut Summary) -> Result<Layout, Error> {
     let model = tfmill_tflite_io::export(&module.ir).map_err(|fault| Error::of(vec![fault]))?;
     summary.operators = model.subgraphs.iter().map(|graph| graph.operators.len()).sum();
     let layout = Layout::new(model, Placement::Vectors);
     summary.bytes = layout.size();
-    replace_file(path, |file| layout.write_to(file))
+    Ok(layout)
+}
+
+fn c_source(module: &Module, path: &Path, summary: &mut Summary) -> Result<(), Error> {
+    let header = path.with_extension("h");
+    let name = header.file_name().and_then(|name| name.to_str());
+    let is_quotable = |name: &&str| !name.contains(['"', '\\', '\n']);
+    let Some(name) = name.filter(is_quotable).filter(|_| header != path) else {
+        return Err(Error::new(format!(
+            "--to c: give -o a source file such as model.c, not {}; the header goes beside it",
+            path.display()
+        )));
+    };
+    let bytes = flatbuffer(module, summary)?.to_bytes().map_err(Error::new)?;
+    let source = CSource::new(&module.ir, name.trim_end_matches(".h"));
+    // The header is written first, but only once the larger file is ready to take its place.
+    replace_file(path, |file| {
+        let mut out = BufWriter::new(file);
+        source.write_array(name, &bytes, &mut out)?;
+        out.flush()?;
+        write_file(&header, source.header(bytes.len()).as_bytes()).map_err(std::io::Error::other)
+    })?;
+    summary.notes.push(format!("header: {}", header.display()));
+    if !source.lacking.is_empty() {
+        let ops = Vec::from_iter(source.lacking).join(", ");
+        summary.notes.push(format!("TFLite Micro has no kernel for {ops}; see --target micro"));
+    }
+    Ok(())
 }
 
 fn stablehlo(module: &mut Module, path: &Path, summary: &mut Summary) -> Result<(), Error> {

@@ -152,7 +152,7 @@ impl Arrays {
 }
 
 /// The array with a first axis that counts runs. Samples without a batch axis, or with one of
-/// another size, are put in batches.
+/// another size, are put in batches, of which the first samples fill up the last.
 fn by_runs(array: &Tensor, ty: Type) -> Option<Tensor> {
     let (&count, sample) = array.shape().split_first()?;
     let fits = |shape: &[usize]| {
@@ -165,8 +165,16 @@ fn by_runs(array: &Tensor, ty: Type) -> Option<Tensor> {
     }
     let batch = ty.dim(0).unwrap_or(1) as usize;
     let batched = |count: usize, item: &[usize]| {
-        let shape = [&[count.checked_div(batch)?, batch], item].concat();
-        array.reshape(&shape).ok().filter(|_| fits(&shape[1..]))
+        tfmill_ir::require!(batch > 0 && fits(&[&[batch], item].concat()));
+        let runs = count.div_ceil(batch);
+        let mut items = array.reshape(&[&[count], item].concat()).ok()?;
+        if runs * batch > count {
+            let rounds = (runs * batch).div_ceil(count);
+            items = items.broadcast_to(&[&[rounds], items.shape()].concat()).ok()?;
+            items = items.reshape(&[&[rounds * count], item].concat()).ok()?;
+            items = items.slice_axis(0, Span::new(0, runs * batch)).ok()?;
+        }
+        items.reshape(&[&[runs, batch], item].concat()).ok()
     };
     batched(count, sample).or_else(|| {
         let (&items, item) = sample.split_first()?;

@@ -170,6 +170,7 @@ fn compare_signature(
         original.interpreter.run(twin, &given.collect::<Vec<_>>(), observe).map_err(fail)?;
     let observe = &mut |value, tensor: &Tensor| trace.compare(&converted.ir, value, tensor);
     let outputs = converted.interpreter.run(function, inputs, observe).map_err(fail)?;
+    converted.interpreter.reset_lstms();
     let places = counterparts(&signature.outputs, &model.outputs)?;
     for (index, (port, at)) in signature.outputs.iter().zip(places).enumerate() {
         let Distance { max, rms } = distance(&outputs[index], &expected[at]);

@@ -1,0 +1,103 @@
+//! `tfl-fit-target`: rewrites the ops that the consumer lacks into ones that it has.
+
+use crate::consumer::{Consumer, RUNTIME, TARGET};
+use crate::table::is_operator;
+use crate::{Target, forms};
+use tfmill_ir::{Builder, Ir, Name, Op, OpState, Result};
+use tfmill_rewrite::{Outcome, Pass, PassOption, Rule, Run, Sealed, fold};
+use tfmill_tfl::check_runtime;
+
+pub static FIT: Pass = Pass::on_functions(
+    "tfl-fit-target",
+    "Rewrites the ops that a target or an older runtime lacks into ones that it has",
+    fit,
+)
+.options(&[
+    TARGET,
+    RUNTIME,
+    PassOption::new(
+        "before-quantization",
+        "false",
+        "Count floats as the integers that they will be",
+    ),
+]);
+
+fn fit(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+    let mut fitter = Fitter {
+        consumer: Consumer::of(&run.options)?,
+        is_to_be_quantized: run.options.flag("before-quantization")?,
+        applying: Vec::new(),
+    };
+    // Users come first, so that a rule may swallow the ops before its own.
+    for op in ir.descendants(function).into_iter().rev() {
+        let is_sealed = |parent| ir.def(parent).interface::<Sealed>().is_some();
+        if !ir.is_erased(op) && !ir.parent(op).is_some_and(is_sealed) {
+            fitter.settle(ir, op);
+        }
+    }
+    Ok(())
+}
+
+struct Fitter {
+    consumer: Consumer,
+    is_to_be_quantized: bool,
+    /// No rule is applied to what it has made itself, so the search ends.
+    applying: Vec<Name>,
+}
+
+impl Fitter {
+    /// Whether `op` is, or has now become, something that the consumer runs.
+    fn settle(&mut self, ir: &mut Ir, op: Op) -> bool {
+        if ir.is_dead(op) {
+            ir.erase(op);
+            return true;
+        }
+        let is_new = !self.applying.is_empty();
+        // A reshape between two rewritten ops merges with the next, whatever its own rank.
+        if !is_operator(ir, op) || (is_new && ir.is(op, "tfl.reshape")) {
+            return true;
+        }
+        let is_taken = self.consumer.takes(ir, op, self.is_to_be_quantized)
+            && (!is_new || check_runtime(ir, op).is_ok());
+        let name = ir.name(op);
+        let is_avoided = |target: &Target| (target.avoids)(ir, op, self.is_to_be_quantized);
+        if is_taken && !self.consumer.target.is_some_and(is_avoided) {
+            return true;
+        }
+        let mut rules = forms::all(self.is_to_be_quantized)
+            .filter(|rule| rule.roots.is_empty() || rule.roots.contains(&name));
+        rules.any(|rule| self.attempt(ir, op, rule)) || is_taken
+    }
+
+    /// Replaces `op` by what the rule makes, if all of that can be settled in turn.
+    fn attempt(&mut self, ir: &mut Ir, op: Op, rule: &Rule) -> bool {
+        if self.applying.contains(&rule.name) {
+            return false;
+        }
+        let first_new = ir.op_capacity();
+        let made = |ir: &Ir| -> Vec<Op> {
+            let earlier = std::iter::successors(ir.previous(op), |&op| ir.previous(op));
+            earlier.take_while(|made| made.index() >= first_new).collect()
+        };
+        if let Some(Outcome::Replace(values)) = (rule.apply)(&mut Builder::before(ir, op), op)
+            && ir.types(&values) == ir.result_types(op)
+        {
+            // It follows the replacement through further rewrites.
+            let keeper = Builder::before(ir, op).build(OpState::of(KEEPER, &values).results(&[]));
+            made(ir).into_iter().rev().for_each(|new| _ = fold(ir, new));
+            self.applying.push(rule.name);
+            let fits = made(ir).into_iter().all(|new| new == keeper || self.settle(ir, new));
+            self.applying.pop();
+            if fits {
+                let values = ir.operands(keeper).to_vec();
+                ir.erase(keeper);
+                ir.replace(op, &values);
+                return true;
+            }
+        }
+        made(ir).into_iter().for_each(|abandoned| ir.erase(abandoned));
+        false
+    }
+}
+
+const KEEPER: Name = "tfl.yield";

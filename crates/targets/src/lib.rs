@@ -1,0 +1,29 @@
+//! Internal to tfmill: files for consumers that take less than LiteRT does on a CPU.
+//!
+//! A [`Target`] is a table of kernels. [`FIT`] rewrites each op that the table lacks by the first
+//! rule under `forms` whose result it has, and [`CHECK`] names what is left.
+
+mod c_source;
+mod check;
+mod consumer;
+mod edge_tpu;
+mod emit;
+mod fit;
+mod forms;
+mod gpu;
+mod memory;
+mod micro;
+mod rnn;
+mod table;
+
+pub use c_source::CSource;
+pub use check::CHECK;
+pub use fit::FIT;
+pub use memory::peak_activation_bytes;
+pub use rnn::{FUSE_LSTM, UNROLL_LOOPS};
+pub use table::Target;
+
+pub static TARGETS: &[&Target] = &[&micro::MICRO, &edge_tpu::EDGE_TPU, &gpu::GPU];
+
+/// Every pass of this crate.
+pub static PASSES: &[&tfmill_rewrite::Pass] = &[&CHECK, &FIT, &FUSE_LSTM, &UNROLL_LOOPS];
