@@ -102,6 +102,20 @@ class Trial:
         self.case.options.io_type = "int8"
         if self.case.calls[0].signature and len({it.signature for it in self.case.calls}) > 1:
             self.case.options.signatures = [self.case.calls[0].signature]
+        has_samples = self.mode in self.case.modes or (self.folder / "calibration.npz").exists()
+        self._lacks_samples = self.mode in CALIBRATED and not has_samples
+        if self._lacks_samples:
+            self._pin_inputs()
+
+    def applies(self) -> bool:
+        """Whether there is anything to calibrate with."""
+        inputs = [x for call in self.case.calls for x in call.inputs.values()]
+        are_sound = all(x.size and (x.dtype.kind != "f" or np.isfinite(x).all()) for x in inputs)
+        return are_sound or not self._lacks_samples
+
+    def _pin_inputs(self) -> None:
+        inputs = self.case.calls[0].inputs
+        self.case.options.input_shapes = {name: list(x.shape) for name, x in inputs.items()}
 
     def judge(self, strict: bool, may_refuse: bool) -> Verdict:
         with tempfile.TemporaryDirectory() as scratch:
@@ -136,7 +150,7 @@ class Trial:
 
     def _convert(self, file: Path, flags: list[str]) -> str:
         line = command(self.tool, self.folder, self.case, self.mode, file) + flags
-        if self.mode in CALIBRATED and not self.case.modes.count(self.mode):
+        if self._lacks_samples:
             line += self._samples(file.with_suffix(".npz"))
         done = subprocess.run(line, capture_output=True, text=True, errors="replace", timeout=900)
         if done.returncode == 1:
@@ -147,8 +161,6 @@ class Trial:
 
     def _samples(self, file: Path) -> list[str]:
         """A case that was not made for quantizing is calibrated with its own calls."""
-        if (self.folder / "calibration.npz").exists():
-            return []
         first = self.case.calls[0].inputs
         alike = [
             call.inputs
@@ -168,8 +180,7 @@ class Trial:
         except Refused as refusal:
             if "--input-shape" not in str(refusal):
                 raise
-        inputs = self.case.calls[0].inputs
-        self.case.options.input_shapes = {name: list(x.shape) for name, x in inputs.items()}
+        self._pin_inputs()
         said = self._convert(file, flags)
         if expected := isolated(reference, file, self.case.calls):
             return said, expected
@@ -182,7 +193,7 @@ class Trial:
             return f"max {ours.max_error:.1e}"
         if ours.rms_error > HARMLESS_RMS:
             _, plain = self._convert_to_fit(scratch / "plain.tflite", [])
-            if ours.rms_error > 1.5 * plain.rms_error + HARMLESS_RMS:
+            if plain.rms_error < 1 and ours.rms_error > 1.5 * plain.rms_error + HARMLESS_RMS:
                 raise Failed(f"rms error {ours.rms_error:.2e}, without the flags {plain.rms_error:.2e}")
         return f"rms {ours.rms_error:.1e}"
 

@@ -28,6 +28,7 @@ fn fit(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
         is_to_be_quantized: run.options.flag("before-quantization")?,
         applying: Vec::new(),
     };
+    forms::dequantize_pixels(ir, function, |ir, cast| !fitter.consumer.takes(ir, cast, false));
     // Users come first, so that a rule may swallow the ops before its own.
     for op in ir.descendants(function).into_iter().rev() {
         let is_sealed = |parent| ir.def(parent).interface::<Sealed>().is_some();

@@ -9,6 +9,8 @@ mod pieces;
 mod quantized;
 mod repeats;
 
+pub use quantized::dequantize_pixels;
+
 use tfmill_rewrite::Rule;
 
 /// From the cheapest form to the dearest.

@@ -18,13 +18,7 @@ pub static MICRO: Target = Target {
     name: "micro",
     title: "TFLite Micro",
     falls_back: false,
-    limits: &[
-        FIXED_SIZES,
-        Holds(
-            |ir, op| tensors(ir, op).all(|ty| ty.num_elements() != Some(0)),
-            "takes no empty tensor",
-        ),
-    ],
+    limits: &[FIXED_SIZES, NOTHING_EMPTY],
     avoids,
     kernels: &[
         kernel("conv_2d depthwise_conv_2d", REAL, &[NOT_HYBRID]),
@@ -39,15 +33,17 @@ pub static MICRO: Target = Target {
         kernel("reduce_all logical_and logical_or logical_not", BOOL, &[]),
         kernel("l2_pool_2d cumsum add_n floor_div floor_mod", F32, &[]),
         kernel("ceil cos exp floor log neg round sin sqrt square", F32, &[]),
-        kernel("abs leaky_relu logistic relu rsqrt softmax tanh", REAL, &[]),
-        kernel("elu hard_swish l2_normalization log_softmax prelu", REAL8, &[]),
+        kernel("abs leaky_relu logistic relu tanh", REAL, &[]),
+        kernel("softmax", REAL, &[COARSE_ENOUGH]),
+        kernel("elu hard_swish l2_normalization log_softmax prelu rsqrt", REAL8, &[]),
         kernel("relu6", REAL, &[KEEPS_GRID]),
-        kernel("add", REAL | I32, &[CLAMPS_NO_INTEGERS]),
-        kernel("sub mul", REAL | I32, &[]),
+        kernel("add", REAL | I32, &[CLAMPS_NO_INTEGERS, SCALES_DOWN]),
+        kernel("sub", REAL | I32, &[SCALES_DOWN]),
+        kernel("mul", REAL | I32, &[]),
         kernel("div squared_difference", REAL8 | I32, &[]),
         kernel("maximum minimum", MOVED | INDEX, &[]),
-        kernel("equal not_equal", REAL8 | INDEX | BOOL, &[]),
-        kernel("greater greater_equal less less_equal", REAL8 | INDEX, &[]),
+        kernel("equal not_equal", REAL8 | INDEX | BOOL, &[FINE_ENOUGH]),
+        kernel("greater greater_equal less less_equal", REAL8 | INDEX, &[FINE_ENOUGH]),
         kernel("select_v2", MOVED, &[]),
         kernel("zeros_like", F32 | INDEX, &[]),
         kernel(
@@ -99,6 +95,40 @@ fn avoids(ir: &Ir, op: Op, is_to_be_quantized: bool) -> bool {
         _ => false,
     }
 }
+
+const NOTHING_EMPTY: Limit = Holds(
+    |ir, op| {
+        let data = crate::table::data(ir, op).map(|value| ir.ty(value));
+        let parts = ir.operand_types(op).into_iter().filter(|_| ir.is(op, "tfl.concatenation"));
+        let mut types = ir.result_types(op).into_iter().chain(data).chain(parts);
+        types.all(|ty| ty.num_elements() != Some(0))
+    },
+    "takes no empty tensor",
+);
+
+// The kernels abort on multipliers that their fixed-point arithmetic cannot hold.
+const SCALES_DOWN: Limit = Holds(
+    |ir, op| {
+        let is_wide = ir.result_type(op).is_some_and(|ty| is_in(ty, QI16));
+        let room = f64::from(if is_wide { 1 << 14 } else { 1 << 19 }) * 0.999;
+        match scales(ir, op)[..] {
+            [lhs, rhs, result] => lhs.max(rhs) < room * result,
+            _ => true,
+        }
+    },
+    "cannot give a result so much finer than its operands",
+);
+const FINE_ENOUGH: Limit = Holds(
+    |ir, op| scales(ir, op).iter().all(|&scale| (scale as f32) < 1.0),
+    "compares only at scales below 1",
+);
+const COARSE_ENOUGH: Limit = Holds(
+    |ir, op| {
+        let beta = ir.get::<f64>(op, "beta").unwrap_or(1.0);
+        scales(ir, op).first().is_none_or(|scale| scale * beta * f64::from(1 << 25) > 1.0)
+    },
+    "cannot take so fine a scale in it",
+);
 
 const NOT_HYBRID: Limit = Holds(
     |ir, op| {
@@ -177,6 +207,11 @@ const NAMES_EACH_AXIS: Limit = Holds(
     },
     "needs one entry in it for each axis",
 );
+
+/// Of the quantized operands, then of the results.
+fn scales(ir: &Ir, op: Op) -> Vec<f64> {
+    tensors(ir, op).filter_map(|ty| Some(ty.quant()?.grids().first()?.0)).collect()
+}
 
 fn has_one_scale(ir: &Ir, op: Op) -> bool {
     !tensors(ir, op).any(tfmill_tfl::is_per_axis)

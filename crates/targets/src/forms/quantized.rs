@@ -1,8 +1,9 @@
 //! Quantized ops that the consumer has only for other grids, or only in float.
 
 use crate::emit::{like, real_constant};
-use tfmill_ir::{Attr, Op, OpState, QuantType, Traits, Type, Value, require};
+use tfmill_ir::{Attr, Ir, Op, OpState, QuantType, Traits, Type, Value, require};
 use tfmill_rewrite::{Rewriter, Rule, rules};
+use tfmill_tfl::element::{F32, U8, is_in};
 use tfmill_tfl::{Dequantize, Quantize, Relu, Relu6};
 
 pub static RULES: &[Rule] = rules![
@@ -11,6 +12,7 @@ pub static RULES: &[Rule] = rules![
         let numbers = real_constant(rw, input).filter(|_| rw.ty(input).quant().is_some())?;
         Some(rw.constant(numbers))
     },
+    Quantize => round_to_signed,
     _ => quantize_inputs_symmetrically,
     _ => compute_in_float,
 ];
@@ -36,11 +38,38 @@ pub fn centred(rw: &mut Rewriter, value: Value) -> Option<Value> {
     quant.signed.then(|| rw.emit_as(qtype, Quantize { input: value, qtype }))
 }
 
+/// An input of unsigned bytes that is only cast to float is a quantized one, with a scale of 1.
+pub fn dequantize_pixels(ir: &mut Ir, function: Op, is_lacking: impl Fn(&Ir, Op) -> bool) {
+    let is_entry = ir.attrs(function).contains("tf.entry_function");
+    for input in ir.function_args(function).to_vec().into_iter().filter(|_| is_entry) {
+        let casts: Vec<Op> = ir.users(input).collect();
+        let widens = |&op: &Op| {
+            ir.is(op, "tfl.cast")
+                && ir.result_type(op).is_some_and(|ty| is_in(ty, F32))
+                && is_lacking(ir, op)
+        };
+        if is_in(ir.ty(input), U8) && !casts.is_empty() && casts.iter().all(widens) {
+            let bytes = QuantType::storage(false, 8, false).with_grids(None, &[(1.0, 0)]);
+            ir.set_type(input, ir.ty(input).with_element(bytes.ty()));
+            ir.sync_signature(function);
+            casts.into_iter().for_each(|cast| ir.rename(cast, "tfl.dequantize"));
+        }
+    }
+}
+
 fn rescale_by_relu(rw: &mut Rewriter, Relu6 { x }: Relu6) -> Option<Value> {
     let ty = rw.root_type();
     let is_capped = lies_within(ty.quant()?, f64::NEG_INFINITY, 6.0);
     let x = rw.emit_as(ty, Relu { x });
     Some(if is_capped { x } else { rw.emit_as(ty, Relu6 { x }) })
+}
+
+/// Unsigned bytes, by way of the signed ones that stand for the same numbers.
+fn round_to_signed(rw: &mut Rewriter, Quantize { input, qtype }: Quantize) -> Option<Value> {
+    let unsigned = qtype.quant().filter(|quant| !quant.signed && quant.bits == 8)?;
+    let signed = qtype.with_element(unsigned.with_sign(true).ty());
+    let input = rw.emit_as(signed, Quantize { input, qtype: signed });
+    Some(rw.emit_as(qtype, Quantize { input, qtype }))
 }
 
 /// The first kernels for integer weights on float inputs had no zero point for those.
