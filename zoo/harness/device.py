@@ -35,12 +35,16 @@ class Reference:
     rms_error: float
 
 
-def reference(file: Path, calls: list[Call]) -> Reference | None:
+def reference(file: Path, calls: list[Call], resizes: bool = False) -> Reference | None:
+    """With `resizes`, open sizes become those of the first call."""
     kernels = OpResolverType.BUILTIN_REF
     interpreter = Interpreter(model_path=str(file), experimental_op_resolver_type=kernels)
+    order = list if calls[0].signature is None else in_name_order
+    for name, detail in zip(order(calls[0].inputs), interpreter.get_input_details(), strict=True):
+        if resizes and detail["shape_signature"].tolist().count(-1):
+            interpreter.resize_tensor_input(detail["index"], calls[0].inputs[name].shape)
     interpreter.allocate_tensors()
     ins, outs = interpreter.get_input_details(), interpreter.get_output_details()
-    order = list if calls[0].signature is None else in_name_order
 
     def fits(call: Call) -> bool:
         shapes = [call.inputs[name].shape for name in order(call.inputs)]
@@ -175,14 +179,14 @@ class Trial:
         """Pins the inputs to the sizes of the first call, if the file has others or asks for it."""
         try:
             said = self._convert(file, flags)
-            if expected := isolated(reference, file, self.case.calls):
+            if expected := isolated(reference, file, self.case.calls, True):
                 return said, expected
         except Refused as refusal:
             if "--input-shape" not in str(refusal):
                 raise
         self._pin_inputs()
         said = self._convert(file, flags)
-        if expected := isolated(reference, file, self.case.calls):
+        if expected := isolated(reference, file, self.case.calls, True):
             return said, expected
         raise Failed("the file does not take the first call")
 

@@ -2,6 +2,7 @@
 
 mod cell;
 mod fuse;
+mod sequence;
 mod steps;
 mod unroll;
 

@@ -2,16 +2,19 @@
 
 mod freeze;
 pub(crate) mod handles;
+mod idle;
 mod references;
 
 use tfmill_rewrite::Pass;
 
 pub use freeze::{FREEZE_VARIABLES, PRUNE_INITIALIZERS};
+pub use idle::DROP_IDLE_VARIABLES;
 pub use references::REFERENCES_TO_RESOURCES;
 
 pub static PASSES: &[&Pass] = &[
     &FREEZE_VARIABLES,
     &freeze::FREEZE_VARIABLES_AS_ZEROS,
+    &DROP_IDLE_VARIABLES,
     &PRUNE_INITIALIZERS,
     &REFERENCES_TO_RESOURCES,
     &references::READONLY_REFERENCES_TO_RESOURCES,

@@ -1,7 +1,7 @@
 //! The inputs and outputs of a model that comes as MLIR.
 
 use crate::{Error, Signature};
-use tfmill_ir::{Attrs, Builder, Ir, Op, OpState};
+use tfmill_ir::{Attrs, Builder, Ir, Op, OpState, Type, Value};
 use tfmill_tf_io::Selection;
 
 /// Makes a plain `main`, such as JAX exports, an entry point: its inputs are `arg0`, `arg1`...
@@ -47,14 +47,19 @@ pub(super) fn pin_inputs(ir: &mut Ir, selection: &Selection) -> Result<(), Error
             let pinned =
                 selection.pin(&port.name, declared, |it| it == port.name).map_err(Error::new)?;
             if pinned != declared {
-                // Its users keep their types until shape inference gets to them.
-                let cast = OpState::of("tf.Cast", &[arg]).attr("Truncate", false);
-                let open = Builder::at_start(ir, body).emit(cast.result(declared));
-                ir.replace_uses_if(arg, open, |ir, user| Some(user.op) != ir.defining_op(open));
-                ir.set_type(arg, pinned);
+                narrow(ir, arg, pinned);
             }
         }
         ir.sync_signature(*function);
     }
     Ok(())
+}
+
+/// Gives an input a more precise type. Its users keep theirs until shape inference gets to them.
+pub(super) fn narrow(ir: &mut Ir, input: Value, ty: Type) {
+    let Some(body) = ir.defining_block(input) else { return };
+    let cast = OpState::of("tf.Cast", &[input]).attr("Truncate", false).result(ir.ty(input));
+    let open = Builder::at_start(ir, body).emit(cast);
+    ir.replace_uses_if(input, open, |ir, user| Some(user.op) != ir.defining_op(open));
+    ir.set_type(input, ty);
 }

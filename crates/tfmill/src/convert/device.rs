@@ -1,9 +1,9 @@
 //! Making a file for a target, for an older runtime, or with another form of recurrent layers.
 
 use super::{ConvertOptions, Format, PerTensor, Quantization, Rnn, Signature, Summary, Target};
-use super::{pipelines, quantize};
+use super::{boundary, pipelines, quantize};
 use crate::Error;
-use tfmill_ir::{DYNAMIC, Ir, Op};
+use tfmill_ir::{DYNAMIC, Ir, Op, Value};
 use tfmill_quantize::REMOVE_ROUND_TRIPS;
 use tfmill_rewrite::{CANONICALIZE, CSE, Pass, Pipeline};
 use tfmill_targets::{CHECK, FIT, FUSE_LSTM, UNROLL_LOOPS};
@@ -59,20 +59,31 @@ pub(super) fn per_tensor(options: &ConvertOptions) -> Option<PerTensor> {
     }
 }
 
+/// Targets take no open size, and a fused LSTM has a state for each of a fixed number of sequences.
+pub(super) fn batch_size(options: &ConvertOptions) -> Option<i64> {
+    let needs_one = options.target.is_some() || options.rnn == Rnn::Fused;
+    options.batch_size.map(i64::from).or(needs_one.then_some(1))
+}
+
 /// Gives open batches their size.
 pub(super) fn pin_batch(
     ir: &mut Ir,
     options: &ConvertOptions,
     summary: &mut Summary,
 ) -> Result<(), Error> {
-    let Some(size) = options.batch_size.or(options.target.map(|_| 1)).map(i64::from) else {
+    let Some(size) = batch_size(options) else {
         return Ok(());
     };
     let (mut pinned, mut fixed, mut fits) = (false, Vec::new(), false);
     for (name, function, input) in inputs(ir) {
         match ir.shape(input) {
             Some([DYNAMIC, rest @ ..]) => {
-                ir.set_type(input, ir.ty(input).with_shape(&[&[size], rest].concat()));
+                let ty = ir.ty(input).with_shape(&[&[size], rest].concat());
+                let is_lenient = ir.users(input).all(|it| ir.dialect_name(it).starts_with("tf"));
+                match is_lenient {
+                    true => ir.set_type(input, ty),
+                    false => boundary::narrow(ir, input, ty),
+                }
                 ir.sync_signature(function);
                 pinned = true;
             }
@@ -101,26 +112,12 @@ pub(super) fn pin_batch(
 }
 
 /// Each input of each entry point, with its name and its function.
-fn inputs(ir: &Ir) -> Vec<(String, Op, tfmill_ir::Value)> {
-    let of_function = |(function, names): (Op, Vec<String>)| {
-        let arguments = ir.function_args(function).iter();
-        names.into_iter().zip(arguments).map(move |(name, &input)| (name, function, input))
+fn inputs(ir: &Ir) -> Vec<(String, Op, Value)> {
+    let of_function = |(signature, function): (Signature, Op)| {
+        let inputs = signature.inputs.into_iter().zip(ir.function_args(function));
+        inputs.map(move |(port, &input)| (port.name, function, input))
     };
-    entry_points(ir).into_iter().flat_map(of_function).collect()
-}
-
-/// The functions that are called from outside, and the names of their inputs.
-fn entry_points(ir: &Ir) -> Vec<(Op, Vec<String>)> {
-    let named = |(signature, function): (Signature, Op)| {
-        (function, signature.inputs.into_iter().map(|input| input.name).collect())
-    };
-    let signatures: Vec<_> = Signature::with_functions(ir).into_iter().map(named).collect();
-    match ir.lookup(ir.module(), "main").filter(|_| signatures.is_empty()) {
-        Some(main) => {
-            vec![(main, (0..ir.function_args(main).len()).map(|it| format!("arg{it}")).collect())]
-        }
-        None => signatures,
-    }
+    Signature::with_functions(ir).into_iter().flat_map(of_function).collect()
 }
 
 /// Asks for what a target needs to know and the options have not said.
@@ -194,7 +191,8 @@ pub(super) fn account(ir: &Ir, options: &ConvertOptions, summary: &mut Summary) 
     if !matches!(options.format, Format::Tflite | Format::C) {
         return;
     }
-    let functions: Vec<_> = entry_points(ir).into_iter().map(|entry| entry.0).collect();
+    let functions: Vec<_> =
+        Signature::with_functions(ir).into_iter().map(|entry| entry.1).collect();
     summary.peak_activation_bytes = tfmill_targets::peak_activation_bytes(ir, &functions);
     if !ir.find_all(ir.module(), "tfl.unidirectional_sequence_lstm").is_empty() {
         summary.notes.push(

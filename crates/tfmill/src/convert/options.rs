@@ -151,7 +151,7 @@ pub struct ConvertOptions {
     pub outputs: Vec<String>,
     /// Sizes to pin, by input name; -1 leaves one open.
     pub input_shapes: Vec<(String, Vec<i64>)>,
-    /// The leading size of every input that `input_shapes` does not name.
+    /// The leading size of every input in which that is open. Targets and [`Rnn::Fused`] take 1.
     pub batch_size: Option<u32>,
     /// The consumer to make the file for.
     pub target: Option<Target>,

@@ -47,7 +47,7 @@ pub(crate) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
 }
 
 fn is_pinned(options: &ConvertOptions) -> bool {
-    options.batch_size.is_some() || options.target.is_some() || !options.input_shapes.is_empty()
+    super::device::batch_size(options).is_some() || !options.input_shapes.is_empty()
 }
 
 /// The least that the interpreter needs: no graphs, and products in place of Einsum.
@@ -190,7 +190,7 @@ fn containers(folder: &Path) -> Pipeline {
         .then_with(&state::EMBED_VOCABULARIES, &[("within", &folder.to_string_lossy())])
         .then(&[&state::LOWER_TABLES, &flow::LOWER_COMBINED_SUPPRESSION])
         .followed_by(simplify())
-        .then(&[&variables::PRUNE_INITIALIZERS])
+        .then(&[&variables::DROP_IDLE_VARIABLES, &variables::PRUNE_INITIALIZERS])
         .only_if(flow::needs_lowering)
 }
 
