@@ -61,7 +61,6 @@ fn summary(summary: &Summary) -> Value {
         "size": summary.bytes,
         "operators": summary.operators,
         "peak_activation_bytes": summary.peak_activation_bytes,
-        "peak_activation_bytes": summary.peak_activation_bytes,
         "signatures": signatures.collect::<Value>(),
         "select_tf_ops": summary.select_tf_ops,
         "custom_ops": summary.custom_ops,

@@ -3,6 +3,7 @@
 mod properties;
 mod api {
     mod damage;
+    mod devices;
     mod inspection;
     mod quantized;
     mod random_graphs;
