@@ -1,4 +1,4 @@
-//! Convolutions and matrix products, as simpler ones.
+//! Convolutions, matrix products and resizes, as simpler ones.
 
 use crate::emit::{Emit, like, sizes};
 use tfmill_ir::{Op, Tensor, Type, Value, require};
@@ -10,6 +10,8 @@ pub static RULES: &[Rule] = rules![
     Conv2d => ungroup,
     "tfl.conv_2d" | "tfl.depthwise_conv_2d" => even_dilation,
     FullyConnected => dense_as_convolution,
+    TransposeConv => add_bias_afterwards,
+    ResizeNearestNeighbor => resize_without_centres,
 ];
 
 /// The quantizer makes integers of a product of two activations only while that is one op.
@@ -55,6 +57,25 @@ fn even_dilation(rw: &mut Rewriter, op: Op) -> Option<Value> {
     };
     let even = like(rw, op, rw.operands(op)).attr(idle, rw.get::<i32>(op, other)?);
     Some(rw.emit_as(rw.root_type(), even))
+}
+
+fn add_bias_afterwards(rw: &mut Rewriter, conv: TransposeConv) -> Option<Value> {
+    let (rhs, ty) = (conv.bias.filter(|_| rw.root_type().is_float())?, rw.root_type());
+    let bare = TransposeConv { bias: None, fused_activation_function: Activation::None, ..conv };
+    let lhs = rw.emit_as(ty, bare);
+    Some(
+        rw.emit_as(ty, Add { lhs, rhs, fused_activation_function: conv.fused_activation_function }),
+    )
+}
+
+/// Enlarging by a power of two picks the same pixels wherever their centres are taken to be.
+fn resize_without_centres(rw: &mut Rewriter, resize: ResizeNearestNeighbor) -> Option<Value> {
+    let is_doubled = |axis| {
+        let (from, to) = (rw.ty(resize.input).dim(axis)?, rw.root_type().dim(axis)?);
+        Some(to.checked_rem(from)? == 0 && ((to / from) as u64).is_power_of_two())
+    };
+    require!(!resize.align_corners && is_doubled(1)? && is_doubled(2)?);
+    Some(rw.emit_as(rw.root_type(), ResizeNearestNeighbor { half_pixel_centers: false, ..resize }))
 }
 
 /// The rows that a dense layer takes, and its outputs and inputs for each.
