@@ -187,10 +187,6 @@ impl Ir {
         outcome
     }
 
-    pub fn set_successors(&mut self, op: Op, successors: &[Block]) {
-        self.arena[op].successors = successors.into();
-    }
-
     pub fn set_operand(&mut self, op: Op, index: usize, value: Value) {
         self.unlink_use(op, index);
         self.arena[op].operands[index] = value;

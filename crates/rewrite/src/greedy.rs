@@ -3,13 +3,14 @@
 //! It visits ops, and hoists and merges constants, in MLIR's order, since the names in printed IR
 //! depend on that.
 
+use crate::twins::Twins;
 use crate::{Canonicalize, Outcome, Pass, PassOption, Rule, Sealed, fold, replace_op};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 use std::collections::VecDeque;
+use std::hash::Hash;
 use std::rc::Rc;
-use tfmill_ir::{
-    Attrs, Block, Builder, Change, Ir, Name, Op, Position, Result, Traits, Type, bail,
-};
+use tfmill_ir::{Block, Builder, Change, Ir, Name, Op, Position, Result, Traits, bail};
 
 pub static CANONICALIZE: Pass = Pass::on_any_op(
     "canonicalize",
@@ -223,15 +224,11 @@ fn apply(ir: &mut Ir, rule: &Rule, op: Op, is_legal: fn(&Ir, Op) -> bool) -> boo
 
 /// Merges equal constants, which leave `ops`, and moves each to the start of its function.
 fn hoist_constants(ir: &mut Ir, ops: &mut Vec<Op>) {
-    let mut known: FxHashMap<(Block, Name, Type, Attrs), Op> = FxHashMap::default();
+    let mut known = Twins::default();
     let mut hoisted = FxHashSet::default();
     ops.retain(|&op| {
-        let Some((home, ty)) = constant_home(ir, op).zip(ir.result_type(op)) else { return true };
-        let identity = ir
-            .attrs(op)
-            .filtered(|name| ir.def(op).is_inherent(name) || is_placement(ir, op, name));
-        let first = *known.entry((home, ir.name(op), ty, identity)).or_insert(op);
-        if first != op {
+        let Some(home) = constant_home(ir, op) else { return true };
+        if let Ok(first) = known.find_or_add(op, |op| identity(ir, op)) {
             let values = ir.results(first).to_vec();
             ir.replace(op, &values);
             return false;
@@ -245,13 +242,21 @@ fn hoist_constants(ir: &mut Ir, ops: &mut Vec<Op>) {
     });
 }
 
+/// What two constants must share to be merged.
+fn identity(ir: &Ir, op: Op) -> impl Eq + Hash {
+    let matters =
+        |&(name, _): &(Name, _)| ir.def(op).is_inherent(name) || is_placement(ir, op, name);
+    let attrs: SmallVec<[_; 2]> = ir.attrs(op).iter().filter(matters).collect();
+    (constant_home(ir, op), ir.name(op), ir.result_type(op), attrs)
+}
+
 /// Equal constants on different devices stay apart.
 fn is_placement(ir: &Ir, op: Op, name: &str) -> bool {
     name == "device" && ir.str_attr(op, name).is_some_and(|device| !device.is_empty())
 }
 
 fn constant_home(ir: &Ir, op: Op) -> Option<Block> {
-    tfmill_ir::require!(ir.has(op, Traits::CONSTANT));
+    tfmill_ir::require!(ir.has(op, Traits::CONSTANT) && ir.result(op).is_some());
     let stops = Traits::ISOLATED.and(Traits::KEEPS_CONSTANTS).and(Traits::UNKNOWN);
     let inside = ir
         .ancestors(op)

@@ -10,6 +10,7 @@ mod pass;
 mod pipeline;
 mod pipeline_text;
 mod rule;
+mod twins;
 
 pub use cse::{CSE, eliminate_common_subexpressions};
 pub use dead_code::{SYMBOL_DCE, erase_dead_ops, erase_dead_symbols};

@@ -62,18 +62,6 @@ pub fn write_all(sink: &dyn Sink, tensors: &[(u64, Tensor)]) -> io::Result<()> {
 }
 
 impl Tensor {
-    /// Computes the [bytes](Tensor::bytes) into `out`, on all cores.
-    ///
-    /// # Panics
-    /// If `out` does not have the length [`Tensor::byte_len`].
-    pub fn write_into(&self, out: &mut [u8]) {
-        assert_eq!(out.len(), self.byte_len());
-        match self.dtype() {
-            DType::String => out.copy_from_slice(&self.bytes()),
-            dtype => self.0.recipe.fill_all(dtype, out),
-        }
-    }
-
     /// [`write_all`] for one tensor.
     pub fn write_to(&self, sink: &dyn Sink, offset: u64) -> io::Result<()> {
         let dtype = self.dtype();

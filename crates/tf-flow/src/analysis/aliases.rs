@@ -81,11 +81,6 @@ impl Aliases {
         (!seen.contains(&UNKNOWN)).then(|| seen.into_iter().collect())
     }
 
-    pub fn may_alias(&self, a: Value, b: Value) -> bool {
-        let both = self.resources(a).zip(self.resources(b));
-        both.is_none_or(|(a, b)| a.iter().any(|id| b.contains(id)))
-    }
-
     /// As [`Aliases::resources`], but the argument of a region counts as a resource of its own.
     pub(super) fn local_resources(&self, handle: Value) -> Option<&Ids> {
         self.ids.get(&handle).filter(|ids| !ids.contains(&UNKNOWN))

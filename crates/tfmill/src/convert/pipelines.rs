@@ -5,6 +5,7 @@ use std::path::Path;
 use tfmill_hlo_io::call_module;
 use tfmill_hlo_passes::UNFUSE_BATCH_NORM;
 use tfmill_hlo_to_tf::{EXPAND_CALLS, LEGALIZE_HLO, has_hlo};
+use tfmill_ir::Ir;
 use tfmill_rewrite::{CANONICALIZE, CSE, INLINE, Pipeline, SYMBOL_DCE};
 use tfmill_tf_flow::control::{DROP_WHILE_SHAPE_INVARIANT, FUNCTIONAL_TO_REGIONS};
 use tfmill_tf_flow::islands::{SPLIT_INTO_ISLAND_PER_OP, UPDATE_CONTROL_DEPENDENCIES};
@@ -52,7 +53,6 @@ fn is_pinned(options: &ConvertOptions) -> bool {
 
 /// The least that the interpreter needs: no graphs, and products in place of Einsum.
 pub(super) fn for_running(folder: &Path) -> Pipeline {
-    let has_einsum = |ir: &tfmill_ir::Ir| !ir.find_all(ir.module(), "tf.Einsum").is_empty();
     freeze(folder)
         .followed_by(open_xla_modules())
         .followed_by(inline())
@@ -196,8 +196,10 @@ fn containers(folder: &Path) -> Pipeline {
 
 fn legalize() -> Pipeline {
     // A dilated convolution is recognized while it is still a `tf` op.
-    Pipeline::of(&[&to_tfl::IDENTIFY_DILATED_CONV, &EINSUM, &to_tfl::PREPARE_TF])
-        .then(&[&to_tfl::AVOID_KERNEL_FAULTS, &to_tfl::LEGALIZE_TF])
+    Pipeline::of(&[&to_tfl::IDENTIFY_DILATED_CONV])
+        .only_if(|ir| has(ir, "tf.BatchToSpaceND"))
+        .followed_by(Pipeline::of(&[&EINSUM]).only_if(has_einsum))
+        .then(&[&to_tfl::PREPARE_TF, &to_tfl::AVOID_KERNEL_FAULTS, &to_tfl::LEGALIZE_TF])
         .then(&[&tfmill_quantize::FOLD_QUANTIZED_WEIGHTS])
 }
 
@@ -228,4 +230,12 @@ fn finish(options: &ConvertOptions) -> Pipeline {
     .then(&[&state::LEGALIZE_TABLES, &state::LEGALIZE_VARIABLES, &state::INSERT_CALL_ONCE])
     .then_with(&escape::LEGALIZE_LEFTOVERS, &hatches)
     .then_if(options.select_tf_ops, &[&escape::GROUP_FLEX_OPS])
+}
+
+fn has(ir: &Ir, name: &str) -> bool {
+    !ir.find_all(ir.module(), name).is_empty()
+}
+
+fn has_einsum(ir: &Ir) -> bool {
+    has(ir, "tf.Einsum")
 }
