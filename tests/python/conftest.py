@@ -1,5 +1,6 @@
 """These tests run on the installed wheel, without TensorFlow; `scripts/test` sets that up."""
 
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -22,6 +23,13 @@ node { name: "scaled" op: "Mul" input: "ant" input: "ten"
 node { name: "difference" op: "Sub" input: "zebra" input: "scaled"
        attr { key: "T" value { type: DT_FLOAT } } }
 """
+
+
+@pytest.fixture(autouse=True, scope="session")
+def hears_signals():
+    # A background job inherits SIGINT as ignored, and `nohup` does the same to SIGHUP.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture

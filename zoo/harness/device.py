@@ -169,7 +169,8 @@ class Trial:
         alike = [
             call.inputs
             for call in self.case.calls
-            if {k: v.shape for k, v in call.inputs.items()} == {k: v.shape for k, v in first.items()}
+            if {k: v.shape for k, v in call.inputs.items()}
+            == {k: v.shape for k, v in first.items()}
         ]
         stacks = {name: np.stack([inputs[name] for inputs in alike]) for name in first}
         np.savez(file, allow_pickle=False, **stacks)
@@ -198,7 +199,9 @@ class Trial:
         if ours.rms_error > HARMLESS_RMS:
             _, plain = self._convert_to_fit(scratch / "plain.tflite", [])
             if plain.rms_error < 1 and ours.rms_error > 1.5 * plain.rms_error + HARMLESS_RMS:
-                raise Failed(f"rms error {ours.rms_error:.2e}, without the flags {plain.rms_error:.2e}")
+                raise Failed(
+                    f"rms error {ours.rms_error:.2e}, without the flags {plain.rms_error:.2e}"
+                )
         return f"rms {ours.rms_error:.1e}"
 
     def _beside_official(self, file: Path, arena: int) -> list[str]:

@@ -17,7 +17,7 @@ ARENA_BYTES = 1 << 27
 def main(file: Path, exchange: Path) -> None:
     calls, output_count, resets = pickle.loads(exchange.read_bytes())
     interpreter = runtime.Interpreter.from_file(str(file), arena_size=ARENA_BYTES)
-    results = []
+    results: list[list[bytes]] = []
     for inputs in calls:
         if resets and results:
             interpreter.reset()

@@ -66,7 +66,7 @@ fn what_a_target_lacks_is_rewritten() {
                   new_axis_mask = 0 : i32, shrink_axis_mask = 1 : i32";
     let lrn = "radius = 1 : i32, bias = 2.0 : f32, alpha = 0.3 : f32, beta = 0.75 : f32";
     let symmetric = "mode = #tfl<mirror_pad_attr SYMMETRIC>";
-    let cases: &[(Target, &str, &[usize], &[&str], &str, &str)] = &[
+    let cases: &[(_, _, &[usize], &[&str], _, _)] = &[
         (Micro, "gelu", &[2, 50], &[], "approximate = false", "2x50"),
         (Micro, "gelu", &[2, 50], &[], "approximate = true", "2x50"),
         (Micro, "sign", &[9], &[], "", "9"),
