@@ -1,6 +1,7 @@
 //! `tfl-prepare-quantize-dynamic-range`: quantizes weights alone, which takes no calibration.
 
 mod blocks;
+mod clipping;
 
 use crate::keep_float::is_kept;
 use crate::per_tensor::is_per_tensor;
@@ -173,6 +174,10 @@ fn encode(weights: &Tensor, format: Format) -> Option<Encoded> {
                 tfmill_tensor::f16::MIN_POSITIVE.to_f32()..=tfmill_tensor::f16::MAX.to_f32();
             require!(normal.contains(&max.max(-min)) || (min, max) == (0.0, 0.0));
             weights.cast(DType::F16).ok().map(Encoded::Half)
+        }
+        Format::Integers { bits: 4, axis: Some(axis) } => {
+            let storage = QuantType::storage(true, 4, true);
+            clipping::least_error(&storage, weights, axis).map(Encoded::Typed)
         }
         Format::Integers { bits, axis } => {
             spanning(&QuantType::storage(true, bits, true), weights, axis, true).map(Encoded::Typed)

@@ -1,0 +1,50 @@
+//! Scales for four-bit channels, whose few steps a single outlier would otherwise stretch.
+
+use crate::round_trip::grid_for;
+use rayon::prelude::*;
+use tfmill_ir::{QuantType, Tensor};
+
+/// The parts of a channel's largest magnitude at which clipping is tried.
+const REACHES: [f32; 11] = [1.0, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.65, 0.6, 0.55, 0.5];
+
+/// The type with the least squared error in each channel, unless some weights are not finite.
+pub fn least_error(storage: &QuantType, weights: &Tensor, axis: usize) -> Option<QuantType> {
+    let others = (0..weights.rank()).filter(|&other| other != axis);
+    let by_channel = weights.transpose(&[axis].into_iter().chain(others).collect::<Vec<_>>());
+    let elements: Vec<f32> = by_channel.ok()?.to_vec();
+    let depth = elements.len().checked_div(weights.shape()[axis]).filter(|&depth| depth > 0)?;
+    let grid = |channel: &[f32]| {
+        let reach = f64::from(best_reach(channel, storage.range.1 as f32)?);
+        Some(grid_for(storage, -reach, reach, true))
+    };
+    let grids: Option<Vec<_>> = elements.par_chunks(depth).map(grid).collect();
+    Some(storage.with_grids(Some(axis), &grids?))
+}
+
+fn best_reach(channel: &[f32], steps: f32) -> Option<f32> {
+    let largest = channel
+        .iter()
+        .try_fold(f32::MIN_POSITIVE, |largest, x| x.is_finite().then(|| largest.max(x.abs())))?;
+    // Relative to the largest, so that squares neither overflow nor vanish.
+    let error = |part: f32| -> f32 {
+        let step = part / steps;
+        let miss = |x: f32| x - ((x / step + 0.5) as u8 as f32).min(steps) * step;
+        channel.iter().map(|x| miss(x.abs() / largest).powi(2)).sum()
+    };
+    let errors = REACHES.into_iter().map(|part| (error(part), part));
+    errors.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, part)| part * largest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::best_reach;
+
+    #[test]
+    fn an_outlier_is_clipped_only_if_that_lessens_the_error() {
+        assert_eq!(best_reach(&[-7.0, 1.0, 2.0, 5.0], 7.0), Some(7.0));
+        let mut crowded = [0.5; 2000];
+        crowded[0] = -7.0;
+        assert_eq!(best_reach(&crowded, 7.0), Some(3.5));
+        assert_eq!(best_reach(&[1.0, f32::NAN], 7.0), None);
+    }
+}
