@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use tfmill_ir::{DType, Ir, Op, QuantType, Result, Tensor, Traits, Value, ensure, require};
 use tfmill_rewrite::{Greedy, Options, Pass, PassOption, Run};
+use tfmill_tfl::stored::is_bloated;
 use tfmill_tfl::{Spec, build};
 
 pub static PREPARE_DYNAMIC_RANGE: Pass = Pass::on_functions(
@@ -116,7 +117,7 @@ fn prepare(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
 fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
     let size = |index: usize| {
         let constant = ir.const_tensor(ir.operand(op, index)?)?;
-        (constant.dtype() == DType::F32).then(|| constant.len())
+        (constant.dtype() == DType::F32 && !is_bloated(&constant)).then(|| constant.len())
     };
     if options.flag("enable-float16-quantization")? {
         let state = Spec::of(ir, op).map_or(&[][..], |spec| spec.state);

@@ -1,6 +1,12 @@
-//! The element types that a file can hold, and its numbers for them.
+//! What a file can hold, and its numbers for the element types.
 
-use tfmill_ir::{Result, Signedness, Type, TypeKind, bail};
+use tfmill_ir::{Result, Signedness, Tensor, Type, TypeKind, bail};
+
+/// Whether a constant repeats one value more often than kernels can count. A few bytes of a model
+/// can state one, which would fill the disk.
+pub fn is_bloated(constant: &Tensor) -> bool {
+    i32::try_from(constant.len()).is_err() && constant.as_splat().is_some()
+}
 
 /// The element types, each at its number in the schema.
 fn elements() -> [Type; 21] {

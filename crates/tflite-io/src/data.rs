@@ -2,6 +2,7 @@
 
 use tfmill_flatbuffer::{self as file, Buffer};
 use tfmill_ir::{Bytes, DType, Result, Scalar, Tensor, Type, TypeKind, bail, ensure};
+use tfmill_tfl::stored::is_bloated;
 use tfmill_tfl::{SparseDimension, Sparsity};
 
 use crate::tensor_type::storage;
@@ -16,6 +17,7 @@ fn packed_bits(ty: Type) -> Option<usize> {
 
 /// The buffer of a constant of type `ty`. Ordinary numbers stay lazy.
 pub fn encode(value: &Tensor, ty: Type) -> Result<Option<Buffer>> {
+    ensure!(!is_bloated(value), "repeats one value {} times, too many for a file", value.len());
     if value.dtype() == DType::String {
         return encode_strings(value).map(Some);
     }

@@ -3,21 +3,20 @@
 use crate::round_trip::grid_for;
 use rayon::prelude::*;
 use tfmill_ir::{QuantType, Tensor};
+use tfmill_tensor::Span;
 
 /// The parts of a channel's largest magnitude at which clipping is tried.
 const REACHES: [f32; 11] = [1.0, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.65, 0.6, 0.55, 0.5];
 
 /// The type with the least squared error in each channel, unless some weights are not finite.
 pub fn least_error(storage: &QuantType, weights: &Tensor, axis: usize) -> Option<QuantType> {
-    let others = (0..weights.rank()).filter(|&other| other != axis);
-    let by_channel = weights.transpose(&[axis].into_iter().chain(others).collect::<Vec<_>>());
-    let elements: Vec<f32> = by_channel.ok()?.to_vec();
-    let depth = elements.len().checked_div(weights.shape()[axis]).filter(|&depth| depth > 0)?;
-    let grid = |channel: &[f32]| {
-        let reach = f64::from(best_reach(channel, storage.range.1 as f32)?);
+    let grid = |index: usize| {
+        let channel = weights.slice_axis(axis, Span::new(index, 1)).ok()?.to_vec();
+        let reach = f64::from(best_reach(&channel, storage.range.1 as f32)?);
         Some(grid_for(storage, -reach, reach, true))
     };
-    let grids: Option<Vec<_>> = elements.par_chunks(depth).map(grid).collect();
+    let grids: Option<Vec<_>> =
+        (0..*weights.shape().get(axis)?).into_par_iter().map(grid).collect();
     Some(storage.with_grids(Some(axis), &grids?))
 }
 

@@ -83,8 +83,9 @@ fn asinh(x: Expr) -> Expr {
     unless_near_zero(x, -1.0 / 6.0, logarithm * x.sign())
 }
 
+/// Two logarithms, since at 1 a quotient is infinite, for which XNNPACK's logarithm may give 88.
 fn atanh(x: Expr) -> Expr {
-    unless_near_zero(x, 1.0 / 3.0, ((x + 1.0) / (1.0 - x)).log() * 0.5)
+    unless_near_zero(x, 1.0 / 3.0, ((x + 1.0).log() - (1.0 - x).log()) * 0.5)
 }
 
 /// A minimax fit of `atanh(erf(x)) / x` in `x^2` up to `x = 4`. Relative error of `erf`: 1e-7.

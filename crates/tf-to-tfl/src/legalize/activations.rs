@@ -34,18 +34,18 @@ fn integer_relu(rw: &mut Rewriter, op: Op) -> Option<Value> {
     Some(rw.apply("tfl.maximum", &[x, zero]))
 }
 
-/// log(exp(x) + 1), held down to x from where float32 cannot tell the two apart, since the
-/// exponential overflows soon after.
+/// log(exp(x) + 1), and x itself from where float32 cannot tell the two apart. The exponential must
+/// not overflow: some of XNNPACK's kernels take the logarithm of infinity to be 88.
 fn softplus(rw: &mut Rewriter, op: Op) -> Option<Value> {
-    const LINEAR_FROM: f64 = 20.0;
+    const LINEAR_FROM: f64 = 17.0;
     let [x] = rw.inputs(op)?;
-    let exp = rw.apply("tfl.exp", &[x]);
+    let threshold = scalar(rw, x, LINEAR_FROM)?;
+    let bounded = rw.apply("tfl.minimum", &[x, threshold]);
+    let exp = rw.apply("tfl.exp", &[bounded]);
     let one = scalar(rw, x, 1.0)?;
     let sum = rw.emit(plain("tfl.add", exp, one));
     let curve = rw.apply("tfl.log", &[sum]);
-    let threshold = scalar(rw, x, LINEAR_FROM)?;
-    let ceiling = rw.apply("tfl.maximum", &[x, threshold]);
-    Some(rw.apply("tfl.minimum", &[curve, ceiling]))
+    Some(rw.apply("tfl.maximum", &[curve, x]))
 }
 
 /// x / (|x| + 1)
