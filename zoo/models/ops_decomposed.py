@@ -29,6 +29,11 @@ def linear_algebra() -> list[object]:
 row("odd_near_zero", lambda x: (tf.asinh(x), tf.atanh(x), tf.sinh(x), tf.math.erf(x)), TINY)
 row("far_out", lambda x: (tf.asinh(x), tf.math.erf(x), tf.atan(x)), given([-3e37, 1e12], "float32"))
 row("atanh_ends", lambda x: tf.tanh(tf.atanh(x) / 100), given([-1, 0.5, 1], "float32"))
+row(
+    "seven_axes",
+    lambda x: (tf.nn.softmax(x), *tf.split(x, 2, 3), tf.tensordot(x, const(4, 3), 1)),
+    f32((1, 2), 2, 1, 2, 3, 2, 4),
+)
 row("erfc_tail", lambda x: tf.math.log(tf.math.erfc(x)), f32(9, low=2, high=9))
 row("atan_dynamic", lambda x: (tf.atan(x), tf.asin(x / 2)), f32((2, 3), 4))
 row("truncate_mod_float", lambda a, b: tf.truncatemod(a, b), f32(4, 5, low=-9, high=9), f32(5))

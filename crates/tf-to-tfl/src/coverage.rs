@@ -72,13 +72,16 @@ fn row(op: &str, all: &[&[Rule]]) -> Option<String> {
 /// The element types of the operand that takes the most, and the limits on ranks.
 fn limits(spec: &Spec) -> String {
     let quantized = QUANTIZED | INT2 | INT4 | QU4 | QU16 | QI32 | QI64;
-    let widest = spec.takes.iter().rev().max_by_key(|set| set.count_ones());
+    let widest = spec.takes.iter().enumerate().rev().max_by_key(|(_, set)| set.count_ones());
+    let (operand, widest) = widest.unzip();
     let elements = match widest.filter(|&&set| set != tfmill_tfl::element::ANY) {
         Some(set) => describe(set & !quantized).replace('<', "\\<"),
         None => "any type".into(),
     };
     let ranks = spec.limits.iter().filter_map(|limit| match limit {
-        Constraint::MaxRank(0, rank) => Some(format!("; rank ≤ {rank}")),
+        Constraint::MaxRank(own, rank) if *own == operand.unwrap_or(0) => {
+            Some(format!("; rank ≤ {rank}"))
+        }
         Constraint::BroadcastRank(rank) => Some(format!("; broadcasts up to rank {rank}")),
         _ => None,
     });

@@ -46,7 +46,10 @@ mod prelude {
     pub(crate) use crate::{canonicalize, eval, fold, infer, syntax, verify};
 
     /// XNNPACK, the default delegate, claims some ops of more axes and then fails to prepare them.
-    pub const DELEGATED_RANK: crate::Constraint = MaxRank(0, 6);
+    pub const fn delegated_rank(operand: usize) -> crate::Constraint {
+        MaxRank(operand, 6)
+    }
+    pub const DELEGATED_RANK: crate::Constraint = delegated_rank(0);
     pub const PURE: Traits = Traits::PURE;
     pub const COMMUTATIVE: Traits = PURE.and(Traits::COMMUTATIVE);
 }

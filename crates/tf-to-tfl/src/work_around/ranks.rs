@@ -13,6 +13,8 @@ pub(crate) static RULES: &[Rule] = formulas![
     "tf.ConcatV2" => concat,
     "tf.MirrorPad" | "tf.Pad" | "tf.PadV2" => pad,
     "tf.Slice" => slice,
+    "tf.Softmax" => softmax,
+    "tf.Split" => split,
     "tf.Reciprocal" | "tf.Softplus" | "tf.Softsign" => elementwise,
     "tf.StridedSlice" => strided_slice,
 ];
@@ -62,6 +64,22 @@ fn elementwise(site: Site) -> Option<Expr> {
     let [x] = site.inputs()?;
     let sizes = many_sizes(x)?;
     Some(join(x, &[&sizes]).apply(site.name(), &[]).reshape_to(&sizes))
+}
+
+fn softmax(site: Site) -> Option<Expr> {
+    let [x] = site.inputs()?;
+    let sizes = many_sizes(x)?;
+    let (rows, classes) = sizes.split_at(sizes.len() - 1);
+    Some(join(x, &[rows, classes]).apply("tf.Softmax", &[]).reshape_to(&sizes))
+}
+
+fn split(site: Site) -> Option<Vec<Expr>> {
+    let [axis, x] = site.inputs()?;
+    let mut sizes = many_sizes(x)?;
+    let axis = shape::axis(axis.as_int()?, sizes.len()).ok()?;
+    let parts = around(x, &sizes, axis).split(1, site.types().len());
+    sizes[axis] = parts.first()?.size(1);
+    Some(parts.into_iter().map(|part| part.reshape_to(&sizes)).collect())
 }
 
 fn reduce(site: Site) -> Option<Expr> {

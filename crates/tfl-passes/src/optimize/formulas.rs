@@ -93,7 +93,8 @@ fn reduced_rows(ir: &Ir, value: Value, name: &str) -> Option<Value> {
 fn softmax(rw: &mut Rewriter, div: Div) -> Option<Value> {
     require!(is_linear(rw, rw.root()) && reduced_rows(rw, div.rhs, "tfl.sum")? == div.lhs);
     let [input] = operands_of(rw, div.lhs, "tfl.exp")?;
-    Some(rw.emit(Softmax { input, beta: 1.0 }))
+    let softmax = rw.emit(Softmax { input, beta: 1.0 });
+    if_runnable(rw, softmax)
 }
 
 /// x - log(sum(exp(x)))  =>  log_softmax(x)

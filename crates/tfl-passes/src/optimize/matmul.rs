@@ -120,7 +120,8 @@ fn multiply_unflattened(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
 fn flatten_implicitly(rw: &mut Rewriter, layer: FullyConnected) -> Option<Value> {
     let input = reshaped(rw, layer.input).filter(|_| !layer.keep_num_dims)?;
     require!(rw.ty(input).dim(-1)? == rw.ty(layer.filter).dim(1)?);
-    Some(rw.emit_as(rw.root_type(), FullyConnected { input, ..layer }))
+    let product = rw.emit_as(rw.root_type(), FullyConnected { input, ..layer });
+    if_runnable(rw, product)
 }
 
 /// fully_connected(w, x)  =>  transpose(fully_connected(x, w)): kernels prepare constant filters.

@@ -188,7 +188,8 @@ tfl_ops! {
     "tfl.softmax" Softmax(input) -> (output) { beta: f32 => 0 }
     [traits: PURE, infer: infer::same]
     [builtin: (25, "1.5"), options: 9, requires: &[SameShape], takes: &[ACTIVATIONS],
-     gives: &[ACTIVATIONS], limits: &[MinRank(0, 1)], versions: &[int16_is_3("2.3"), INT8_IS_2]];
+     gives: &[ACTIVATIONS], limits: &[MinRank(0, 1), DELEGATED_RANK],
+     versions: &[int16_is_3("2.3"), INT8_IS_2]];
 
     /// Along the last axis.
     "tfl.log_softmax" LogSoftmax(input) -> (output) {}

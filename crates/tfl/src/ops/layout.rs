@@ -107,7 +107,7 @@ tfl_ops! {
     [traits: PURE, infer: infer::split, eval: eval::split]
     [builtin: (49, "1.5"), options: 35,
      requires: &[Positive("num_splits"), Check(verify::split), Inferred], takes: &[I32, SPLITTABLE],
-     limits: &[Ranked(0), MaxRank(0, 1), MaxSize(0, 0, 1), SameScale],
+     limits: &[Ranked(0), MaxRank(0, 1), MaxSize(0, 0, 1), delegated_rank(1), SameScale],
      versions: &[
         when(4, "2.3", Operand(1, INT16)),
         when(3, "1.14", Operand(1, I32)),
