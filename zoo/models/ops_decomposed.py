@@ -34,6 +34,17 @@ row(
     lambda x: (tf.nn.softmax(x), *tf.split(x, 2, 3), tf.tensordot(x, const(4, 3), 1)),
     f32((1, 2), 2, 1, 2, 3, 2, 4),
 )
+row("softplus_int8", lambda x: tf.nn.softplus(x), f32(1, 50, low=-9, high=30), int8=True)
+row(
+    "huge_fillers_int8",
+    lambda x, y: (
+        tf.nn.max_pool2d(x, 3, 2, [[0, 0], [1, 1], [1, 1], [0, 0]]),
+        tf.reduce_min(tf.where(np.arange(8)[:, None] < 5, y, 1e9), 2),
+    ),
+    IMAGE,
+    IMAGE,
+    int8=True,
+)
 row("erfc_tail", lambda x: tf.math.log(tf.math.erfc(x)), f32(9, low=2, high=9))
 row("atan_dynamic", lambda x: (tf.atan(x), tf.asin(x / 2)), f32((2, 3), 4))
 row("truncate_mod_float", lambda a, b: tf.truncatemod(a, b), f32(4, 5, low=-9, high=9), f32(5))

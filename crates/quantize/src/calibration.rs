@@ -98,7 +98,7 @@ impl Calibration {
             if ir.defined_by(value, LSTM).is_some() {
                 // It reads all of its own results again, whatever its users make of them.
                 merged.entry(groups.root(value)).or_default().merge(&own);
-            } else if !is_only_picked_from(ir, value) {
+            } else if !is_only_picked_from(ir, value) && !has_losing_filler(ir, value) {
                 own.clamp(self.range_that_matters(ir, value, bits));
                 own.cover(table_behind(ir, value));
                 merged.entry(groups.root(value)).or_default().merge(&own);
@@ -196,8 +196,21 @@ fn is_only_picked_from(ir: &Ir, value: Value) -> bool {
         role(ir, user) == Some(Role::Picks)
             && !depends_on_indices(ir, user)
             && (clamps || !compares)
+            && !ir.result(user).is_some_and(|picked| has_losing_filler(ir, picked))
     };
     ir.is_used(value) && ir.users(value).all(picks)
+}
+
+/// Whether `value` is padded or masked for users that take its extremes. The filler is often huge,
+/// so that it loses, and it does that as well from the end of the grid.
+fn has_losing_filler(ir: &Ir, value: Value) -> bool {
+    let fills = |op: Op| {
+        matches!(ir.name(op), "tfl.padv2" | "tfl.select" | "tfl.select_v2")
+            && real_operands(ir, op).iter().any(|&(_, it)| ir.const_splat(it).is_some())
+    };
+    let takes_extreme =
+        |op: Op| matches!(ir.name(op), "tfl.max_pool_2d" | "tfl.reduce_max" | "tfl.reduce_min");
+    ir.defining_op(value).is_some_and(fills) && ir.users(value).all(takes_extreme)
 }
 
 /// Other inputs may pick elements that the samples never did.

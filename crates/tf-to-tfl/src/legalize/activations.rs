@@ -34,18 +34,13 @@ fn integer_relu(rw: &mut Rewriter, op: Op) -> Option<Value> {
     Some(rw.apply("tfl.maximum", &[x, zero]))
 }
 
-/// log(exp(x) + 1), and x itself from where float32 cannot tell the two apart. The exponential must
-/// not overflow: some of XNNPACK's kernels take the logarithm of infinity to be 88.
+/// relu(x) - log(sigmoid(|x|)). The exponential in log(exp(x) + 1) would overflow, and in 8 bits
+/// leave no steps for the small values.
 fn softplus(rw: &mut Rewriter, op: Op) -> Option<Value> {
-    const LINEAR_FROM: f64 = 17.0;
     let [x] = rw.inputs(op)?;
-    let threshold = scalar(rw, x, LINEAR_FROM)?;
-    let bounded = rw.apply("tfl.minimum", &[x, threshold]);
-    let exp = rw.apply("tfl.exp", &[bounded]);
-    let one = scalar(rw, x, 1.0)?;
-    let sum = rw.emit(plain("tfl.add", exp, one));
-    let curve = rw.apply("tfl.log", &[sum]);
-    Some(rw.apply("tfl.maximum", &[curve, x]))
+    let ramp = rw.apply("tfl.relu", &[x]);
+    let dip = ["tfl.abs", "tfl.logistic", "tfl.log"].iter().fold(x, |x, name| rw.apply(name, &[x]));
+    Some(rw.emit(plain("tfl.sub", ramp, dip)))
 }
 
 /// x / (|x| + 1)

@@ -59,7 +59,7 @@ fn axis_by_axis<'g>(
     Some(x.reshape_to(&sizes))
 }
 
-/// These are lowered with scalar constants, which broadcast only so far.
+/// These are lowered to arithmetic, which broadcasts only so far.
 fn elementwise(site: Site) -> Option<Expr> {
     let [x] = site.inputs()?;
     let sizes = many_sizes(x)?;
