@@ -1,6 +1,7 @@
 //! What samples show of each value, and the ranges that follow from that.
 
 mod histogram;
+mod in_float;
 
 use crate::bias_correction::INPUT_MEANS;
 use crate::carriers::Carrier;
@@ -11,7 +12,8 @@ use crate::recurrent::{CELL_PEAK, LSTM};
 use crate::roles::{Role, SAFE_DIVISOR, is_real, real_operands, real_results, role};
 use crate::round_trip::{intercept, source};
 use histogram::Histogram;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use std::iter::successors;
 use tfmill_ir::{Ir, Op, OpState, Tensor, Value};
 use tfmill_nn::Fold;
 use tfmill_tfl::Activation;
@@ -112,7 +114,10 @@ impl Calibration {
         }
         let ranges: FxHashMap<_, _> =
             merged.iter().map(|(&root, all)| (root, all.best_range(bits))).collect();
-        let in_float = if bits == 16 { variances(ir, &ops) } else { FxHashSet::default() };
+        let mut in_float = in_float::integer_arithmetic(ir, &ops);
+        if bits == 16 {
+            in_float.extend(in_float::variances(ir, &ops));
+        }
         values
             .retain(|&it| is_real(ir, it) && !has_trained_range(ir, it) && !in_float.contains(&it));
         for value in values {
@@ -164,25 +169,6 @@ fn only_feeds_softmax(ir: &Ir, value: Value) -> bool {
     user.is_some_and(|user| ir.is(user, "tfl.softmax") && ir.get(user, "beta") == Some(1.0f32))
 }
 
-/// Squares that are computed in float, and their sums on the way to a root. They span twice as many
-/// bits as what was squared, so that no grid suits both the usual ones and the largest.
-fn variances(ir: &Ir, ops: &[Op]) -> FxHashSet<Value> {
-    let mut variances = FxHashSet::default();
-    for &op in ops {
-        let mut computed =
-            real_operands(ir, op).into_iter().filter(|it| ir.constant_attr(it.1).is_none());
-        let is_variance = match ir.name(op) {
-            "tfl.square" | "tfl.squared_difference" => true,
-            "tfl.add" | "tfl.maximum" | "tfl.mean" | "tfl.sub" | "tfl.sum" => {
-                computed.all(|it| variances.contains(&it.1))
-            }
-            _ => false,
-        };
-        variances.extend(ir.result(op).filter(|_| is_variance));
-    }
-    variances
-}
-
 fn has_trained_range(ir: &Ir, value: Value) -> bool {
     source(ir, value).is_some() || ir.users(value).any(|user| ir.is(user, "tfl.quantize"))
 }
@@ -204,13 +190,18 @@ fn is_only_picked_from(ir: &Ir, value: Value) -> bool {
 /// Whether `value` is padded or masked for users that take its extremes. The filler is often huge,
 /// so that it loses, and it does that as well from the end of the grid.
 fn has_losing_filler(ir: &Ir, value: Value) -> bool {
+    let rearranges = |op: &Op| matches!(ir.name(*op), "tfl.reshape" | "tfl.transpose");
     let fills = |op: Op| {
         matches!(ir.name(op), "tfl.padv2" | "tfl.select" | "tfl.select_v2")
             && real_operands(ir, op).iter().any(|&(_, it)| ir.const_splat(it).is_some())
     };
     let takes_extreme =
         |op: Op| matches!(ir.name(op), "tfl.max_pool_2d" | "tfl.reduce_max" | "tfl.reduce_min");
-    ir.defining_op(value).is_some_and(fills) && ir.users(value).all(takes_extreme)
+    let before = |it: &Value| ir.operand(ir.defining_op(*it).filter(rearranges)?, 0);
+    let after = |it: &Value| ir.result(ir.single_user(*it).filter(rearranges)?);
+    let first = successors(Some(value), before).last().and_then(|it| ir.defining_op(it));
+    first.is_some_and(fills)
+        && successors(Some(value), after).last().is_some_and(|it| ir.users(it).all(takes_extreme))
 }
 
 /// Other inputs may pick elements that the samples never did.

@@ -194,3 +194,23 @@ fn only_an_op_without_a_kernel_runs_as_converted() {
         "{found:?}"
     );
 }
+
+#[test]
+fn integers_that_are_scaled_as_floats_stay_exact() {
+    let model = Model::of_text(
+        r#"func.func @main(%x: tensor<4xi32>) -> tensor<4xi32>
+            attributes {tf.entry_function = {inputs = "x", outputs = "y"}} {
+          %factor = "tf.Const"() {value = dense<0.75> : tensor<f32>} : () -> tensor<f32>
+          %0 = "tf.Cast"(%x) : (tensor<4xi32>) -> tensor<4xf32>
+          %1 = "tf.Mul"(%0, %factor) : (tensor<4xf32>, tensor<f32>) -> tensor<4xf32>
+          %2 = "tf.Cast"(%1) : (tensor<4xf32>) -> tensor<4xi32>
+          return %2 : tensor<4xi32>
+        }"#,
+    );
+    model.save("x.npz", Tensor::vector(vec![4i32, 10, 1001, 100_000]));
+    model.convert(Quantization::Int8, |_| {}).unwrap();
+    tfmill::run(model.path("model.tflite"), model.path("x.npz"), model.path("y.npz"), None)
+        .unwrap();
+    let (_, scaled) = tfmill_npz::read(&model.path("y.npz")).unwrap().remove(0);
+    assert_eq!(scaled.to_vec::<i32>(), [3, 7, 750, 75_000]);
+}
