@@ -99,13 +99,40 @@ impl Interpreter {
         }
     }
 
-    /// As [`Interpreter::run`] for the observer's sake alone. Custom ops are skipped, and so is all
-    /// that depends on them.
-    pub fn observe(&mut self, function: Op, inputs: &[Tensor], observe: Observer) -> Result {
+    /// As [`Interpreter::run`], but custom ops are skipped, and so is all that depends on them.
+    pub fn observe(
+        &mut self,
+        function: Op,
+        inputs: &[Tensor],
+        observe: Observer,
+    ) -> Result<Vec<Option<Tensor>>> {
         self.skips_custom_ops = true;
         let outcome = self.start(function, inputs, observe);
         self.skips_custom_ops = false;
-        outcome.map(drop)
+        Ok(outcome?.iter().map(|output| output.tensor().cloned()).collect())
+    }
+
+    /// Runs one op by itself. `given` has the real numbers for its operands, but for constants.
+    pub fn replay(
+        &mut self,
+        op: Op,
+        given: &dyn Fn(Value) -> Option<Tensor>,
+    ) -> Option<Vec<Tensor>> {
+        let (ir, unseen) = (self.ir.clone(), &mut |_, _: &Tensor| {});
+        for &operand in ir.operands(op) {
+            let data = match ir.defining_op(operand).filter(|&it| ir.has(it, Traits::CONSTANT)) {
+                Some(constant) => self.op(constant, unseen).ok()?,
+                None => vec![Datum::Tensor(given(operand)?)],
+            };
+            self.bind(&[operand], data, unseen).ok()?;
+        }
+        let data = self.op(op, unseen).ok()?;
+        self.bind(ir.results(op), data, unseen).ok()?;
+        let results = self.read(ir.results(op));
+        for value in ir.operands(op).iter().chain(ir.results(op)) {
+            self.values.0[value.index()] = Datum::Nothing;
+        }
+        results.iter().map(|result| result.tensor().cloned()).collect()
     }
 
     /// Quantized inputs and outputs are the real numbers that they stand for.
