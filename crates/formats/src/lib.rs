@@ -5,7 +5,6 @@
 pub mod bundle;
 mod detect;
 mod error;
-pub mod links;
 pub mod proto;
 pub mod tensor_proto;
 pub mod text;

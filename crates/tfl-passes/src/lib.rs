@@ -33,6 +33,7 @@ pub static PASSES: &[&Pass] = &[
     &OPTIMIZE_BATCH_MATMUL,
     &OPTIMIZE_BROADCAST_LIKE,
     &PUSH_TRANSPOSE,
+    &runtime_verify::CHECK_INTEGER_LIMITS,
     &RUNTIME_VERIFY,
     &SIMPLIFY_SHAPES,
 ];

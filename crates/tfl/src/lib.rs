@@ -11,8 +11,10 @@ pub mod element;
 mod eval;
 mod fold;
 mod infer;
+mod integer_limit;
 mod ops;
 pub mod options;
+mod role;
 mod spec;
 pub mod stored;
 mod syntax;
@@ -24,7 +26,11 @@ use tfmill_ir::{Attr, Dialect, OpState, Type};
 pub use attrs::*;
 pub use constraint::{Constraint, check_runtime, is_within_limits};
 pub use infer::{conv_windows, strided_slice_of, windows};
+pub use integer_limit::{
+    IntegerLimit, check_integer_limits, operand_ratio, operand_scales, result_scales,
+};
 pub use ops::*;
+pub use role::{Layer, Role, fixed_type};
 pub use spec::{Family, Spec, builtins, family};
 pub use version::{Release, is_per_axis, required_version};
 

@@ -39,6 +39,10 @@ mod prelude {
     pub use crate::attrs::*;
     pub use crate::constraint::Constraint::*;
     pub use crate::element::*;
+    pub(crate) use crate::integer_limit::rules;
+    pub use crate::integer_limit::{Formula::*, IntegerLimit, IntegerLimit::*, power};
+    pub use crate::options::{POWER_OF_TWO_PATH, bias_type};
+    pub use crate::role::{Layer, Role};
     pub use crate::spec::Family;
     pub(crate) use crate::spec::tfl_ops;
     pub use crate::version::When::*;
@@ -50,6 +54,10 @@ mod prelude {
         MaxRank(operand, 6)
     }
     pub const DELEGATED_RANK: crate::Constraint = delegated_rank(0);
+    /// To multiply by more than 1, a kernel first shifts left, by up to twice as much, in 32 bits.
+    pub const SHIFTED: f64 = power(30);
+    /// Optimized kernels cut a result to 16 bits before they clamp it to 8.
+    pub const NARROWED: f64 = 32500.0;
     pub const PURE: Traits = Traits::PURE;
     pub const COMMUTATIVE: Traits = PURE.and(Traits::COMMUTATIVE);
 }

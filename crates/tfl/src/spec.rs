@@ -4,8 +4,9 @@ use tfmill_ir::{Ir, Op, OpDef};
 
 use crate::constraint::Constraint;
 use crate::element::Elements;
-use crate::options::Slot;
+use crate::options::{Implied, Slot};
 use crate::version::Version;
+use crate::{IntegerLimit, Role};
 
 /// The interface of every op in the dialect.
 #[derive(Clone, Copy)]
@@ -18,6 +19,8 @@ pub struct Spec {
     pub slots: &'static [Slot],
     /// An option that repeats a result's element type: the slot, then the result.
     pub type_option: Option<(u16, usize)>,
+    /// An option that follows from the op's types.
+    pub implied: Option<Implied>,
     /// The first entry that applies is the operator's version; without one it is 1.
     pub versions: &'static [Version],
     pub family: Family,
@@ -29,6 +32,10 @@ pub struct Spec {
     pub gives: &'static [Elements],
     /// What else the kernel needs.
     pub limits: &'static [Constraint],
+    /// `None` for an op whose activations stay in float.
+    pub quant: Option<Role>,
+    /// What the kernels need of quantized operands, beyond what follows from the role.
+    pub integer_limits: &'static [IntegerLimit],
     /// The operands that the kernel overwrites, to carry state from one invocation to the next.
     pub state: &'static [usize],
 }
@@ -61,12 +68,15 @@ impl Spec {
             options: 0,
             slots,
             type_option: None,
+            implied: None,
             versions: &[],
             family: Family::Other,
             requires: &[],
             takes: &[],
             gives: &[],
             limits: &[],
+            quant: None,
+            integer_limits: &[],
             state: &[],
         }
     }
@@ -74,6 +84,7 @@ impl Spec {
     setters!(builtin: (i32, &'static str) => Some, type_option: (u16, usize) => Some);
     setters!(options: u8, versions: &'static [Version], family: Family, state: &'static [usize]);
     setters!(requires: &'static [Constraint], limits: &'static [Constraint]);
+    setters!(implied: Implied => Some, quant: Role => Some, integer_limits: &'static [IntegerLimit]);
     setters!(takes: &'static [Elements], gives: &'static [Elements]);
 
     pub fn of(ir: &Ir, op: Op) -> Option<&'static Spec> {

@@ -2,7 +2,7 @@
 
 use tfmill_flatbuffer::{Field, Options, OptionsTable};
 use tfmill_ir::{Attr, Attrs, Ir, Op, Result};
-use tfmill_tfl::options::{Encoding, Slot};
+use tfmill_tfl::options::{Encoding, Implied, Slot};
 use tfmill_tfl::{Spec, builtins};
 
 use crate::code;
@@ -68,6 +68,10 @@ pub fn encode(ir: &Ir, op: Op, spec: &Spec) -> Result<Option<Options>> {
         let unfit = || format!("has {attr} as '{}', which a .tflite file cannot hold", slot.attr);
         fields.push((slot.index, field(slot.encoding, &attr).ok_or_else(unfit)?));
     }
+    if let Some(Implied { slot, value, .. }) = spec.implied {
+        let attr = ir.attrs(op).get(slot.attr).cloned().or_else(|| value(ir, op));
+        fields.extend(attr.and_then(|attr| Some((slot.index, field(slot.encoding, &attr)?))));
+    }
     if let Some((slot, result)) = spec.type_option
         && let Some(&result) = ir.results(op).get(result)
     {
@@ -90,18 +94,32 @@ pub fn layout(builtin: i32) -> Option<Options> {
         _ if let Some(op) = Builtin::with_code(builtin) => op.layout(),
         _ => {
             let (_, spec) = builtins(builtin).next()?;
-            table(spec, spec.slots.iter().map(|slot| (slot.index, absent(slot))).collect())
+            let slots = spec.slots.iter().chain(spec.implied.as_ref().map(|it| &it.slot));
+            table(spec, slots.map(|slot| (slot.index, absent(slot))).collect())
         }
     }
 }
 
-pub fn decode(spec: &Spec, options: Option<&Options>) -> Result<Attrs> {
+fn read(slot: &Slot, options: Option<&Options>) -> Result<Attr> {
     let fields = options.map_or(&[][..], |options| &options.fields);
-    let read = |slot: &Slot| {
-        let stored = fields.iter().find(|(index, _)| *index == slot.index);
-        let field = stored.map_or_else(|| absent(slot), |(_, field)| field.clone());
-        let unknown = || format!("has an unknown value for the option '{}'", slot.attr);
-        Ok((slot.attr, attribute(slot.encoding, &field).ok_or_else(unknown)?))
-    };
-    spec.slots.iter().map(read).collect()
+    let stored = fields.iter().find(|(index, _)| *index == slot.index);
+    let field = stored.map_or_else(|| absent(slot), |(_, field)| field.clone());
+    let unknown = || format!("has an unknown value for the option '{}'", slot.attr).into();
+    attribute(slot.encoding, &field).ok_or_else(unknown)
+}
+
+pub fn decode(spec: &Spec, options: Option<&Options>) -> Result<Attrs> {
+    spec.slots.iter().map(|slot| Ok((slot.attr, read(slot, options)?))).collect()
+}
+
+/// Gives `op` its implied option as an attribute, if we would write one of another meaning.
+pub fn keep_implied(ir: &mut Ir, op: Op, options: Option<&Options>) -> Result {
+    let implied = Spec::of(ir, op).and_then(|spec| spec.implied);
+    if let Some(Implied { slot, value, .. }) = implied.filter(|it| (it.matters)(ir, op)) {
+        let stated = read(&slot, options).map_err(|fault| fault.or_at(ir, op))?;
+        if value(ir, op).or_else(slot.default).as_ref() != Some(&stated) {
+            ir.set_attr(op, slot.attr, stated);
+        }
+    }
+    Ok(())
 }

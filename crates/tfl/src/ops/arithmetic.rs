@@ -8,6 +8,11 @@ const BITS: Elements = I8 | U8 | I16 | U16 | I32 | U32;
 const SELECTABLE: Elements = F32 | BOOL | I8 | I16 | INDEX | U32 | QUANTIZED;
 const EXTREME_VERSIONS: &[Version] =
     &[on(4, "2.3", INT16), when(3, "2.3", BROADCASTS_PAST_4D), INT8_IS_2];
+const WIDE_ADDITION: IntegerLimit =
+    For(QI16, &[Gain(Addition, 0.0, power(14)), Demands(rules::shifts_one_operand)]);
+/// Comparisons round to multiples of 1/256, which here is four steps at most.
+const COMPARED: IntegerLimit = Scale(power(-10), 1.0);
+const NO_WIDE_KERNEL: IntegerLimit = For(QI16, &[Demands(rules::has_no_wide_kernel)]);
 
 tfl_ops! {
     "tfl.add" Add(lhs, rhs) -> (output) { fused_activation_function: Activation => 0 }
@@ -17,7 +22,9 @@ tfl_ops! {
      takes: &[F32 | F16 | I16 | INDEX | QUANTIZED], limits: &[Alike(0, 1), Like(0), BroadcastRank(6)],
      versions: &[
         on(6, "2.23", F16), on(5, "2.13", I16), on(4, "2.6", I64), int16_is_3("2.4"), INT8_IS_2,
-     ]]
+     ],
+     quant: Role::Rescales, implied: POWER_OF_TWO_PATH,
+     integer_limits: &[For(Q8, &[Reach(Addition, NARROWED)]), WIDE_ADDITION]]
     [syntax::SHORT];
 
     "tfl.sub" Sub(lhs, rhs) -> (output) { fused_activation_function: Activation => 0 }
@@ -27,7 +34,9 @@ tfl_ops! {
      takes: &[F32 | INDEX | QUANTIZED], limits: &[BroadcastRank(6)],
      versions: &[
         on(5, "2.4", INT16), on(4, "2.4", I64), when(3, "2.3", BROADCASTS_PAST_4D), INT8_IS_2,
-     ]]
+     ],
+     quant: Role::Rescales, implied: POWER_OF_TWO_PATH,
+     integer_limits: &[For(Q8, &[Gain(Addition, 0.0, power(19))]), WIDE_ADDITION]]
     [syntax::SHORT];
 
     "tfl.mul" Mul(lhs, rhs) -> (output) { fused_activation_function: Activation => 0 }
@@ -44,6 +53,13 @@ tfl_ops! {
         on(4, "2.3", QI16),
         when(3, "1.15", Holds(product_is_scaled_up)),
         INT8_IS_2,
+     ],
+     quant: Role::Rescales,
+     integer_limits: &[
+        Converts,
+        Accumulates(Product, 32),
+        For(Q8, &[Reach(Product, NARROWED)]),
+        For(QI16, &[Reach(Product, SHIFTED * 2.0)]),
      ]]
     [syntax::SHORT];
 
@@ -53,7 +69,9 @@ tfl_ops! {
      fold: |ir, op| fold::neutral(ir, op, 1.0)]
     [builtin: (42, "1.6"), options: 29, family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
      takes: &[F32 | I32 | QUANTIZED], limits: &[BroadcastRank(5)],
-     versions: &[when(2, "2.3", BROADCASTS_PAST_4D)]]
+     versions: &[when(2, "2.3", BROADCASTS_PAST_4D)],
+     quant: Role::Rescales,
+     integer_limits: &[ResultScale(rules::least_quotient), Reach(Quotient, SHIFTED)]]
     [syntax::SHORT];
 
     "tfl.floor_div" FloorDiv(lhs, rhs) -> (output) {}
@@ -78,7 +96,8 @@ tfl_ops! {
     "tfl.squared_difference" SquaredDifference(lhs, rhs) -> (output) {}
     [traits: PURE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::SquaredDifference)]
     [builtin: (99, "1.13.1"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1), Like(0)],
-     takes: &[F32 | I32 | QI8], limits: &[BroadcastRank(4)], versions: &[on(2, "2.5", INT8)]]
+     takes: &[F32 | I32 | QI8], limits: &[BroadcastRank(4)], versions: &[on(2, "2.5", INT8)],
+     quant: Role::Rescales, integer_limits: &[Gain(SquaredDistance, 0.0, power(12))]]
     [syntax::SHORT];
 
     "tfl.maximum" Maximum(lhs, rhs) -> (max) {}
@@ -86,14 +105,14 @@ tfl_ops! {
      fold: |ir, op| fold::neutral(ir, op, f64::NEG_INFINITY)]
     [builtin: (55, "1.14"), family: Elementwise, requires: &[Broadcasts],
      takes: &[F32 | INDEX | QUANTIZED], limits: &[Alike(0, 1), BroadcastRank(5), SameScale],
-     versions: EXTREME_VERSIONS];
+     versions: EXTREME_VERSIONS, quant: Role::Picks];
 
     "tfl.minimum" Minimum(lhs, rhs) -> (min) {}
     [traits: COMMUTATIVE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::Min),
      fold: |ir, op| fold::neutral(ir, op, f64::INFINITY)]
     [builtin: (57, "1.14"), family: Elementwise, requires: &[Broadcasts],
      takes: &[F32 | INDEX | QUANTIZED], limits: &[Alike(0, 1), BroadcastRank(5), SameScale],
-     versions: EXTREME_VERSIONS];
+     versions: EXTREME_VERSIONS, quant: Role::Picks];
 
     /// The kernel does not broadcast.
     "tfl.atan2" Atan2(y, x) -> (output) {}
@@ -109,7 +128,9 @@ tfl_ops! {
     "tfl.prelu" Prelu(input, alpha) -> (output) {}
     [traits: PURE, infer: infer::broadcast]
     [builtin: (54, "1.8"), requires: &[Broadcasts, Alike(0, 1), Like(0)],
-     takes: &[F32 | Q8], limits: &[BroadcastRank(4), Check(verify::prelu)]];
+     takes: &[F32 | Q8], limits: &[BroadcastRank(4), Check(verify::prelu)],
+     quant: Role::Multiplies,
+     integer_limits: &[Reach(Operand0, SHIFTED), Reach(Product, SHIFTED), NO_WIDE_KERNEL]];
 
     "tfl.bitwise_xor" BitwiseXor(lhs, rhs) -> (output) {}
     [traits: COMMUTATIVE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::Xor)]
@@ -139,40 +160,46 @@ tfl_ops! {
     [traits: COMMUTATIVE, infer: infer::comparison, eval: |q| eval::compare(q, Comparison::Equal)]
     [builtin: (71, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
      takes: &[ORDERED | BOOL | U8 | INT16 | STRING], gives: &[BOOL], limits: &[BroadcastRank(4)],
-     versions: &[on(5, "2.21", QI16), on(4, "2.13", I16), on(3, "2.3", STRING), INT8_IS_2]];
+     versions: &[on(5, "2.21", QI16), on(4, "2.13", I16), on(3, "2.3", STRING), INT8_IS_2],
+     quant: Role::Rescales, integer_limits: &[COMPARED]];
 
     "tfl.not_equal" NotEqual(lhs, rhs) -> (output) {}
     [traits: COMMUTATIVE, infer: infer::comparison,
      eval: |q| eval::compare(q, Comparison::NotEqual)]
     [builtin: (72, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
      takes: &[ORDERED | BOOL | QI16 | STRING], gives: &[BOOL], limits: &[BroadcastRank(4)],
-     versions: &[on(4, "2.21", INT16), on(3, "2.3", STRING), INT8_IS_2]]
+     versions: &[on(4, "2.21", INT16), on(3, "2.3", STRING), INT8_IS_2],
+     quant: Role::Rescales, integer_limits: &[COMPARED]]
     [syntax::SHORT];
 
     "tfl.less" Less(lhs, rhs) -> (output) {}
     [traits: PURE, infer: infer::comparison, eval: |q| eval::compare(q, Comparison::Less)]
     [builtin: (58, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
      takes: &[ORDERED | I16], gives: &[BOOL], limits: &[BroadcastRank(4)],
-     versions: &[int16_is_3("2.13"), INT8_IS_2]]
+     versions: &[int16_is_3("2.13"), INT8_IS_2],
+     quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL]]
     [syntax::SHORT];
 
     "tfl.less_equal" LessEqual(lhs, rhs) -> (output) {}
     [traits: PURE, infer: infer::comparison, eval: |q| eval::compare(q, Comparison::LessEqual)]
     [builtin: (63, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
-     takes: &[ORDERED], gives: &[BOOL], limits: &[BroadcastRank(4)], versions: &[INT8_IS_2]]
+     takes: &[ORDERED], gives: &[BOOL], limits: &[BroadcastRank(4)], versions: &[INT8_IS_2],
+     quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL]]
     [syntax::SHORT];
 
     "tfl.greater" Greater(lhs, rhs) -> (output) {}
     [traits: PURE, infer: infer::comparison, eval: |q| eval::compare(q, Comparison::Greater)]
     [builtin: (61, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
-     takes: &[ORDERED], gives: &[BOOL], limits: &[BroadcastRank(4)], versions: &[INT8_IS_2]]
+     takes: &[ORDERED], gives: &[BOOL], limits: &[BroadcastRank(4)], versions: &[INT8_IS_2],
+     quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL]]
     [syntax::SHORT];
 
     "tfl.greater_equal" GreaterEqual(lhs, rhs) -> (output) {}
     [traits: PURE, infer: infer::comparison, eval: |q| eval::compare(q, Comparison::GreaterEqual)]
     [builtin: (62, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
      takes: &[ORDERED | I16], gives: &[BOOL], limits: &[BroadcastRank(4)],
-     versions: &[int16_is_3("2.13"), INT8_IS_2]]
+     versions: &[int16_is_3("2.13"), INT8_IS_2],
+     quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL]]
     [syntax::SHORT];
 
     /// The condition has the shape of `x` and `y`, or is a scalar, or picks along their first axis.
@@ -184,14 +211,15 @@ tfl_ops! {
         when(4, "2.12", Operand(1, U32)),
         when(3, "2.12", RankAbove(1, 4)),
         when(2, "1.14", Operand(1, INT8)),
-     ]];
+     ],
+     quant: Role::Picks];
 
     "tfl.select_v2" SelectV2(condition, x, y) -> (output) {}
     [traits: PURE, infer: infer::broadcast, eval: eval::select]
     [builtin: (123, "2.2"), options: 98, family: Elementwise,
      requires: &[Broadcasts, Alike(1, 2), Like(1)],
      takes: &[BOOL, SELECTABLE], limits: &[BroadcastRank(5), SameScale],
-     versions: &[when(2, "2.12", Operand(1, U32))]];
+     versions: &[when(2, "2.12", Operand(1, U32))], quant: Role::Picks];
 }
 
 /// Whether a quantized product's multiplier is one or more.

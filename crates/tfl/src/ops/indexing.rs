@@ -18,7 +18,8 @@ tfl_ops! {
         on(4, "2.4", INT16),
         on(3, "1.15", BOOL),
         INT8_IS_2,
-     ]];
+     ],
+     quant: Role::Picks];
 
     "tfl.gather_nd" GatherNd(params, indices) -> (output) {}
     [traits: PURE, infer: infer::gather_nd, eval: eval::gather_nd]
@@ -27,7 +28,8 @@ tfl_ops! {
      versions: &[
         on(5, "2.16", BOOL), when(4, "2.13", Operand(1, I16)), int16_is_3("2.5"),
         on(2, "2.3", STRING),
-     ]];
+     ],
+     quant: Role::Picks];
 
     /// The rows of `value` that `lookup` names, dequantized if need be.
     "tfl.embedding_lookup" EmbeddingLookup(lookup, value) -> (output) {}
@@ -55,7 +57,8 @@ tfl_ops! {
      versions: &[
         on(6, "2.22", BF16), on(5, "2.21", INT4), on(4, "2.20", INT16), on(3, "2.19", F16),
         when(2, "2.17", Operand(2, I64)),
-     ]];
+     ],
+     quant: Role::Picks];
 
     "tfl.sparse_to_dense" SparseToDense(
         sparse_indices, output_shape, sparse_values, default_value,
@@ -94,7 +97,8 @@ tfl_ops! {
         when(4, "2.12", Operand(1, F16)),
         when(3, "2.5", Operand(1, INT8 | INT16)),
         when(2, "2.3", Operand(1, BOOL | STRING)),
-     ]];
+     ],
+     quant: Role::Picks];
 
     "tfl.range" Range(start, limit, delta) -> (result) {}
     [traits: PURE, infer: infer::range, eval: eval::range]

@@ -7,6 +7,23 @@ const WEIGHTS: Elements = F32 | QI4 | Q8;
 /// Float activations with integer weights.
 const HYBRID: When = Weighted(F32, INT8);
 const WINDOW: &[crate::Constraint] = &[Rank(0, 4), Positive("stride_h"), Positive("stride_w")];
+/// XNNPACK refuses the whole file for a larger gain.
+const NARROW_LAYER: IntegerLimit =
+    For(Q8, &[Accumulates(Dot, 32), Gain(Dot, 0.0, 256.0), Reach(Dot, SHIFTED)]);
+const WIDE_LAYER: IntegerLimit = For(
+    QI16,
+    &[
+        Demands(rules::wide_sums),
+        Demands(rules::keeps_faint_channels),
+        Gain(Dot, 0.0, 128.0),
+        Reach(Dot, SHIFTED),
+    ],
+);
+const HYBRID_LAYER: IntegerLimit =
+    For(F32, &[Accumulates(Dot, 32), Demands(rules::hybrid_row_sums)]);
+const STATES_BIAS_TYPE: When = Holds(crate::options::states_bias_type);
+/// The reference kernels abort on a scale of 2^-26 or less.
+const SOFTMAX_STEP: f64 = power(-26) * 1.001;
 
 tfl_ops! {
     /// The filter is OHWI. It has fewer input channels than the input if that is in groups.
@@ -23,12 +40,20 @@ tfl_ops! {
      takes: &[ACTIVATIONS, WEIGHTS, BIAS], gives: &[ACTIVATIONS],
      limits: &[Rank(2, 1), Positive("stride_h"), Positive("stride_w")],
      versions: &[
+        when(8, "2.15", STATES_BIAS_TYPE),
         when(6, "2.9", Holds(is_grouped)),
         on(4, "2.3", INT16),
         when(7, "2.11", Operand(1, INT4)),
         on(3, "1.14", INT8),
         when(5, "2.4", All(&[HYBRID, PerAxis(1)])),
         when(2, "1.14", HYBRID),
+     ],
+     quant: Role::Layer(Layer { input: 0, weights: 1, bias: 2, axis: 0 }), implied: bias_type(6),
+     integer_limits: &[
+        NARROW_LAYER,
+        WIDE_LAYER,
+        HYBRID_LAYER,
+        For(F32, &[Demands(rules::hybrid_groups)]),
      ]];
 
     /// The filter is 1HWO, with `depth_multiplier` outputs for each input channel.
@@ -52,6 +77,13 @@ tfl_ops! {
         when(4, "2.2", HYBRID),
         on(3, "1.14", INT8),
         when(2, "1.12", Holds(is_dilated)),
+     ],
+     quant: Role::Layer(Layer { input: 0, weights: 1, bias: 2, axis: 3 }),
+     integer_limits: &[
+        NARROW_LAYER,
+        WIDE_LAYER,
+        For(QI16, &[Demands(rules::has_wide_bias)]),
+        For(F32, &[Demands(rules::hybrid_depthwise)]),
      ]];
 
     /// The weights are OHWI.
@@ -67,10 +99,13 @@ tfl_ops! {
      takes: &[I32, F32 | Q8, ACTIVATIONS, BIAS],
      limits: &[Rank(0, 1), Rank(1, 4), Rank(2, 4), Check(verify::rank_from_shape_operand)],
      versions: &[
+        when(5, "2.15", STATES_BIAS_TYPE),
         when(4, "2.13", Set("fused_activation_function")),
         when(3, "2.3", Given(3)),
         when(2, "2.2", Operand(1, INT8)),
-     ]];
+     ],
+     quant: Role::Layer(Layer { input: 2, weights: 1, bias: 3, axis: 0 }), implied: bias_type(4),
+     integer_limits: &[NARROW_LAYER, WIDE_LAYER]];
 
     /// The input is NDHWC and the filter DHWIO.
     "tfl.conv_3d" Conv3d(input, filter, bias: Option<Value>) -> (output) {
@@ -121,7 +156,8 @@ tfl_ops! {
         when(14, "2.21", Operand(1, INT2)),
         when(13, "2.18", Weighted(INT16, INT4)),
         when(12, "2.17", All(&[Weighted(F32, INT8 | INT4), PerAxis(1)])),
-            when(12, "2.17", Weighted(F32, INT4)),
+        when(12, "2.17", Weighted(F32, INT4)),
+        when(11, "2.15", STATES_BIAS_TYPE),
         when(10, "2.11", Operand(1, INT4)),
         when(9, "2.3", All(&[HYBRID, Set("asymmetric_quantize_inputs")])),
         when(8, "2.3", Holds(has_sparse_filter)),
@@ -130,7 +166,9 @@ tfl_ops! {
         on(4, "1.14", INT8),
         when(3, "1.14", HYBRID),
         when(2, "1.10", Set("weights_format")),
-     ]]
+     ],
+     quant: Role::Layer(Layer { input: 0, weights: 1, bias: 2, axis: 0 }), implied: bias_type(4),
+     integer_limits: &[NARROW_LAYER, WIDE_LAYER, HYBRID_LAYER, For(QU8, &[Converts])]]
     [canonicalize::FULLY_CONNECTED];
 
     "tfl.batch_matmul" BatchMatMul(x, y) -> (output) {
@@ -146,6 +184,13 @@ tfl_ops! {
         int16_is_3("2.4"),
         on(2, "2.3", INT8),
         when(4, "2.5", All(&[HYBRID, Set("asymmetric_quantize_inputs")])),
+     ],
+     quant: Role::Multiplies,
+     integer_limits: &[
+        NARROW_LAYER,
+        WIDE_LAYER,
+        HYBRID_LAYER,
+        For(F32, &[Demands(rules::hybrid_batches)]),
      ]];
 
     /// Padding does not count towards the average.
@@ -159,7 +204,8 @@ tfl_ops! {
     }
     [traits: PURE, infer: infer::pool]
     [builtin: (1, "1.5"), options: 5, takes: &[ACTIVATIONS], limits: WINDOW,
-     versions: &[int16_is_3("2.3"), INT8_IS_2]];
+     versions: &[int16_is_3("2.3"), INT8_IS_2],
+     quant: Role::Blends, integer_limits: &[Accumulates(WindowTotal, 32)]];
 
     "tfl.max_pool_2d" MaxPool2d(input) -> (output) {
         padding: Padding => 0,
@@ -171,7 +217,7 @@ tfl_ops! {
     }
     [traits: PURE, infer: infer::pool]
     [builtin: (17, "1.5"), options: 5, requires: &[Like(0)], takes: &[ACTIVATIONS], limits: WINDOW,
-     versions: &[int16_is_3("2.3"), INT8_IS_2]];
+     versions: &[int16_is_3("2.3"), INT8_IS_2], quant: Role::Picks];
 
     "tfl.l2_pool_2d" L2Pool2d(input) -> (output) {
         padding: Padding => 0,
@@ -189,13 +235,21 @@ tfl_ops! {
     [traits: PURE, infer: infer::same]
     [builtin: (25, "1.5"), options: 9, requires: &[SameShape], takes: &[ACTIVATIONS],
      gives: &[ACTIVATIONS], limits: &[MinRank(0, 1), DELEGATED_RANK],
-     versions: &[int16_is_3("2.3"), INT8_IS_2]];
+     versions: &[int16_is_3("2.3"), INT8_IS_2],
+     quant: Role::Fixed((1.0 / 256.0, -128)),
+     integer_limits: &[
+        Converts,
+        For(Q8, &[Scale(SOFTMAX_STEP, f64::INFINITY)]),
+        For(QI16, &[Scale(0.0, 2.5), Demands(rules::row_is_at_most::<65536>)]),
+     ]];
 
     /// Along the last axis.
     "tfl.log_softmax" LogSoftmax(input) -> (output) {}
     [traits: PURE, infer: infer::same]
     [builtin: (50, "1.14"), options: 36, requires: &[SameShape, Like(0)], takes: &[F32 | Q8],
-     limits: &[MinRank(0, 1)], versions: &[INT8_IS_2]];
+     limits: &[MinRank(0, 1)], versions: &[INT8_IS_2],
+     quant: Role::Fixed((1.0 / 16.0, 127)),
+     integer_limits: &[Scale(SOFTMAX_STEP, power(14)), Demands(rules::row_is_at_most::<4095>)]];
 
     /// Divides by the norm along the last axis, or by 1e-6 if that is larger.
     "tfl.l2_normalization" L2Normalization(input) -> (output) {
@@ -203,7 +257,8 @@ tfl_ops! {
     }
     [traits: PURE, infer: infer::same]
     [builtin: (11, "1.5"), options: 12, takes: &[F32 | Q8 | I8],
-     limits: &[MaxRank(0, 4)], versions: &[INT8_IS_2]];
+     limits: &[MaxRank(0, 4)], versions: &[INT8_IS_2],
+     quant: Role::Fixed((1.0 / 128.0, 0)), integer_limits: &[Accumulates(SquaredNorm, 32)]];
 
     "tfl.local_response_normalization" LocalResponseNormalization(input) -> (output) {
         radius: i32 => 0, bias: f32 => 1, alpha: f32 => 2, beta: f32 => 3,
@@ -218,7 +273,8 @@ tfl_ops! {
     [traits: PURE, infer: infer::resize]
     [builtin: (23, "1.7"), options: 15, requires: &[Like(0)], takes: &[ACTIVATIONS, I32],
      limits: &[Rank(0, 4), Rank(1, 1), SameScale],
-     versions: &[on(4, "2.5", INT16), when(3, "2.2", Set("half_pixel_centers")), INT8_IS_2]];
+     versions: &[on(4, "2.5", INT16), when(3, "2.2", Set("half_pixel_centers")), INT8_IS_2],
+     quant: Role::Blends];
 
     "tfl.resize_nearest_neighbor" ResizeNearestNeighbor(input, size) -> (output) {
         align_corners: bool => 0, half_pixel_centers: bool = false => 1,
@@ -231,7 +287,8 @@ tfl_ops! {
         when(3, "2.3", Set("half_pixel_centers")),
         when(3, "2.3", Set("align_corners")),
         INT8_IS_2,
-     ]];
+     ],
+     quant: Role::Picks];
 
     /// The transform of the last two axes, cropped or padded to `fft_length`.
     "tfl.rfft2d" Rfft2d(input, fft_length) -> (output) {}

@@ -16,11 +16,12 @@ const BATCH_VERSIONS: &[Version] = &[
 tfl_ops! {
     "tfl.shape" Shape(input) -> (output) {}
     [traits: PURE, infer: infer::shape, eval: eval::shape]
-    [builtin: (77, "1.10"), options: 55, type_option: (0, 0), gives: &[INDEX]];
+    [builtin: (77, "1.10"), options: 55, type_option: (0, 0), gives: &[INDEX],
+     quant: Role::Rescales];
 
     "tfl.rank" RankOf(input) -> (output) {}
     [traits: PURE, infer: |q| infer::one(q, Some(&[]), Type::I32), eval: eval::rank]
-    [builtin: (110, "1.14"), gives: &[I32]];
+    [builtin: (110, "1.14"), gives: &[I32], quant: Role::Rescales];
 
     /// The shape that two shapes broadcast to.
     "tfl.broadcast_args" BroadcastArgs(s0, s1) -> (r0) {}
@@ -31,19 +32,20 @@ tfl_ops! {
     "tfl.reshape" Reshape(input, shape) -> (output) {}
     [traits: PURE, infer: infer::reshape, eval: eval::reshape, fold: fold::reshape]
     [builtin: (22, "1.5"), family: Family::Reshape, requires: &[Rank(1, 1)], takes: &[ANY, I32],
-     limits: &[Like(0), SameScale, Check(verify::reshape)]]
+     limits: &[Like(0), SameScale, Check(verify::reshape)], quant: Role::Picks]
     [canonicalize::RESHAPE];
 
     "tfl.expand_dims" ExpandDims(input, dim) -> (output) {}
     [traits: PURE, infer: infer::expand_dims, eval: eval::reshape]
     [builtin: (70, "1.10"), options: 52, family: Family::Reshape, requires: &[Like(0)],
-     takes: &[ANY, INDEX], limits: &[SameScale]];
+     takes: &[ANY, INDEX], limits: &[SameScale], quant: Role::Picks];
 
     /// Without `squeeze_dims`, drops every axis of size 1.
     "tfl.squeeze" Squeeze(input) -> (output) { squeeze_dims: Vec<i64> = vec![] => 0 }
     [traits: PURE, infer: infer::squeeze, eval: eval::reshape, fold: fold::same_ranked_type]
     [builtin: (43, "1.6"), options: 30, family: Family::Reshape,
-     limits: &[Like(0), MaxRank(0, 8), SameScale], versions: &[on(2, "2.5", STRING)]];
+     limits: &[Like(0), MaxRank(0, 8), SameScale], versions: &[on(2, "2.5", STRING)],
+     quant: Role::Picks];
 
     "tfl.transpose" Transpose(input, perm) -> (output) {}
     [traits: PURE, infer: infer::transpose, eval: eval::transpose, fold: fold::transpose]
@@ -59,7 +61,8 @@ tfl_ops! {
         when(4, "2.3", RankAbove(0, 4)),
         on(3, "1.15", BOOL),
         INT8_IS_2,
-     ]]
+     ],
+     quant: Role::Picks]
     [canonicalize::TRANSPOSE];
 
     "tfl.broadcast_to" BroadcastTo(input, shape) -> (output) {}
@@ -68,14 +71,14 @@ tfl_ops! {
     [builtin: (130, "2.5"), requires: &[Like(0)],
      takes: &[F32 | BOOL | I4 | I8 | U8 | I16 | U32 | INDEX | C64 | QUANTIZED, INDEX],
      limits: &[MaxRank(0, 8), Rank(1, 1), MaxSize(1, 0, 8), SameScale],
-     versions: &[on(3, "2.5", INT8 | INT16), on(2, "2.5", ANY)]]
+     versions: &[on(3, "2.5", INT8 | INT16), on(2, "2.5", ANY)], quant: Role::Picks]
     [canonicalize::BROADCAST_TO];
 
     "tfl.tile" Tile(input, multiples) -> (output) {}
     [traits: PURE, infer: infer::tile, eval: eval::tile, fold: |ir, op| fold::when_all(ir, op, 1)]
     [builtin: (69, "1.10.1"), requires: &[Like(0)],
      takes: &[F32 | BOOL | U8 | INDEX | QUANTIZED | STRING, INDEX], limits: &[SameScale],
-     versions: &[on(3, "2.8", INT8), on(2, "2.2", STRING)]];
+     versions: &[on(3, "2.8", INT8), on(2, "2.2", STRING)], quant: Role::Picks];
 
     "tfl.concatenation" Concatenation(values: Vec<Value>) -> (output) {
         axis: i32 => 0, fused_activation_function: Activation => 1,
@@ -84,14 +87,15 @@ tfl_ops! {
     [builtin: (2, "1.5"), options: 10, requires: &[Like(0), Check(verify::concatenation)],
      takes: &[F32 | BOOL | QI4 | I8 | U8 | I16 | U32 | INDEX | QUANTIZED],
      limits: &[SameScale, DELEGATED_RANK],
-     versions: &[on(5, "2.21", INT4), on(4, "2.14", U32), int16_is_3("2.3"), INT8_IS_2]];
+     versions: &[on(5, "2.21", INT4), on(4, "2.14", U32), int16_is_3("2.3"), INT8_IS_2],
+     quant: Role::Picks];
 
     /// Stacks tensors along a new axis.
     "tfl.pack" Pack(values: Vec<Value>) -> (output) { values_count: i32 => 0, axis: i32 => 1 }
     [traits: PURE, infer: infer::pack, eval: eval::pack, fold: fold::pack]
     [builtin: (83, "1.11"), options: 59, requires: &[Like(0), Check(verify::pack)],
      takes: &[F32 | I8 | U8 | I16 | U32 | INDEX | QUANTIZED], limits: &[SameScale],
-     versions: &[on(4, "2.13", U32), int16_is_3("2.3"), INT8_IS_2]]
+     versions: &[on(4, "2.13", U32), int16_is_3("2.3"), INT8_IS_2], quant: Role::Picks]
     [canonicalize::PACK];
 
     "tfl.unpack" Unpack(input) -> (outputs: Vec<Value>) { num: i32 => 0, axis: i32 => 1 }
@@ -101,7 +105,8 @@ tfl_ops! {
      versions: &[
         on(5, "2.22", F16 | BF16), on(4, "2.3", INT16), on(3, "2.2", BOOL),
         on(2, "1.14", INT8 | UINT8),
-     ]];
+     ],
+     quant: Role::Picks];
 
     "tfl.split" Split(split_dim, value) -> (outputs: Vec<Value>) { num_splits: i32 => 0 }
     [traits: PURE, infer: infer::split, eval: eval::split]
@@ -112,7 +117,8 @@ tfl_ops! {
         when(4, "2.3", Operand(1, INT16)),
         when(3, "1.14", Operand(1, I32)),
         when(2, "1.14", Operand(1, INT8)),
-     ]];
+     ],
+     quant: Role::Picks];
 
     /// One of `size_splits` may be -1, for the rest.
     "tfl.split_v" SplitV(value, size_splits, split_dim) -> (outputs: Vec<Value>) {
@@ -123,7 +129,7 @@ tfl_ops! {
      requires: &[Positive("num_splits"), Check(verify::split), Inferred],
      takes: &[SPLITTABLE | I64, I32, I32],
      limits: &[Ranked(1), Rank(1, 1), Ranked(2), Rank(2, 0), SameScale],
-     versions: &[on(2, "2.3", INT8)]];
+     versions: &[on(2, "2.3", INT8)], quant: Role::Picks];
 
     /// A size of -1 reaches to the end.
     "tfl.slice" Slice(input, begin, size) -> (output) {}
@@ -138,7 +144,8 @@ tfl_ops! {
         on(4, "2.4", INT16),
         on(3, "1.14", STRING),
         INT8_IS_2,
-     ]]
+     ],
+     quant: Role::Picks]
     [canonicalize::NARROW_INDICES];
 
     /// With `offset`, `end` counts from `begin`.
@@ -163,14 +170,15 @@ tfl_ops! {
         when(4, "2.2", RankAbove(0, 4)),
         on(3, "2.1", BOOL),
         INT8_IS_2,
-     ]];
+     ],
+     quant: Role::Picks];
 
     /// Pads with zeros.
     "tfl.pad" Pad(input, padding) -> (output) {}
     [traits: PURE, infer: infer::pad, eval: eval::pad, fold: |ir, op| fold::when_all(ir, op, 0)]
     [builtin: (34, "1.5"), options: 22, requires: &[Like(0)], takes: &[PADDABLE, INDEX],
      limits: &[Rank(1, 2), MaxRank(0, 5), MaxSize(1, 0, 5), Check(verify::pad), SameScale],
-     versions: PAD_VERSIONS]
+     versions: PAD_VERSIONS, quant: Role::Picks]
     [canonicalize::NARROW_INDICES];
 
     "tfl.padv2" PadV2(input, padding, constant_values) -> (output) {}
@@ -179,13 +187,14 @@ tfl_ops! {
      limits: &[
         Rank(1, 2), Rank(2, 0), MaxRank(0, 5), MaxSize(1, 0, 5), Check(verify::pad), SameScale,
      ],
-     versions: PAD_VERSIONS];
+     versions: PAD_VERSIONS, quant: Role::Picks];
 
     "tfl.mirror_pad" MirrorPad(input, pad) -> (output) { mode: MirrorMode => 0 }
     [traits: PURE, infer: infer::pad, eval: eval::mirror_pad,
      fold: |ir, op| fold::when_all(ir, op, 0)]
     [builtin: (100, "1.13.1"), options: 77, takes: &[BLOCKS | QI16, INDEX],
-     limits: &[Like(0), Rank(1, 2), SameScale], versions: &[int16_is_3("2.12"), on(2, "2.3", INT8)]];
+     limits: &[Like(0), Rank(1, 2), SameScale], versions: &[int16_is_3("2.12"), on(2, "2.3", INT8)],
+     quant: Role::Picks];
 
     /// Puts `dilations - 1` copies of `padding_value` between neighbours.
     "tfl.dilate" Dilate(input, dilations, padding_value) -> (output) {}
@@ -197,7 +206,7 @@ tfl_ops! {
     [traits: PURE, infer: infer::same, eval: eval::reverse]
     [builtin: (105, "1.14"), requires: &[Like(0)],
      takes: &[F32 | BOOL | U8 | I16 | INDEX | QUANTIZED, I32], limits: &[Rank(1, 1)],
-     versions: &[on(3, "2.5", INT8), on(2, "2.2", BOOL)]];
+     versions: &[on(3, "2.5", INT8), on(2, "2.2", BOOL)], quant: Role::Picks];
 
     "tfl.reverse_sequence" ReverseSequence(input, seq_lengths) -> (output) {
         seq_dim: i32 => 0, batch_dim: i32 => 1,
@@ -210,21 +219,24 @@ tfl_ops! {
     "tfl.space_to_batch_nd" SpaceToBatchNd(input, block_shape, paddings) -> (output) {}
     [traits: PURE, infer: |q| infer::blocks(q, tfmill_kernels::shape::space_to_batch)]
     [builtin: (38, "1.6"), requires: &[Like(0)], takes: &[BLOCKS | QI16, I32, I32],
-     limits: &[MinRank(0, 3), MaxRank(0, 4), SameScale], versions: BATCH_VERSIONS];
+     limits: &[MinRank(0, 3), MaxRank(0, 4), SameScale], versions: BATCH_VERSIONS,
+     quant: Role::Picks];
 
     "tfl.batch_to_space_nd" BatchToSpaceNd(input, block_shape, indices) -> (output) {}
     [traits: PURE, infer: |q| infer::blocks(q, tfmill_kernels::shape::batch_to_space)]
     [builtin: (37, "1.6"), requires: &[Like(0)], takes: &[BLOCKS | QI16, I32, I32],
      limits: &[MinRank(0, 3), MaxRank(0, 4), Rank(1, 1), Rank(2, 2), SameScale],
-     versions: BATCH_VERSIONS];
+     versions: BATCH_VERSIONS, quant: Role::Picks];
 
     "tfl.space_to_depth" SpaceToDepth(input) -> (output) { block_size: i32 => 0 }
     [traits: PURE, infer: infer::space_to_depth]
     [builtin: (26, "1.5"), options: 19, requires: &[Like(0), Positive("block_size")],
-     takes: &[BLOCKS], limits: &[MaxRank(0, 4), SameScale], versions: &[INT8_IS_2]];
+     takes: &[BLOCKS], limits: &[MaxRank(0, 4), SameScale], versions: &[INT8_IS_2],
+     quant: Role::Picks];
 
     "tfl.depth_to_space" DepthToSpace(input) -> (output) { block_size: i32 => 0 }
     [traits: PURE, infer: infer::depth_to_space]
     [builtin: (5, "2.1"), options: 94, requires: &[Like(0), Positive("block_size")],
-     takes: &[BLOCKS], limits: &[MaxRank(0, 4), SameScale], versions: &[on(2, "2.5", INT8)]];
+     takes: &[BLOCKS], limits: &[MaxRank(0, 4), SameScale], versions: &[on(2, "2.5", INT8)],
+     quant: Role::Picks];
 }

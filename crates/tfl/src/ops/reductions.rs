@@ -8,18 +8,23 @@ use super::prelude::*;
 
 const NUMBERS: Elements = F32 | INDEX | QUANTIZED;
 const COMPARABLE: Elements = F32 | BOOL | I32 | INT8 | UINT8;
+const SHORT_RUNS: IntegerLimit = For(QI8, &[Demands(rules::sums_short_runs)]);
 
 tfl_ops! {
     "tfl.sum" Sum(input, axes) -> (output) { keep_dims: bool => 0 }
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Sum)]
     [builtin: (74, "1.10"), options: 27, family: Family::Reduction, requires: &[Like(0)],
-     takes: &[NUMBERS, I32], limits: &[DELEGATED_RANK], versions: &[on(2, "1.15", INT8)]];
+     takes: &[NUMBERS, I32], limits: &[DELEGATED_RANK], versions: &[on(2, "1.15", INT8)],
+     quant: Role::Rescales,
+     integer_limits: &[Accumulates(Total, 32), Reach(Total, SHIFTED), SHORT_RUNS]];
 
     "tfl.mean" Mean(input, axis) -> (output) { keep_dims: bool => 0 }
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Mean)]
     [builtin: (40, "1.6"), options: 27, family: Family::Reduction, requires: &[Like(0)],
      takes: &[NUMBERS | U8, I32], limits: &[DELEGATED_RANK],
-     versions: &[int16_is_3("2.4"), INT8_IS_2]];
+     versions: &[int16_is_3("2.4"), INT8_IS_2],
+     quant: Role::Rescales,
+     integer_limits: &[Accumulates(Average, 32), Reach(Average, SHIFTED), SHORT_RUNS]];
 
     "tfl.reduce_prod" ReduceProd(input, axes) -> (output) { keep_dims: bool => 0 }
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Product)]
@@ -30,13 +35,13 @@ tfl_ops! {
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Max)]
     [builtin: (82, "1.11"), options: 27, family: Family::Reduction, requires: &[Like(0)],
      takes: &[NUMBERS, I32], limits: &[SameScale, DELEGATED_RANK],
-     versions: &[int16_is_3("2.5"), INT8_IS_2]];
+     versions: &[int16_is_3("2.5"), INT8_IS_2], quant: Role::Picks];
 
     "tfl.reduce_min" ReduceMin(input, axes) -> (output) { keep_dims: bool => 0 }
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Min)]
     [builtin: (89, "1.11"), options: 27, family: Family::Reduction, requires: &[Like(0)],
      takes: &[NUMBERS, I32], limits: &[SameScale, DELEGATED_RANK],
-     versions: &[int16_is_3("2.5"), INT8_IS_2]];
+     versions: &[int16_is_3("2.5"), INT8_IS_2], quant: Role::Picks];
 
     "tfl.reduce_any" ReduceAny(input, reduction_indices) -> (output) {
         keep_dims: bool = false => 0,
@@ -55,12 +60,12 @@ tfl_ops! {
     "tfl.arg_max" ArgMax(input, dim) -> (output) {}
     [traits: PURE, infer: infer::arg_extreme, eval: |q| eval::arg_extreme(q, Ordering::Greater)]
     [builtin: (56, "1.9"), options: 40, type_option: (0, 0), takes: &[COMPARABLE, INDEX],
-     gives: &[INDEX], versions: &[on(3, "2.9", BOOL), INT8_IS_2]];
+     gives: &[INDEX], versions: &[on(3, "2.9", BOOL), INT8_IS_2], quant: Role::Rescales];
 
     "tfl.arg_min" ArgMin(input, dim) -> (output) {}
     [traits: PURE, infer: infer::arg_extreme, eval: |q| eval::arg_extreme(q, Ordering::Less)]
     [builtin: (79, "1.9"), options: 57, type_option: (0, 0), takes: &[COMPARABLE, INDEX],
-     gives: &[INDEX], versions: &[on(3, "2.9", BOOL), INT8_IS_2]];
+     gives: &[INDEX], versions: &[on(3, "2.9", BOOL), INT8_IS_2], quant: Role::Rescales];
 
     "tfl.cumsum" Cumsum(input, axis) -> (output) {
         exclusive: bool = false => 0, reverse: bool = false => 1,
@@ -78,7 +83,8 @@ tfl_ops! {
      versions: &[
         int16_is_3("2.13"), when(3, "2.13", Operand(1, I16)), when(3, "2.13", Output(1, I16)),
         INT8_IS_2,
-     ]];
+     ],
+     quant: Role::Blends];
 
     "tfl.unique" Unique(input) -> (output, idx) {}
     [traits: PURE, infer: infer::unique]

@@ -6,13 +6,17 @@ use Family::Elementwise;
 const CASTABLE: Elements =
     F16 | BF16 | F32 | F64 | BOOL | I2 | I4 | U4 | I8 | U8 | QU8 | I16 | U16 | U32 | INDEX | C64;
 const COMPLEX: Elements = C64 | C128;
+const RESCALED: IntegerLimit = Reach(Operand0, SHIFTED);
+/// The kernel multiplies a code by 12288 times its scale, in 32 bits.
+const SIGMOID_TABLE: &[IntegerLimit] = &[For(QI16, &[Scale(power(-40), 5.33)])];
 
 tfl_ops! {
     "tfl.abs" Abs(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Abs)]
     [builtin: (101, "1.13"), family: Elementwise, requires: &[SameShape],
      takes: &[F32 | I16 | I32 | QI8 | QI16],
-     versions: &[on(5, "2.12", I32), on(4, "2.6", I16), on(3, "2.5", QI16), on(2, "2.4", Q8)]];
+     versions: &[on(5, "2.12", I32), on(4, "2.6", I16), on(3, "2.5", QI16), on(2, "2.4", Q8)],
+     quant: Role::Rescales, integer_limits: &[RESCALED]];
 
     "tfl.neg" Neg(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Neg)]
@@ -48,22 +52,26 @@ tfl_ops! {
     "tfl.exp" Exp(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Exp)]
     [builtin: (47, "1.7"), options: 33, family: Elementwise, requires: &[Like(0)],
-     takes: &[F32 | QI8 | QI16], versions: &[on(2, "2.12", QI8 | QI16)]];
+     takes: &[F32 | QI8 | QI16], versions: &[on(2, "2.12", QI8 | QI16)],
+     quant: Role::Rescales, integer_limits: &[Reach(Exponential, SHIFTED)]];
 
     "tfl.log" Log(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Log)]
     [builtin: (73, "1.14"), family: Elementwise, requires: &[Like(0)],
-     takes: &[F32 | QI8], versions: &[on(2, "2.15", QI8 | QI16)]];
+     takes: &[F32 | QI8], versions: &[on(2, "2.15", QI8 | QI16)],
+     quant: Role::Rescales, integer_limits: &[Reach(Logarithm, SHIFTED)]];
 
     "tfl.sqrt" Sqrt(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Sqrt)]
     [builtin: (75, "1.10"), family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | QI8 | QI16], versions: &[on(2, "2.21", QI8 | QI16)]];
+     takes: &[F32 | QI8 | QI16], versions: &[on(2, "2.21", QI8 | QI16)],
+     quant: Role::Rescales, integer_limits: &[Reach(Root, SHIFTED)]];
 
     "tfl.rsqrt" Rsqrt(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Rsqrt)]
     [builtin: (76, "1.10"), family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | QI8 | QI16], versions: &[int16_is_3("2.15"), on(2, "2.5", INT8)]];
+     takes: &[F32 | QI8 | QI16], versions: &[int16_is_3("2.15"), on(2, "2.5", INT8)],
+     quant: Role::Rescales, integer_limits: &[For(Q8, &[Gain(InverseRoot, power(-12), SHIFTED)])]];
 
     "tfl.square" Square(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Square)]
@@ -81,53 +89,64 @@ tfl_ops! {
     "tfl.relu" Relu(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::clamp(q, 0.0, f64::INFINITY)]
     [builtin: (19, "1.5"), family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.5"), on(2, "2.1", Q8)]];
+     takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.5"), on(2, "2.1", Q8)],
+     quant: Role::Rescales, integer_limits: &[RESCALED]];
 
     "tfl.relu6" Relu6(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::clamp(q, 0.0, 6.0)]
     [builtin: (21, "1.5"), family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.5"), INT8_IS_2]];
+     takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.5"), INT8_IS_2],
+     quant: Role::Rescales,
+     integer_limits: &[RESCALED, ResultScale(|_| rules::bound_in_steps(6.0))]];
 
     "tfl.relu_0_to_1" Relu0To1(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::clamp(q, 0.0, 1.0)]
     [builtin: (152, "2.10"), family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | Q8]];
+     takes: &[F32 | Q8],
+     quant: Role::Rescales,
+     integer_limits: &[RESCALED, ResultScale(|_| rules::bound_in_steps(1.0))]];
 
     "tfl.relu_n1_to_1" ReluN1To1(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::clamp(q, -1.0, 1.0)]
     [builtin: (20, "1.5"), family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | Q8]];
+     takes: &[F32 | Q8],
+     quant: Role::Rescales,
+     integer_limits: &[RESCALED, ResultScale(|_| rules::bound_in_steps(1.0))]];
 
     "tfl.leaky_relu" LeakyRelu(input) -> (output) { alpha: f32 => 0 }
     [traits: PURE, infer: infer::same, eval: eval::leaky_relu]
     [builtin: (98, "1.13.1"), options: 75, family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | QUANTIZED], versions: &[on(2, "2.3", INT16)]];
+     takes: &[F32 | QUANTIZED], versions: &[on(2, "2.3", INT16)],
+     quant: Role::Rescales, integer_limits: &[RESCALED]];
 
     "tfl.elu" Elu(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Elu)]
     [builtin: (111, "1.14"), family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | INT8]];
+     takes: &[F32 | INT8], quant: Role::Rescales, integer_limits: &[RESCALED]];
 
     "tfl.gelu" Gelu(input) -> (output) { approximate: bool = false => 0 }
     [traits: PURE, infer: infer::same]
     [builtin: (150, "2.9"), options: 116, family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | Q8], versions: &[on(2, "2.9", Q8)]];
+     takes: &[F32 | Q8], versions: &[on(2, "2.9", Q8)],
+     quant: Role::Rescales, integer_limits: &[RESCALED]];
 
     /// `x * relu6(x + 3) / 6`
     "tfl.hard_swish" HardSwish(input) -> (output) {}
     [traits: PURE, infer: infer::same]
     [builtin: (117, "1.15"), family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | Q8]];
+     takes: &[F32 | Q8], quant: Role::Rescales, integer_limits: &[Gain(Operand0, 0.0, power(7))]];
 
     "tfl.logistic" Logistic(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Sigmoid)]
     [builtin: (14, "1.14"), family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.3"), INT8_IS_2]];
+     takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.3"), INT8_IS_2],
+     quant: Role::Fixed((1.0 / 256.0, -128)), integer_limits: SIGMOID_TABLE];
 
     "tfl.tanh" Tanh(input) -> (output) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Tanh)]
     [builtin: (28, "1.14"), family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.3"), INT8_IS_2]];
+     takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.3"), INT8_IS_2],
+     quant: Role::Fixed((1.0 / 128.0, 0)), integer_limits: SIGMOID_TABLE];
 
     "tfl.real" Real(input) -> (output) {}
     [traits: PURE, infer: infer::part_of_complex, eval: |q| eval::unary(q, Unary::Real)]
@@ -177,7 +196,8 @@ tfl_ops! {
         when(4, "2.21", EitherSide(INT4)),
         when(3, "2.7", Holds(|ir, op| ir.result_type(op).is_some_and(is_per_axis))),
         when(2, "1.15", Output(0, INT16)),
-     ]];
+     ],
+     integer_limits: &[RESCALED, For(QI16, &[Demands(rules::requantizes)])]];
 
     "tfl.dequantize" Dequantize(input) -> (output) {}
     [traits: PURE, infer: |q| infer::one(q, q.shape(0), Type::F32)]

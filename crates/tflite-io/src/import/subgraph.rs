@@ -169,6 +169,7 @@ impl Importer<'_> {
                 .extend(build::ints(&mut self.builder, result.shape().unwrap_or_default()));
         }
         let op = self.builder.build(state);
+        options::keep_implied(&mut self.builder, op, operator.options.as_ref())?;
         for (&index, result) in operator.outputs.iter().zip(self.builder.results(op).to_vec()) {
             self.bind(index, result)?;
         }
