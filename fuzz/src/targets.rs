@@ -74,7 +74,7 @@ fn bundle(data: &[u8]) -> Outcome {
         repository().join(VARIABLES).with_extension(SHARD),
         prefix.with_extension(SHARD),
     )?;
-    let mut bundle = Bundle::open(&prefix)?;
+    let mut bundle = Bundle::open(&prefix, &prefix)?;
     let reads = [
         ("_CHECKPOINTABLE_OBJECT_GRAPH", ""),
         ("bias/.ATTRIBUTES/VARIABLE_VALUE", ""),

@@ -3,6 +3,7 @@ import json
 import pickle
 import subprocess
 import sys
+import zipfile
 import typing
 
 import numpy as np
@@ -130,10 +131,21 @@ def test_failures_raise_and_print_nothing(classifier, tmp_path, capfd):
 def test_warnings_point_at_the_caller(classifier, tmp_path):
     model = tmp_path / "model.tflite"
     tfmill.convert(classifier, model)
-    model.write_bytes(model.read_bytes() + b"PK\x05\x06" + bytes(18))
-    with pytest.warns(tfmill.ConverterWarning, match="^the files zipped") as caught:
-        tfmill.convert(model, model)
+    with zipfile.ZipFile(model, "a") as archive:
+        archive.writestr("labels.txt", "oak\nelm\n")
+    with pytest.warns(tfmill.ConverterWarning, match="no place for the packed files") as caught:
+        tfmill.convert(model, tmp_path / "model.mlir", to="mlir")
     assert caught[0].filename == __file__
+
+
+def test_a_c_ending_chooses_c_and_spares_a_foreign_header(classifier, tmp_path):
+    for _ in range(2):
+        tfmill.convert(classifier, tmp_path / "model.cc")
+    assert '#include "model.h"' in (tmp_path / "model.cc").read_text()
+    (tmp_path / "mine.h").write_text("int mine;")
+    with pytest.raises(tfmill.ConverterError, match="did not write"):
+        tfmill.convert(classifier, tmp_path / "mine.cpp")
+    assert (tmp_path / "mine.h").read_text() == "int mine;"
 
 
 def test_importing_is_light():

@@ -2,7 +2,7 @@
 
 use crate::selection::Selection;
 use crate::terminal::{Failure, forgo_progress, inform, tell};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 use tfmill::{
     ConvertOptions, Format, IoType, PerTensor, Port, Quantization, Rnn, RuntimeVersion, Samples,
@@ -16,9 +16,9 @@ pub struct Args {
     /// The file to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// The format to write
-    #[arg(long, value_enum, default_value = "tflite")]
-    to: Output,
+    /// The format to write [default: c for a file with a C or C++ ending, else tflite]
+    #[arg(long, value_enum)]
+    to: Option<Output>,
     #[command(flatten)]
     selection: Selection,
     /// Pin the leading size of every input
@@ -86,6 +86,15 @@ enum Output {
     C,
 }
 
+impl Output {
+    fn for_file(file: &Path) -> Output {
+        const C_ENDINGS: [&str; 9] = ["c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx"];
+        let ending = file.extension().unwrap_or_default();
+        let is_source = C_ENDINGS.iter().any(|it| ending.eq_ignore_ascii_case(it));
+        if is_source { Output::C } else { Output::Tflite }
+    }
+}
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Device {
     Micro,
@@ -140,7 +149,7 @@ fn parse_version(text: &str) -> Result<RuntimeVersion, &'static str> {
 /// All that the flags ask for, which is also what Python's `convert` does.
 pub fn execute(args: Args) -> Result<Summary, Failure> {
     let mut options = ConvertOptions::default();
-    options.format = match args.to {
+    options.format = match args.to.unwrap_or_else(|| Output::for_file(&args.output)) {
         Output::Tflite => Format::Tflite,
         Output::Mlir => Format::Mlir,
         Output::Graphdef => Format::GraphDef,

@@ -18,10 +18,11 @@ pub use checksum::Checksums;
 
 use crate::proto::{BundleEntry, BundleHeader};
 use crate::tensor_proto::{static_shape, storage_dtype, string_lengths, strings};
-use crate::{Error, Result, bail, check_download, error, wire};
+use crate::{Error, Result, bail, check_download, error, links, wire};
 
 pub struct Bundle {
     prefix: PathBuf,
+    main: PathBuf,
     index: table::Table,
     shard_count: u32,
     shards: FxHashMap<u32, Bytes>,
@@ -29,11 +30,12 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    /// Reads `PREFIX.index`. A shard is mapped when it is first needed.
-    pub fn open(prefix: &Path) -> Result<Self> {
+    /// Reads `PREFIX.index`. A shard is mapped when it is first needed. `main` is the model's
+    /// main file, which says where [`links`] may lead.
+    pub fn open(prefix: &Path, main: &Path) -> Result<Self> {
         let path = prefix.with_added_extension("index");
         let in_index = |error: Error| error.within(path.display());
-        let index = table::read(&map(&path)?).map_err(in_index)?;
+        let index = table::read(&map(&path, main)?).map_err(in_index)?;
         let header = index.get(&[][..]).and_then(|header| BundleHeader::decode(&header[..]).ok());
         let header = header.ok_or_else(|| in_index(error!("it has no header")))?;
         if header.big_endian {
@@ -41,6 +43,7 @@ impl Bundle {
         }
         Ok(Self {
             prefix: prefix.to_owned(),
+            main: main.to_owned(),
             index,
             shard_count: header.shard_count,
             shards: FxHashMap::default(),
@@ -90,7 +93,7 @@ impl Bundle {
         let path = self.prefix.with_added_extension(extension);
         let shard = match self.shards.entry(entry.shard) {
             Entry::Occupied(mapped) => mapped.into_mut(),
-            Entry::Vacant(slot) => slot.insert(map(&path)?),
+            Entry::Vacant(slot) => slot.insert(map(&path, &self.main)?),
         };
         let end = entry.offset.saturating_add(entry.size);
         if end > shard.len() as u64 {
@@ -109,7 +112,8 @@ impl Bundle {
     }
 }
 
-fn map(path: &Path) -> Result<Bytes> {
+fn map(path: &Path, main: &Path) -> Result<Bytes> {
+    links::check(main, path)?;
     // Opening a pipe would wait for ever.
     if path.exists() && !path.is_file() {
         bail!("{} is not a file", path.display());

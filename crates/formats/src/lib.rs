@@ -5,6 +5,7 @@
 pub mod bundle;
 mod detect;
 mod error;
+pub mod links;
 pub mod proto;
 pub mod tensor_proto;
 pub mod text;

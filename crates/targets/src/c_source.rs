@@ -6,6 +6,8 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use tfmill_ir::Ir;
 
+const SIGNATURE: &str = "// Written by tfmill.";
+
 pub struct CSource {
     /// The array's name, and the start of every other.
     name: String,
@@ -34,6 +36,11 @@ impl CSource {
         source
     }
 
+    /// Whether nothing of anyone's is lost if a header takes the place of this content.
+    pub fn is_replaceable(content: &[u8]) -> bool {
+        content.is_empty() || String::from_utf8_lossy(content).contains(SIGNATURE)
+    }
+
     pub fn header(&self, size: usize) -> String {
         let (name, upper) = (&self.name, self.name.to_uppercase());
         let count = self.methods.len() + self.custom_ops.len();
@@ -43,7 +50,7 @@ impl CSource {
         let lacking = self.lacking.iter().map(|it| format!("  // TFLite Micro lacks {it}.\n"));
         let lines: String = builtins.chain(custom).chain(lacking).collect();
         format!(
-            "// Written by tfmill.
+            "{SIGNATURE}
 #ifndef TFMILL_{upper}_H_
 #define TFMILL_{upper}_H_
 

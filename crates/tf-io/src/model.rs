@@ -41,7 +41,7 @@ impl Source {
 
     /// The folder that a SavedModel's variables and assets are under.
     pub fn folder(&self) -> &Path {
-        self.path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
+        tfmill_formats::links::folder_of(&self.path)
     }
 
     /// Imports a GraphDef or a SavedModel into an empty module, as `tf_executor` graphs.
@@ -56,7 +56,7 @@ impl Source {
                 saved_model::import(
                     ir,
                     &model,
-                    self.folder(),
+                    &self.path,
                     selection,
                     View::Signatures,
                     Style::Lean,
@@ -85,7 +85,7 @@ impl Source {
         let selection = Selection { tags, signatures: names, ..Selection::default() };
         SavedModel::read(self.content.clone(), encoding)
             .and_then(|model| {
-                saved_model::import(ir, &model, self.folder(), &selection, view, Style::Verbatim)
+                saved_model::import(ir, &model, &self.path, &selection, view, Style::Verbatim)
             })
             .map_err(|error| error.within(self.path.display()))?
             .checksums

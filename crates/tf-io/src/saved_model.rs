@@ -14,7 +14,7 @@ use std::path::{Component, Path};
 use rustc_hash::FxHashMap;
 
 use tfmill_formats::proto::{AssetFile, Collection, GraphDef, MetaGraph, SavedModel, Value};
-use tfmill_formats::{Message, bail};
+use tfmill_formats::{Message, bail, links};
 use tfmill_ir::{Attr, Attrs, Ir, Loc, Name, Op, OpState, Type};
 use tfmill_tf::data_type::{is_ref, is_resource};
 use tfmill_tf::saved_model::{BOUND_INPUT, EXPORTED_NAMES, INITIALIZER_TYPE, SEMANTICS};
@@ -39,7 +39,8 @@ pub enum View {
 struct Loader<'a> {
     importer: Importer<'a>,
     graph: &'a Graph<'a>,
-    folder: &'a Path,
+    /// The file that holds the graph.
+    main: &'a Path,
     checkpoint: Checkpoint,
     assets: Vec<Asset>,
     /// One op for each node that has been imported and gives a handle or a reference.
@@ -58,7 +59,7 @@ struct Asset {
 pub(crate) fn import(
     ir: &mut Ir,
     model: &SavedModel,
-    folder: &Path,
+    main: &Path,
     selection: &Selection,
     view: View,
     style: Style,
@@ -80,9 +81,9 @@ pub(crate) fn import(
         assets.push(Asset { tensor, filename: file.filename, symbol: None });
     }
     let (sources, initializers) = Default::default();
-    let checkpoint = Checkpoint::new(folder);
+    let checkpoint = Checkpoint::new(main);
     let mut loader =
-        Loader { importer, graph: &graph, folder, checkpoint, assets, sources, initializers };
+        Loader { importer, graph: &graph, main, checkpoint, assets, sources, initializers };
 
     if view == View::Objects {
         loader.import_objects(meta, selection.signatures)?;
@@ -222,9 +223,11 @@ impl Loader<'_> {
             bail!("the asset '{filename}' lies outside the model's folder");
         }
         let relative = format!("assets/{filename}");
-        if !self.folder.join(&relative).exists() {
-            bail!("the asset {} is missing", self.folder.join(&relative).display());
+        let path = links::folder_of(self.main).join(&relative);
+        if !path.exists() {
+            bail!("the asset {} is missing", path.display());
         }
+        links::check(self.main, &path)?;
         let name = self.importer.fresh_symbol(&format!("__tf_saved_model_asset{index}"));
         let state =
             OpState::new("tf_saved_model.asset").attr("sym_name", name).attr("filename", relative);

@@ -1,6 +1,7 @@
 //! `tfl-optimize`: fusions and simplifications, in three rounds.
 
 mod algebra;
+mod bounds;
 mod clamps;
 mod formulas;
 mod indexing;

@@ -4,6 +4,7 @@ mod boundary;
 mod calibrate;
 mod device;
 mod options;
+mod packed;
 pub(crate) mod pipelines;
 mod quantize;
 pub(crate) mod read;
@@ -66,7 +67,7 @@ fn convert_file(model: &Path, output: &Path, options: &ConvertOptions) -> Result
     [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_flow::escape::foreign_ops(&module.ir);
     journal.keep_result(&module.ir);
     let start = Instant::now();
-    job::contain("writing", || write::model(&mut module, output, options, &mut summary))?;
+    job::contain("writing", || write::model(&mut module, &source, output, options, &mut summary))?;
     summary.timings.push(("write", start.elapsed()));
     job::contain("writing the report", || journal.write(&source, output, &summary))?;
     Ok(summary)

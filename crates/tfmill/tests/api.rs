@@ -4,6 +4,7 @@ mod properties;
 mod api {
     mod damage;
     mod devices;
+    mod files;
     mod inspection;
     mod quantized;
     mod random_graphs;
@@ -95,19 +96,6 @@ fn converting_is_repeatable_and_failure_harms_nothing() {
     assert!(tfmill::convert(&model, &output, &options).unwrap_err().to_string().contains("absent"));
     assert_eq!(std::fs::read(&output).unwrap(), first);
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
-}
-
-#[test]
-fn files_appended_to_a_tflite_input_get_a_warning() {
-    let folder = tempfile::tempdir().unwrap();
-    let (model, options) = (folder.path().join("model.tflite"), ConvertOptions::default());
-    tfmill::convert(repository().join("examples/classifier"), &model, &options).unwrap();
-    assert!(tfmill::convert(&model, &model, &options).unwrap().warnings.is_empty());
-
-    let empty_zip = [&b"PK\x05\x06"[..], &[0; 18]].concat();
-    std::fs::write(&model, [std::fs::read(&model).unwrap(), empty_zip].concat()).unwrap();
-    let warnings = tfmill::convert(&model, &model, &options).unwrap().warnings;
-    assert!(warnings[0].message.contains("not carried over"));
 }
 
 /// Holds what follows the page's "Generated" comment against `generated`.

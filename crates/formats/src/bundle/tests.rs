@@ -41,7 +41,7 @@ impl Writer {
         let index = [&file[..], &footer, &table::MAGIC].concat();
         fs::write(folder.path().join("v.index"), index).unwrap();
         fs::write(folder.path().join("v.data-00000-of-00001"), self.data).unwrap();
-        Bundle::open(&folder.path().join("v")).unwrap()
+        Bundle::open(&folder.path().join("v"), &folder.path().join("v.index")).unwrap()
     }
 }
 

@@ -2,28 +2,31 @@
 
 use std::path::{Path, PathBuf};
 
-use tfmill_formats::Message;
 use tfmill_formats::bundle::{Bundle, Checksums};
 use tfmill_formats::proto::CheckpointGraph;
+use tfmill_formats::{Message, links};
 use tfmill_ir::Tensor;
 
 use crate::Result;
 
 pub(super) struct Checkpoint {
-    prefix: PathBuf,
+    main: PathBuf,
     bundle: Option<Bundle>,
     objects: Option<CheckpointGraph>,
 }
 
 impl Checkpoint {
-    pub fn new(folder: &Path) -> Self {
-        Self { prefix: folder.join("variables").join("variables"), bundle: None, objects: None }
+    pub fn new(main: &Path) -> Self {
+        Self { main: main.to_owned(), bundle: None, objects: None }
     }
 
     pub fn tensor(&mut self, key: &str, part: &str) -> Result<Tensor> {
         match &mut self.bundle {
             Some(bundle) => bundle,
-            unopened => unopened.insert(Bundle::open(&self.prefix)?),
+            unopened => {
+                let prefix = links::folder_of(&self.main).join("variables").join("variables");
+                unopened.insert(Bundle::open(&prefix, &self.main)?)
+            }
         }
         .tensor(key, part)
     }

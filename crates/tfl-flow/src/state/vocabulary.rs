@@ -3,6 +3,7 @@
 use std::path::{Path, absolute};
 
 use rustc_hash::FxHashMap;
+use tfmill_formats::links;
 use tfmill_ir::{
     Builder, Bytes, DType, Ir, Op, OpState, Result, Scalar, Tensor, Type, bail, ensure,
 };
@@ -24,7 +25,7 @@ pub static EMBED_VOCABULARIES: Pass = Pass::on_module(
         Ok(())
     },
 )
-.options(&[PassOption::new("within", "", "Refuse files that are named outside this folder")]);
+.options(&[PassOption::new("within", "", "Refuse files outside this folder, or this main file's")]);
 
 /// What part of a line a key or a value is.
 #[derive(Clone, Copy)]
@@ -69,18 +70,22 @@ impl Fill {
         })
     }
 
-    fn embed(&self, ir: &mut Ir, folder: &str) -> Result {
-        let path = Path::new(&self.path);
+    fn embed(&self, ir: &mut Ir, within: &str) -> Result {
+        let (path, model) = (Path::new(&self.path), Path::new(within));
+        let main = &if model.is_dir() { model.join("saved_model.pb") } else { model.into() };
         let is_within = || {
-            let (path, folder) = (absolute(path).ok()?, absolute(folder).ok()?);
+            let (path, folder) = (absolute(path).ok()?, absolute(links::folder_of(main)).ok()?);
             Some(path.strip_prefix(folder).ok()?.components().all(|part| part.as_os_str() != ".."))
         };
         ensure!(
-            folder.is_empty() || is_within() == Some(true),
+            within.is_empty() || is_within() == Some(true),
             "reads the vocabulary {}, which is not among the model's assets",
             self.path
         );
         ensure!(path.is_file(), "reads the vocabulary {}, which is not a file", self.path);
+        if !within.is_empty() {
+            links::check(main, path).map_err(|error| error.0)?;
+        }
         let text = std::fs::read(path).map_err(|fault| fault.to_string());
         let columns = text.and_then(|text| self.parse(&text).map_err(|fault| fault.message));
         let columns = columns.map_err(|why| format!("cannot use {}: {why}", self.path))?;
@@ -131,9 +136,11 @@ impl Fill {
         let number = || std::str::from_utf8(text).ok().map(str::trim);
         Some(match dtype {
             DType::String => Scalar::String(Bytes::copy_from_slice(text)),
-            DType::I32 | DType::I64 => {
-                Scalar::Int(number()?.parse::<i64>().ok()?.checked_add(self.first_number)?)
+            // TensorFlow adds the offset to a column of int32, but not to one of int64.
+            DType::I32 => {
+                Scalar::Int(self.first_number.checked_add(number()?.parse::<i32>().ok()?.into())?)
             }
+            DType::I64 => Scalar::Int(number()?.parse().ok()?),
             DType::F32 | DType::F64 => Scalar::Float(number()?.parse().ok()?),
             _ => return None,
         })

@@ -6,7 +6,7 @@ use tfmill_rewrite::{Rewriter, Rule, rules};
 use tfmill_tensor::BinaryOp;
 use tfmill_tfl::*;
 
-use super::layer::is_finite;
+use super::bounds;
 use crate::broadcast_like::absorb_tile;
 use crate::matching::*;
 
@@ -23,8 +23,6 @@ pub static RULES: &[Rule] = rules![
     _ => absorb_tile,
 ];
 
-/// Adding and subtracting a large number rounds on purpose, so such sums stay as they are.
-const MAX_MERGED_OFFSET: f64 = 65536.0;
 /// Broadcasts of more axes take slower kernels.
 const MAX_MERGED_RANK: usize = 4;
 /// How many ops back an earlier read is looked for, which keeps the search linear.
@@ -59,10 +57,9 @@ fn merge_constants(rw: &mut Rewriter, op: Op) -> Option<Value> {
     require!(rw.root_type().rank()? <= MAX_MERGED_RANK && rw.root_type().quant().is_none());
     let combine = if rw.is(op, "tfl.add") { BinaryOp::Add } else { BinaryOp::Mul };
     let merged = a.zip(combine, &b).ok().filter(|it| it.len() <= a.len().max(b.len()))?;
-    let is_moderate = |it: Scalar| it.as_f64().is_some_and(|it| it.abs() <= MAX_MERGED_OFFSET);
-    require!(
-        is_finite(&merged) && a.as_splat().map_or_else(|| a.iter().all(is_moderate), is_moderate)
-    );
+    let merges =
+        if combine == BinaryOp::Add { bounds::offsets_merge } else { bounds::factors_merge };
+    require!(rw.root_type().is_int() || merges(&a, &b));
     let merged = rw.constant(merged);
     Some(rw.emit(with_operands(rw, op, &[(0, x), (1, merged)])))
 }

@@ -24,7 +24,8 @@ pub static RULES: &[Rule] = rules![
     "tfl.add" | "tfl.sub" => prelu,
 ];
 
-/// The kernel divides by no norm below 1e-6, as `tf.math.l2_normalize` does by default.
+/// The kernel divides by no norm below 1e-6, as `tf.math.l2_normalize` does by default. With any
+/// other guard, or none, short vectors come out differently.
 const L2_EPSILON: f64 = 1e-12;
 
 /// The `x` of a root that is `scale * x * gate`, where `is_gate(gate, x, scale)`.
@@ -116,11 +117,9 @@ fn l2_normalization(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let [lhs, rhs] = rw.inputs(op).filter(|_| is_linear(rw, op))?;
     let normalized = |x: Value, norm, root| {
         let [squares] = fusable_operands(rw, norm, root)?;
-        let guarded = ["tfl.maximum", "tfl.add"].into_iter().find_map(|guard| {
-            let [sum, epsilon] = operands_of(rw, squares, guard)?;
-            (0.0..=L2_EPSILON * 1.001).contains(&rw.const_splat(epsilon)?).then_some(sum)
-        });
-        let squared = reduced_rows(rw, guarded.unwrap_or(squares), "tfl.sum")?;
+        let [sum, epsilon] = operands_of(rw, squares, "tfl.maximum")?;
+        require!(is_near(rw.const_splat(epsilon)?, L2_EPSILON));
+        let squared = reduced_rows(rw, sum, "tfl.sum")?;
         let is_square = operands_of(rw, squared, "tfl.square") == Some([x])
             || operands_of(rw, squared, "tfl.mul") == Some([x, x]);
         (is_square && has_root_type(rw, x)).then_some(x)

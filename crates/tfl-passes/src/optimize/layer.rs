@@ -94,9 +94,3 @@ pub fn along(vector: &Tensor, tensor: &Tensor, axis: usize) -> Option<Tensor> {
     *sizes.get_mut(axis)? = vector.len();
     vector.reshape(&sizes).ok()
 }
-
-/// An infinite factor would meet the zeros among the weights, and give NaN.
-pub fn is_finite(constant: &Tensor) -> bool {
-    let finite = |number: Scalar| number.as_f64().is_some_and(f64::is_finite);
-    constant.as_splat().map_or_else(|| constant.iter().all(finite), finite)
-}

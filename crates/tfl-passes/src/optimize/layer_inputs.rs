@@ -5,7 +5,8 @@ use tfmill_rewrite::{Rewriter, Rule, rules};
 use tfmill_tensor::BinaryOp;
 use tfmill_tfl::{Pad, Padding, conv_windows};
 
-use super::layer::{FILTER, Layer, along, as_vector, is_finite};
+use super::bounds;
+use super::layer::{FILTER, Layer, along, as_vector};
 use crate::matching::*;
 
 pub static RULES: &[Rule] = rules![
@@ -45,7 +46,7 @@ fn input_and_vector(
     let computed = rw.operand(layer.op, layer.input)?;
     let [x, constant] = fusable_operands(rw, computed, name)?;
     let (constant, &depth) = (float_constant(rw, constant)?, filter.shape().last()?);
-    require!(rw.ty(x) == rw.ty(computed) && rw.rank(x).is_some() && is_finite(&constant));
+    require!(rw.ty(x) == rw.ty(computed) && rw.rank(x).is_some());
     let is_by_column = rw.is(layer.op, "tfl.fully_connected") && constant.rank() == 1;
     require!(constant.len() == 1 || (is_by_column && rw.ty(x).dim(-1) == Some(depth as i64)));
     Some((x, as_vector(&constant, depth)?))
@@ -58,7 +59,7 @@ fn fuse_input_scale(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let mut ways = [("tfl.mul", BinaryOp::Mul), ("tfl.div", BinaryOp::Div)].into_iter();
     let ((x, scale), combine) = ways
         .find_map(|(name, combine)| Some((input_and_vector(rw, layer, &filter, name)?, combine)))?;
-    require!(combine == BinaryOp::Mul || scale.iter().all(|it| it.is_true()));
+    require!(bounds::scales_input(combine, &scale));
     let filter =
         rw.constant(filter.zip(combine, &along(&scale, &filter, filter.rank() - 1)?).ok()?);
     Some(rw.emit_as(rw.root_type(), with_operands(rw, op, &[(layer.input, x), (FILTER, filter)])))
@@ -74,8 +75,9 @@ fn fuse_input_offset(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let mut ways = [("tfl.add", BinaryOp::Add), ("tfl.sub", BinaryOp::Sub)].into_iter();
     let ((x, offset), combine) = ways
         .find_map(|(name, combine)| Some((input_and_vector(rw, layer, &filter, name)?, combine)))?;
+    let bias = layer.constant_bias(rw).filter(|it| bounds::shifts_input(&offset, &filter, it))?;
     let response = response(&filter, &offset.to_vec(), layer)?;
-    let bias = pseudo_constant(rw, layer.constant_bias(rw)?.zip(combine, &response).ok()?);
+    let bias = pseudo_constant(rw, bias.zip(combine, &response).ok()?);
     Some(rw.emit_as(rw.root_type(), with_operands(rw, op, &[(layer.input, x), (layer.bias, bias)])))
 }
 

@@ -5,8 +5,9 @@ use tfmill_rewrite::{Rewriter, Rule, either_order, rules};
 use tfmill_tensor::BinaryOp;
 use tfmill_tfl::{Dequantize, QConst, Quantize, build};
 
+use super::bounds;
 use super::clamps::{can_activate, clamp_before_moving, fuse_activation};
-use super::layer::{FILTER, Layer, along, is_finite};
+use super::layer::{FILTER, Layer, along};
 use crate::matching::*;
 
 pub static RULES: &[Rule] = rules![
@@ -50,7 +51,9 @@ fn absorb(rw: &mut Rewriter, layer: Layer, changes: &[(usize, Value)]) -> Value 
 fn fuse_offset(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let (layer, offset) = layer_and_vector(rw, op)?;
     let combine = if rw.is(op, "tfl.add") { BinaryOp::Add } else { BinaryOp::Sub };
-    let bias = rw.constant(layer.constant_bias(rw)?.zip(combine, &offset).ok()?);
+    let bias = rw.constant(
+        layer.constant_bias(rw).filter(bounds::takes_offset)?.zip(combine, &offset).ok()?,
+    );
     Some(absorb(rw, layer, &[(layer.bias, bias)]))
 }
 
@@ -58,9 +61,7 @@ fn fuse_offset(rw: &mut Rewriter, op: Op) -> Option<Value> {
 fn fuse_scale(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let (layer, scale) = layer_and_vector(rw, op)?;
     let combine = if rw.is(op, "tfl.mul") { BinaryOp::Mul } else { BinaryOp::Div };
-    require!(
-        is_finite(&scale) && (combine == BinaryOp::Mul || scale.iter().all(|it| it.is_true()))
-    );
+    require!(bounds::scales_output(combine, &scale));
     let bias = layer.constant_bias(rw)?;
     let filter = match layer.changeable_filter(rw) {
         Some(filter) => {

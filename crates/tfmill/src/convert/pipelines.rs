@@ -32,7 +32,7 @@ pub(crate) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
                 .then(&[&control::AVOID_FLOW_FAULTS])
         }
         Format::StableHlo => {
-            freeze(folder).followed_by(open_xla_modules()).followed_by(to_stablehlo(folder))
+            freeze(folder).followed_by(open_xla_modules()).followed_by(to_stablehlo(&source.path))
         }
         _ if source.format == tfmill_formats::Format::Tflite => Pipeline::default(),
         Format::Mlir => freeze(folder),
@@ -43,7 +43,7 @@ pub(crate) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
             // A loop states the open sizes that it was traced with, which may now be known.
             .then_if(is_pinned(options), &[&DROP_WHILE_SHAPE_INVARIANT])
             // The user is to learn of every op that blocks the conversion, whatever else does.
-            .followed_by(lower(options, folder).despite_failure()),
+            .followed_by(lower(options, &source.path).despite_failure()),
     }
 }
 
@@ -85,23 +85,23 @@ pub(crate) fn for_lone_op() -> Pipeline {
 }
 
 /// One function for each signature, of `tf` ops on plain tensors whose shapes are worked out.
-fn flatten(folder: &Path, allow_custom_ops: bool) -> Pipeline {
+fn flatten(model: &Path, allow_custom_ops: bool) -> Pipeline {
     inline()
         .followed_by(from_hlo(allow_custom_ops))
         .followed_by(simplify())
-        .followed_by(containers(folder))
+        .followed_by(containers(model))
 }
 
-fn to_stablehlo(folder: &Path) -> Pipeline {
-    flatten(folder, false).then(&[&DROP_WHILE_SHAPE_INVARIANT, &SHAPE_INFERENCE]).then(&[
+fn to_stablehlo(model: &Path) -> Pipeline {
+    flatten(model, false).then(&[&DROP_WHILE_SHAPE_INVARIANT, &SHAPE_INFERENCE]).then(&[
         &TO_STABLEHLO,
         &CSE,
         &CHECK_EXPORT,
     ])
 }
 
-fn lower(options: &ConvertOptions, folder: &Path) -> Pipeline {
-    flatten(folder, options.allow_custom_ops)
+fn lower(options: &ConvertOptions, model: &Path) -> Pipeline {
+    flatten(model, options.allow_custom_ops)
         .followed_by(legalize())
         .followed_by(optimize())
         .followed_by(decompose())
@@ -182,12 +182,12 @@ fn simplify() -> Pipeline {
 }
 
 /// Variables, lists and tables come down to what LiteRT has, once shapes and constants are known.
-fn containers(folder: &Path) -> Pipeline {
+fn containers(model: &Path) -> Pipeline {
     let lists =
         [("allow-tensorlist-pass-through", "true"), ("enable-dynamic-update-slice", "true")];
     Pipeline::of(&[&DECOMPOSE_RESOURCE_OPS, &control::REDUCE_WHILE])
         .then_with(&flow::LOWER_TENSOR_LISTS, &lists)
-        .then_with(&state::EMBED_VOCABULARIES, &[("within", &folder.to_string_lossy())])
+        .then_with(&state::EMBED_VOCABULARIES, &[("within", &model.to_string_lossy())])
         .then(&[&state::LOWER_TABLES, &flow::LOWER_COMBINED_SUPPRESSION])
         .followed_by(simplify())
         .then(&[&variables::DROP_IDLE_VARIABLES, &variables::PRUNE_INITIALIZERS])

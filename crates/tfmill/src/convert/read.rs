@@ -1,7 +1,7 @@
 //! Reading a model in whatever format it has.
 
 use super::{ConvertOptions, Summary, boundary};
-use crate::{Diagnostic, Error, Module, ParseOptions, registry, tflite};
+use crate::{Error, Module, ParseOptions, registry, tflite};
 use std::time::Instant;
 use tfmill_formats::Format;
 use tfmill_formats::bundle::Checksums;
@@ -43,16 +43,11 @@ pub(crate) fn model(
             let options = ParseOptions { file, ..ParseOptions::default() };
             (Module::parse(&source.content, &options)?, Checksums::default())
         }
-        Format::Tflite => {
-            summary.warnings.extend(Diagnostic::all(
-                appended_files(&source.content, &file).into_iter().collect(),
-            ));
-            (
-                tflite::import(source.content.clone(), &ImportOptions::default())
-                    .map_err(|error| error.in_file(&file))?,
-                Checksums::default(),
-            )
-        }
+        Format::Tflite => (
+            tflite::import(source.content.clone(), &ImportOptions::default())
+                .map_err(|error| error.in_file(&file))?,
+            Checksums::default(),
+        ),
         Format::MlirBytecode => {
             let mut ir = Ir::new(registry::DIALECTS);
             let artifact = tfmill_hlo_io::read(&mut ir, &source.content)
@@ -67,17 +62,6 @@ pub(crate) fn model(
     }
     summary.timings.push(("read", start.elapsed()));
     Ok(read)
-}
-
-/// Metadata tools append labels and vocabularies to a model as a zip archive.
-fn appended_files(content: &[u8], file: &str) -> Option<tfmill_ir::Diagnostic> {
-    const END_RECORD_BYTES: usize = 22;
-    let is_zip = content.last_chunk::<END_RECORD_BYTES>()?.starts_with(b"PK\x05\x06");
-    let message = format!(
-        "the files zipped onto {file} are not carried over; pack them into the result again"
-    );
-    is_zip
-        .then(|| tfmill_ir::Diagnostic { severity: tfmill_ir::Severity::Warning, ..message.into() })
 }
 
 /// Verifies the checksums while `work` runs. Damage is reported first, as it may be why work failed.

@@ -1,13 +1,14 @@
 //! Writing the converted model.
 
+use super::packed::PackedFiles;
 use super::{ConvertOptions, Format, Summary};
 use crate::output::replace_file;
-use crate::{Error, Module, PrintOptions, write_file};
+use crate::{Diagnostic, Error, Module, PrintOptions, write_file};
 use std::cell::Cell;
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Cursor, Write};
 use std::path::Path;
 use tfmill_formats::Message;
-use tfmill_ir::{Op, Traits};
+use tfmill_ir::{Op, Severity, Traits};
 use tfmill_targets::CSource;
 use tfmill_tf_io::{Entry, ExportOptions};
 use tfmill_tflite_io::{Layout, Placement};
@@ -50,16 +51,24 @@ pub(crate) fn spare_inputs(
 
 pub(super) fn model(
     module: &mut Module,
+    source: &tfmill_tf_io::Source,
     path: &Path,
     options: &ConvertOptions,
     summary: &mut Summary,
 ) -> Result<(), Error> {
-    match options.format {
-        Format::Tflite => {
-            let layout = flatbuffer(module, summary)?;
-            replace_file(path, |file| layout.write_to(file))
+    let packed = PackedFiles::of(source)?;
+    if let Some(names) = packed.as_ref().map(PackedFiles::names) {
+        if matches!(options.format, Format::Tflite | Format::C) {
+            summary.notes.push(format!("packed files: {names}"));
+        } else {
+            let message = format!("this format has no place for the packed files: {names}");
+            let warning = tfmill_ir::Diagnostic { severity: Severity::Warning, ..message.into() };
+            summary.warnings.extend(Diagnostic::all(vec![warning]));
         }
-        Format::C => c_source(module, path, summary),
+    }
+    match options.format {
+        Format::Tflite => tflite(module, packed, path, summary),
+        Format::C => c_source(module, packed, path, summary),
         Format::GraphDef => graphdef(module, path, summary),
         Format::StableHlo => stablehlo(module, path, summary),
         Format::Mlir => {
@@ -81,7 +90,26 @@ fn flatbuffer(module: &Module, summary: &mut Summary) -> Result<Layout, Error> {
     Ok(layout)
 }
 
-fn c_source(module: &Module, path: &Path, summary: &mut Summary) -> Result<(), Error> {
+fn tflite(
+    module: &Module,
+    packed: Option<PackedFiles>,
+    path: &Path,
+    summary: &mut Summary,
+) -> Result<(), Error> {
+    let layout = flatbuffer(module, summary)?;
+    let bytes = Cell::from_mut(&mut summary.bytes);
+    replace_file(path, |file| {
+        layout.write_to(file)?;
+        packed.iter().try_for_each(|packed| packed.append_to(file).map(|size| bytes.set(size)))
+    })
+}
+
+fn c_source(
+    module: &Module,
+    packed: Option<PackedFiles>,
+    path: &Path,
+    summary: &mut Summary,
+) -> Result<(), Error> {
     let header = path.with_extension("h");
     let name = header.file_name().and_then(|name| name.to_str());
     let is_quotable = |name: &&str| !name.contains(['"', '\\', '\n']);
@@ -91,7 +119,16 @@ fn c_source(module: &Module, path: &Path, summary: &mut Summary) -> Result<(), E
             path.display()
         )));
     };
-    let bytes = flatbuffer(module, summary)?.to_bytes().map_err(Error::new)?;
+    if header.is_file() && std::fs::read(&header).is_ok_and(|old| !CSource::is_replaceable(&old)) {
+        return Err(Error::new(format!(
+            "the header would replace {}, which tfmill did not write: move it, or give -o another name",
+            header.display()
+        )));
+    }
+    let mut bytes = flatbuffer(module, summary)?.to_bytes().map_err(Error::new)?;
+    if let Some(packed) = packed {
+        summary.bytes = packed.append_to(Cursor::new(&mut bytes)).map_err(Error::new)?;
+    }
     let source = CSource::new(&module.ir, name.trim_end_matches(".h"));
     // The header is written first, but only once the larger file is ready to take its place.
     replace_file(path, |file| {
