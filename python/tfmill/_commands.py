@@ -42,6 +42,7 @@ def convert(
     rnn: Literal["loop", "fused", "unrolled"] | None = None,
     select_tf_ops: bool = False,
     allow_custom_ops: bool = False,
+    narrow_float64: bool = False,
     quantize: Literal["dynamic", "fp16", "int8", "int16x8", "int4"] | None = None,
     calibration: Samples | None = None,
     io_type: IoType | None = None,

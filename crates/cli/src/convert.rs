@@ -39,6 +39,9 @@ pub struct Args {
     /// Keep ops that TensorFlow does not define as custom ops
     #[arg(long)]
     allow_custom_ops: bool,
+    /// Compute in float32 what the model computes in float64
+    #[arg(long)]
+    narrow_float64: bool,
     /// Make the model smaller
     #[arg(long, value_enum, value_name = "MODE")]
     quantize: Option<Mode>,
@@ -175,6 +178,7 @@ pub fn execute(args: Args) -> Result<Summary, Failure> {
     options.input_shapes = args.selection.input_shapes;
     options.select_tf_ops = args.select_tf_ops;
     options.allow_custom_ops = args.allow_custom_ops;
+    options.narrow_float64 = args.narrow_float64;
     options.quantize = args.quantize.map(|mode| match mode {
         Mode::Dynamic => Quantization::Dynamic,
         Mode::Fp16 => Quantization::Fp16,

@@ -1,6 +1,6 @@
 //! Matrix products.
 
-use crate::site::{HloSite, product, reshaped, sizes_at, transposed};
+use crate::site::{HloSite, reshaped, sizes_at, transposed};
 use tfmill_hlo::dimensions::{Dot, others};
 use tfmill_ir::{Type, require};
 use tfmill_rewrite::Rule;
@@ -35,9 +35,9 @@ fn dot(site: Site) -> Option<Expr> {
     if rows_fit && lhs_summed.len() == 1 && columns.len() == 1 {
         return Some(multiply(left, right));
     }
-    let (batch, depth) = (sizes_at(lhs, lhs_batch)?, product(graph, &sizes_at(lhs, lhs_summed)?));
+    let (batch, depth) = (sizes_at(lhs, lhs_batch)?, graph.product(&sizes_at(lhs, lhs_summed)?));
     let (rows, columns) = (sizes_at(lhs, &rows)?, sizes_at(rhs, &columns)?);
-    let left = reshaped(left, &[&batch[..], &[product(graph, &rows), depth]].concat());
-    let right = reshaped(right, &[&batch[..], &[depth, product(graph, &columns)]].concat());
+    let left = reshaped(left, &[&batch[..], &[graph.product(&rows), depth]].concat());
+    let right = reshaped(right, &[&batch[..], &[depth, graph.product(&columns)]].concat());
     Some(reshaped(multiply(left, right), &[batch, rows, columns].concat()))
 }

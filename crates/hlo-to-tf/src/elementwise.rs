@@ -33,6 +33,7 @@ pub const RULES: &[Rule] = lowerings![
 
 pub const COMPLETING: &[Rule] = lowerings![
     "convert" => needless_convert,
+    "divide" | "remainder" => total_division,
     "remainder" => narrow_remainder,
     "shift_left" | "shift_right_logical" => shift,
 ];
@@ -177,8 +178,11 @@ fn not(site: Site) -> Option<Expr> {
     if x.element() == Type::BOOL {
         return Some(!x);
     }
-    let ones = Tensor::splat(x.ty().dtype()?, &[], Scalar::Int(-1)).ok()?;
-    Some(x.apply("tf.BitwiseXor", &[site.graph.constant(ones)]))
+    Some(x.apply("tf.BitwiseXor", &[all_bits(x)?]))
+}
+
+fn all_bits(like: Expr) -> Option<Expr> {
+    Some(like.graph.constant(Tensor::splat(like.ty().dtype()?, &[], Scalar::Int(-1)).ok()?))
 }
 
 fn population_count(site: Site) -> Option<Expr> {
@@ -190,11 +194,35 @@ fn needless_convert(site: Site) -> Option<Expr> {
     site.inputs().map(|[x]| x).filter(|x| x.element() == site.ty().element())
 }
 
-fn narrow_remainder(site: Site) -> Option<Expr> {
+/// XLA defines what `tf` fails on: `a / 0` has all bits set, and the least integer over -1 is
+/// itself. The remainders follow from that.
+fn total_division(site: Site) -> Option<Expr> {
     let ([a, b], element) = (site.inputs()?, site.ty().element());
-    require!(binary_name("remainder", element).is_none() && element != Type::U64);
-    let wide = if element == Type::U32 { Type::I64 } else { Type::I32 };
-    Some(a.cast(wide).apply("tf.Mod", &[b.cast(wide)]).cast(element))
+    let &TypeKind::Int(bits @ 2.., _) = element.kind() else { return None };
+    require!(splat(b).is_none_or(|divisor| divisor == 0.0 || divisor == -1.0));
+    let is_zero = b.equal(0.0);
+    let is_undefined = match element.is_unsigned() {
+        true => is_zero,
+        false => is_zero | (b.equal(-1.0) & a.equal(-f64::from(bits - 1).exp2())),
+    };
+    let divisor = is_undefined.select(b.scalar(1.0), b);
+    Some(match site.mnemonic() {
+        "divide" => is_zero.select(all_bits(a)?, a / divisor),
+        _ => is_zero.select(a, remainder(a, divisor)?),
+    })
+}
+
+fn narrow_remainder(site: Site) -> Option<Expr> {
+    let [a, b] = site.inputs()?;
+    require!(binary_name("remainder", a.element()).is_none());
+    remainder(a, b)
+}
+
+/// `tf.Mod` takes only `i32` and `i64` of the integers.
+fn remainder<'g>(a: Expr<'g>, b: Expr<'g>) -> Option<Expr<'g>> {
+    require!(a.element() != Type::U64);
+    let wide = if [Type::U32, Type::I64].contains(&a.element()) { Type::I64 } else { Type::I32 };
+    Some(a.cast(wide).apply("tf.Mod", &[b.cast(wide)]).cast(a.element()))
 }
 
 /// Shifting by the width or more gives zero, where `tf` would shift by less.

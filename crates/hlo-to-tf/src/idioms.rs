@@ -9,9 +9,16 @@ use tfmill_tf::expr::{Expr, Site};
 pub const RULES: &[Rule] = lowerings![
     "select" => round,
     "select" => floor_mod,
-    "round_nearest_afz" => floor_div,
+    "round_nearest_afz" => |site| floor_division(site).map(|[a, b]| a.floor_div(b)),
     "floor" => floor_of_quotient,
     "maximum" => maximum_with_lowest,
+];
+
+/// JAX's `//` takes the remainder off first, so that 1 // 0.1 is 9, where `tf.FloorDiv` gives 10.
+pub const COMPLETING: &[Rule] = lowerings![
+    "round_nearest_afz" => |site| {
+        floor_division(site).map(|[a, b]| ((a - a.floor_mod(b)) / b).apply("tf.Round", &[]))
+    },
 ];
 
 fn result(site: Site) -> Option<Expr> {
@@ -46,7 +53,8 @@ fn floor_mod(site: Site) -> Option<Expr> {
     Some(found.get("a")?.floor_mod(found.get("b")?))
 }
 
-fn floor_div(site: Site) -> Option<Expr> {
+/// The dividend and the divisor.
+fn floor_division(site: Site) -> Option<[Expr; 2]> {
     let formula = |sign| {
         format!(
             "round_nearest_afz(select(and(NE(r=remainder(a,b),0),NE({sign},sign(r))),add(q,-1),q))"
@@ -59,7 +67,7 @@ fn floor_div(site: Site) -> Option<Expr> {
         (splat(factor)? * splat(b)? == 1.0).then_some(())
     };
     found.matching("divide(subtract(a,r),b)", quotient).map(drop).or_else(by_reciprocal)?;
-    Some(a.floor_div(b))
+    Some([a, b])
 }
 
 fn floor_of_quotient(site: Site) -> Option<Expr> {

@@ -6,6 +6,7 @@ use tfmill_hlo::dimensions::{Gather, Scatter, inverse, others, pick};
 use tfmill_ir::{Tensor, Type, require};
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
+use tfmill_tf_passes::decompose::scatter_product;
 
 pub const RULES: &[Rule] = lowerings![
     "gather" => |site| gather(site, false),
@@ -213,11 +214,12 @@ fn scatter(site: Site) -> Option<Expr> {
     let replaces =
         |ir: &tfmill_ir::Ir, op| Some(ir.yielded(ir.body(op)?) == ir.args(ir.body(op)?).get(1..)?);
     let name = match site.read(combiner) {
-        Some("add") => "tf.TensorScatterAdd",
-        Some("subtract") => "tf.TensorScatterSub",
-        Some("maximum") => "tf.TensorScatterMax",
-        Some("minimum") => "tf.TensorScatterMin",
-        _ if site.read(replaces)? => "tf.TensorScatterUpdate",
+        Some("add") => Some("tf.TensorScatterAdd"),
+        Some("subtract") => Some("tf.TensorScatterSub"),
+        Some("maximum") => Some("tf.TensorScatterMax"),
+        Some("minimum") => Some("tf.TensorScatterMin"),
+        Some("multiply") => None,
+        _ if site.read(replaces)? => Some("tf.TensorScatterUpdate"),
         _ => return None,
     };
     let rank = operand.rank()?;
@@ -250,7 +252,10 @@ fn scatter(site: Site) -> Option<Expr> {
     let mut margins = vec![(0, 0); rank];
     margins[0] = (0, starts.sizes[0]);
     let roomy = transposed(operand, &order).pad(&margins, 0.0);
-    let result = roomy.op(name, &[coordinates, updates]).emit_as(roomy.ty());
+    let result = match name {
+        Some(name) => roomy.op(name, &[coordinates, updates]).emit_as(roomy.ty()),
+        None => scatter_product([roomy, coordinates, updates])?,
+    };
     Some(transposed(result.slice(0, 0, Some(-starts.sizes[0]), 1), &inverse(&order)))
 }
 

@@ -77,6 +77,7 @@ static DIRECT: &[&[Rule]] = &[
 /// These are tried first.
 static COMPLETING: &[&[Rule]] = &[
     elementwise::COMPLETING,
+    idioms::COMPLETING,
     indexing::COMPLETING,
     pooling::COMPLETING,
     reductions::COMPLETING,

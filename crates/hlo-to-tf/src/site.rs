@@ -111,14 +111,6 @@ pub fn sizes_at<'g>(x: Expr<'g>, axes: &[i64]) -> Option<Vec<Size<'g>>> {
     Some(axes.iter().map(|&axis| x.size(axis)).collect())
 }
 
-pub fn product<'g>(graph: Graph<'g>, sizes: &[Size<'g>]) -> Size<'g> {
-    let multiply = |a, b| match (a, b) {
-        (Size::Known(a), Size::Known(b)) => Size::Known(a.saturating_mul(b)),
-        _ => Size::Computed(graph.size(a) * graph.size(b)),
-    };
-    sizes.iter().copied().reduce(multiply).unwrap_or(Size::Known(1))
-}
-
 /// Lists whose entries fit the `i32` in which `tf` ops take sizes.
 pub fn fits_i32(values: &[i64]) -> bool {
     values.iter().all(|&value| i32::try_from(value).is_ok())

@@ -1,6 +1,6 @@
 //! Slicing and padding.
 
-use crate::site::{HloSite, fits_i32, product, reshaped, setting};
+use crate::site::{HloSite, fits_i32, reshaped, setting};
 use tfmill_ir::{Tensor, Type, require};
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Graph, Site, Size};
@@ -109,7 +109,7 @@ pub fn spread<'g>(mut x: Expr<'g>, gaps: &[i64], value: Expr<'g>) -> Option<Expr
     require!(fits_i32(gaps));
     for (axis, &gap) in gaps.iter().enumerate().filter(|entry| *entry.1 > 0) {
         let (mut sizes, mut margins) = (x.sizes()?, vec![(0, 0); gaps.len() + 1]);
-        sizes[axis] = product(x.graph, &[sizes[axis], Size::Known(gap + 1)]);
+        sizes[axis] = x.graph.product(&[sizes[axis], Size::Known(gap + 1)]);
         margins[axis + 1] = (0, gap);
         let padded = pad_or_crop(x.expand_dims(axis as i64 + 1), &margins, value)?;
         x = reshaped(padded, &sizes).slice(axis as i64, 0, Some(-gap), 1);

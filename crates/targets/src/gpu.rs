@@ -10,12 +10,24 @@ use tfmill_tfl::element::*;
 /// It computes on quantized values as floats.
 const REAL: Elements = F32 | F16 | Q8;
 
+/// Older delegates lack these, so another form is taken where there is one.
+const RECENT: [&str; 8] = [
+    "tfl.add_n",
+    "tfl.ceil",
+    "tfl.dynamic_update_slice",
+    "tfl.gather",
+    "tfl.gelu",
+    "tfl.reduce_any",
+    "tfl.reverse_v2",
+    "tfl.sign",
+];
+
 pub static GPU: Target = Target {
     name: "gpu",
     title: "the GPU delegate",
     falls_back: true,
     limits: &[FIXED_SIZES, MaxRank(4)],
-    avoids: |_, _, _| false,
+    avoids: |ir, op, _| RECENT.contains(&ir.name(op)),
     kernels: &[
         kernel("conv_2d depthwise_conv_2d", REAL, &[Constant(2), MaxVersion(6)]),
         kernel("transpose_conv", REAL, &[Constant(0), Constant(3), MaxVersion(3)]),
@@ -24,7 +36,14 @@ pub static GPU: Target = Target {
         kernel("add mul", REAL, &[ONE_SIDE_BROADCASTS]),
         kernel("sub div floor_div floor_mod maximum minimum pow squared_difference", REAL, &[]),
         kernel("equal not_equal greater greater_equal less less_equal", REAL | I32, &[]),
-        kernel("logical_and", BOOL, &[]),
+        kernel("logical_and logical_not logical_or", BOOL, &[]),
+        kernel("reduce_all reduce_any", BOOL, &[Constant(1)]),
+        kernel("atan2 ceil gelu round sign", REAL, &[]),
+        kernel("add_n", REAL, &[Holds(|ir, op| ir.operands(op).len() == 2, "adds only two")]),
+        kernel("gather", REAL, &[Operand(1, I32), LIST_OF_INDICES]),
+        kernel("embedding_lookup", REAL | I32, &[]),
+        kernel("dynamic_update_slice", REAL, &[Operand(2, I32)]),
+        kernel("reverse_v2 topk_v2", REAL, &[Constant(1)]),
         kernel("abs cos elu exp floor log logistic neg rsqrt sin sqrt square tanh", REAL, &[]),
         kernel("hard_swish leaky_relu prelu relu relu6 relu_n1_to_1", REAL, &[]),
         kernel("softmax", REAL, &[Holds(|ir, op| ir.get(op, "beta") == Some(1f32), "has no beta")]),
@@ -79,6 +98,11 @@ const CASTS: Limit = Holds(
 );
 
 const ONE_INDEX_EACH: Limit = Holds(has_one_index_each, "takes one index for each of the batch");
+
+const LIST_OF_INDICES: Limit = Holds(
+    |ir, op| ir.operand(op, 1).and_then(|indices| ir.rank(indices)) == Some(1),
+    "takes its indices only as a vector",
+);
 
 const KEEPS_AXES: Limit = Holds(
     |ir, op| {

@@ -7,6 +7,7 @@ mod formula;
 mod fusion;
 pub mod layout;
 pub mod lower_tf;
+pub mod narrow_float64;
 pub mod optimize;
 pub mod saved_model;
 pub mod shape_inference;
@@ -28,6 +29,6 @@ pub static PASSES: &[&[&Pass]] = &[
         &fusion::GPU_OP_FUSION,
     ],
     &[&layout::LAYOUT_ASSIGNMENT, &layout::MOVE_TRANSPOSES, &layout::LAYOUT_OPTIMIZATION],
-    &[&lower_tf::LOWER_TF, &decompose::DECOMPOSE],
+    &[&lower_tf::LOWER_TF, &decompose::DECOMPOSE, &narrow_float64::NARROW_FLOAT64],
     &[&einsum::EINSUM, &einsum::BATCH_MATMUL_TO_EINSUM, &unroll_batch_matmul::UNROLL_BATCH_MATMUL],
 ];

@@ -38,7 +38,7 @@ const CHOSEN: &[(&str, Name)] = &[
 
 /// One Markdown row for each op that some rule lowers.
 pub fn table() -> String {
-    let all = work_around::all_rules();
+    let all = work_around::all_rules(false);
     let rows = signature::names().filter_map(|name| row(name, &all));
     let head = "| Op | Becomes | The builtin takes | Beyond that |\n|---|---|---|---|\n";
     head.to_string() + &rows.collect::<String>()

@@ -33,19 +33,20 @@ impl Chain {
             Some(op)
         };
         let (bias, squeeze) = (step(&["tf.BiasAdd"]), step(&["tf.Squeeze"]));
-        let conv = step(&["tf.Conv2D", "tf.DepthwiseConv2dNative"])?;
+        let conv = step(&["tf.Conv2D", "tf.Conv3D", "tf.DepthwiseConv2dNative"])?;
         let (expand, to_batch) = (step(&["tf.ExpandDims"]), step(&["tf.SpaceToBatchND"])?);
         Some(Chain { to_batch, expand, conv, squeeze, bias })
     }
 
     /// The axes of the convolution's input that the first `count` spatial axes of the chain's become.
-    fn blocked_axes(&self, ir: &Ir, count: usize) -> Option<Vec<usize>> {
+    fn blocked_axes(&self, ir: &Ir, rank: usize, count: usize) -> Option<Vec<usize>> {
         let added = match (self.expand, self.squeeze) {
-            (None, None) => 4,
+            (None, None) => rank,
             (Some(expand), Some(squeeze)) => {
-                let added = shape::axis(ir.const_int(ir.operand(expand, 1)?)?, 4).ok()?;
+                let added = shape::axis(ir.const_int(ir.operand(expand, 1)?)?, rank).ok()?;
                 require!(
-                    shape::axes(&ir.get::<Vec<i64>>(squeeze, "squeeze_dims")?, 4).ok()? == [added]
+                    shape::axes(&ir.get::<Vec<i64>>(squeeze, "squeeze_dims")?, rank).ok()?
+                        == [added]
                 );
                 added
             }
@@ -54,11 +55,12 @@ impl Chain {
         // A bias varies along the last axis, which must then be the channels.
         require!(
             added != 0
-                && self.bias.is_none_or(
-                    |bias| added != 3 && ir.str_attr(bias, "data_format") == Some("NHWC")
-                )
+                && self
+                    .bias
+                    .is_none_or(|bias| added != rank - 1
+                        && ir.str_attr(bias, "data_format") == Some("NHWC"))
         );
-        let axes: Vec<usize> = (1..3).filter(|&axis| axis != added).take(count).collect();
+        let axes: Vec<usize> = (1..rank - 1).filter(|&axis| axis != added).take(count).collect();
         (axes.len() == count).then_some(axes)
     }
 }
@@ -75,11 +77,14 @@ fn dilate(rw: &mut Rewriter, to_space: Op) -> Option<()> {
             && paddings.len() == 2 * blocks.len()
             && crops.len() == paddings.len()
     );
-    require!(!window.channels_first && !window.is_dilated() && window.strides == [1, 1]);
+    require!(
+        !window.channels_first && !window.is_dilated() && window.strides.iter().all(|&it| it == 1)
+    );
     require!(window.padding == Padding::Valid && window.margins.is_empty());
 
-    let (mut dilations, mut margins) = (vec![1i64; 4], vec![0i64; 8]);
-    for (index, axis) in chain.blocked_axes(rw, blocks.len())?.into_iter().enumerate() {
+    let rank = window.strides.len() + 2;
+    let (mut dilations, mut margins) = (vec![1i64; rank], vec![0i64; 2 * rank]);
+    for (index, axis) in chain.blocked_axes(rw, rank, blocks.len())?.into_iter().enumerate() {
         dilations[axis] = blocks[index];
         for side in 0..2 {
             let margin = paddings[2 * index + side].checked_sub(crops[2 * index + side]);
@@ -92,7 +97,8 @@ fn dilate(rw: &mut Rewriter, to_space: Op) -> Option<()> {
         reach.is_some_and(|reach| margins[2 * axis..][..2] == [reach / 2, reach - reach / 2])
     };
     if margins.iter().any(|&margin| margin != 0) {
-        let is_same = is_centred(1) && is_centred(2);
+        let is_same = (1..rank - 1).all(is_centred);
+        require!(is_same || !rw.is(chain.conv, "tf.Conv3D"));
         rw.set_attr(chain.conv, "padding", if is_same { "SAME" } else { "EXPLICIT" });
         if !is_same {
             rw.set_attr(chain.conv, "explicit_paddings", margins);

@@ -1,51 +1,73 @@
 //! What LiteRT's kernels get wrong or lack, put in terms of what they do well.
 
+mod digits;
 pub(crate) mod elements;
+mod faults;
 mod integers;
 pub(crate) mod ranks;
+mod ratios;
 mod transposed;
 
 use crate::legalize::{self, convolution};
 use crate::pass_through;
-use crate::prepare::{self, slices};
-use tfmill_ir::{Ir, Op, require};
-use tfmill_kernels::shape;
-use tfmill_rewrite::{Greedy, Pass, Rule, rules};
-use tfmill_tf::expr::{Expr, Site};
-use tfmill_tf::formulas;
+use crate::prepare;
+use tfmill_ir::{Ir, Op};
+use tfmill_rewrite::{Greedy, Pass, PassOption, Rule, rules};
 use tfmill_tf_passes::{decompose, einsum, lower_tf};
 
 /// The kernels that slice, pad and multiply all take this many axes.
 pub(crate) const SUPPORTED_RANK: usize = 5;
 
+const COARSE: PassOption = PassOption::new(
+    "coarse",
+    "false",
+    "Activations will be quantized, so spend no ops on the digits of small results",
+);
+
 pub static AVOID_KERNEL_FAULTS: Pass = Pass::on_any_op(
     "tfl-avoid-kernel-faults",
     "Rewrites the TensorFlow ops whose builtin would load but fail or go wrong",
-    |ir, root, _| Greedy::conversion(&[FAULTS, elements::FAULTS]).run(ir, root),
-);
+    |ir, root, run| Greedy::conversion(&faults(run.options.flag(COARSE.name)?)).run(ir, root),
+)
+.options(&[COARSE]);
 
 pub static DECOMPOSE_TF: Pass = Pass::on_any_op(
     "tfl-decompose-tf",
     "Spells out in builtins the TensorFlow ops that have none for their types or ranks",
-    |ir, root, _| {
+    |ir, root, run| {
         if remaining(ir, root).is_empty() {
             return Ok(());
         }
-        Greedy { is_legal: legalize::runs, ..Greedy::canonical(&all_rules()) }.run(ir, root)?;
+        let rules = all_rules(run.options.flag(COARSE.name)?);
+        Greedy { is_legal: legalize::runs, ..Greedy::canonical(&rules) }.run(ir, root)?;
         for op in remaining(ir, root) {
-            legalize::obstacle(ir, op)
-                .into_iter()
-                .for_each(|why| ir.set_attr(op, "_tfl_refusal", why));
+            if let Some(why) = legalize::obstacle(ir, op).or_else(|| lacks_sizes(ir, op, &rules)) {
+                ir.set_attr(op, "_tfl_refusal", why);
+            }
         }
         Ok(())
     },
-);
+)
+.options(&[COARSE]);
+
+/// Formulas are for numbers, and many need to know sizes.
+fn lacks_sizes(ir: &Ir, op: Op, rules: &[&[Rule]]) -> Option<String> {
+    let types = ir.operand_types(op);
+    let has_formula = rules.iter().copied().flatten().any(|it| it.roots.contains(&ir.name(op)));
+    let is_numeric = types.iter().all(|ty| ty.is_float() || ty.is_int() || ty.is_complex());
+    (has_formula && is_numeric && types.iter().any(|ty| !ty.is_static()))
+        .then(|| "its formula needs sizes or parameters that only the run tells".into())
+}
+
+fn faults(is_coarse: bool) -> [&'static [Rule]; 4] {
+    [ratios::RULES, faults::RULES, elements::FAULTS, if is_coarse { &[] } else { digits::RULES }]
+}
 
 /// From the cheapest way to lower an op to the dearest.
-pub(crate) fn all_rules() -> Vec<&'static [Rule]> {
+pub(crate) fn all_rules(is_coarse: bool) -> Vec<&'static [Rule]> {
     let lenient = [pass_through::WHATEVER_THE_TYPES, CONVOLUTIONS, einsum::RULES];
     let limits = [elements::RULES, integers::RULES, ranks::RULES, transposed::RULES];
-    let faults = [FAULTS, elements::FAULTS];
+    let faults = faults(is_coarse);
     [prepare::RULES, &faults, legalize::RULES, &lenient, &limits, decompose::RULES, lower_tf::RULES]
         .concat()
 }
@@ -54,22 +76,6 @@ fn remaining(ir: &Ir, root: Op) -> Vec<Op> {
     ir.descendants(root).into_iter().filter(|&op| ir.dialect_name(op) == "tf").collect()
 }
 
-static FAULTS: &[Rule] = formulas![
-    "tf.ReverseV2" => reverse_adjacent_axes,
-    "tf.StridedSlice" => slices::add_axes_afterwards,
-];
-
 /// `tfl-prepare-tf` leaves these in the hope that their channels become known.
 static CONVOLUTIONS: &[Rule] =
     rules!["tf.Conv2D" | "tf.DepthwiseConv2dNative" => convolution::conv_2d];
-
-/// The kernel reverses one run of neighbouring axes.
-fn reverse_adjacent_axes(site: Site) -> Option<Expr> {
-    let [x, axes] = site.inputs()?;
-    let given = axes.as_ints()?;
-    let sorted: Vec<i64> =
-        shape::axes(&given, x.rank()?).ok()?.into_iter().map(|axis| axis as i64).collect();
-    let runs: Vec<&[i64]> = sorted.chunk_by(|a, b| a + 1 == *b).collect();
-    require!(runs != [&given]);
-    Some(runs.into_iter().fold(x, |x, run| x.apply("tf.ReverseV2", &[site.graph.ints(run)])))
-}

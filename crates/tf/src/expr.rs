@@ -1,5 +1,6 @@
 //! Rules that read as formulas: `(x.exp() - 1.0) * scale` builds three `tf` ops and a constant.
 
+mod indices;
 mod math;
 mod shaping;
 

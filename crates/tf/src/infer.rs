@@ -4,6 +4,7 @@ mod array;
 mod list;
 mod math;
 mod nn;
+mod sparse;
 mod xla;
 
 use tfmill_ir::{Query, Type};
@@ -82,9 +83,14 @@ fn result_types(n: Node) -> Known<Vec<Type>> {
         }
         "Qr" => each(n, math::qr(n)?),
         "RaggedRange" | "ListDiff" | "BroadcastGradientArgs" => all(n, Ok(vec![OPEN])),
-        "SparseReshape" => {
-            let ([count, _], [rank]) = (n.dims(0)?, n.dims(2)?);
-            each(n, [Ok(vec![count, rank]), Ok(vec![rank])])
+        "SparseReshape"
+        | "SparseReorder"
+        | "SparseFillEmptyRows"
+        | "CTCGreedyDecoder"
+        | "RaggedTensorToSparse" => each(n, sparse::coordinates_and_more(n)?.into_iter().map(Ok)),
+        "RaggedGather" => each(n, sparse::ragged_gather(n)),
+        "FusedBatchNormGrad" | "FusedBatchNormGradV2" | "FusedBatchNormGradV3" => {
+            each(n, [n.like(1), n.like(2), n.like(2)])
         }
         "StatelessRandomGetKeyCounter" => each(n, [Ok(vec![1]), Ok(vec![2])]),
         "StatelessRandomGetKeyCounterAlg" => each(n, [Ok(vec![1]), Ok(vec![2]), Ok(vec![])]),
@@ -164,7 +170,11 @@ fn common_shape(n: Node) -> Shape {
         "DiagPart" => Ok(n.shape(0)?[..n.shape(0)?.len() / 2].to_vec()),
         "MatrixDiag" | "MatrixDiagV2" | "MatrixDiagV3" => math::matrix_diag(n),
         "MatrixDiagPart" | "MatrixDiagPartV2" | "MatrixDiagPartV3" => math::matrix_diag_part(n),
-        "MatrixDeterminant" => Ok(n.split_last::<2>(0)?.0.to_vec()),
+        "MatrixDeterminant" | "LogMatrixDeterminant" => Ok(n.split_last::<2>(0)?.0.to_vec()),
+        "RaggedTensorToTensor" => sparse::padded(n),
+        "SparseTensorDenseMatMul" => {
+            Ok(vec![OPEN, n.ranked(3, 2)?[usize::from(!n.flag("adjoint_b"))]])
+        }
         "MatrixSolve" | "MatrixTriangularSolve" => math::solve(n),
         "RFFT" | "IRFFT" => math::real_fft(n, 1),
         "RFFT2D" | "IRFFT2D" => math::real_fft(n, 2),
@@ -194,6 +204,8 @@ fn common_shape(n: Node) -> Shape {
         "ResizeNearestNeighborGrad" => nn::resize(n, 0, 1),
         "CropAndResize" => nn::resize(n, 1, 3),
         "NonMaxSuppression" | "NonMaxSuppressionV2" | "NonMaxSuppressionV3" => Ok(vec![OPEN]),
+        "AudioSpectrogram" => nn::spectrogram(n),
+        "Mfcc" => Ok([&n.dims::<3>(0)?[..2], &[n.attr("dct_coefficient_count")?]].concat()),
         "Multinomial" | "StatelessMultinomial" => Ok(vec![n.dims::<2>(0)?[0], n.size(1)]),
 
         "XlaConv" | "XlaConvV2" => xla::convolution(n),

@@ -14,6 +14,7 @@ use std::collections::BTreeSet;
 
 use tfmill_ir::{Attrs, Builder, Ir, Op, OpState, Result, Type, Value};
 use tfmill_rewrite::{Pass, PassOption, Run};
+use tfmill_tf::signature_of;
 use tfmill_tfl::ConstBytes;
 
 use crate::composite::DETECTOR;
@@ -21,6 +22,8 @@ use blockers::{Hatch, Hatches, refusal};
 
 /// What the code of a custom operator starts with if TensorFlow is to run it.
 const FLEX: &str = "Flex";
+/// The custom operators that every build of LiteRT has.
+const BUNDLED: [&str; 3] = [DETECTOR, "AudioSpectrogram", "Mfcc"];
 /// The attribute by which a pass tells the user why it left an op alone.
 const REFUSAL: &str = "_tfl_refusal";
 
@@ -32,6 +35,7 @@ pub static LEGALIZE_LEFTOVERS: Pass = Pass::on_module(
 .options(&[
     PassOption::new("select-tf-ops", "false", "Allow ops that need the Flex delegate"),
     PassOption::new("allow-custom-ops", "false", "Allow ops that the application must supply"),
+    PassOption::new("target", "", "The consumer, so that no flag is advised that it cannot take"),
 ]);
 
 /// Notes on `op` why it does not convert.
@@ -43,6 +47,7 @@ fn legalize(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
     let hatches = Hatches {
         select_tf_ops: run.options.flag("select-tf-ops")?,
         custom_ops: run.options.flag("allow-custom-ops")?,
+        lacks_flex: run.options.text("target") == "micro",
     };
     if let Some(refusal) = refusal(ir, module, hatches) {
         run.report(refusal.into());
@@ -55,6 +60,7 @@ fn legalize(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
         let (code, options) = match hatch {
             Hatch::SelectTf => (format!("{FLEX}{name}"), options::of_node(ir, op)?),
             Hatch::Custom => (name.into(), options::of_attrs(&public_attrs(ir, op))),
+            Hatch::Bundled => (name.into(), options::of_attrs(&with_defaults(ir, op))),
         };
         let (operands, types) = (ir.operands(op).to_vec(), ir.result_types(op));
         let results = custom_op(&mut Builder::before(ir, op), &code, options, &operands, &types);
@@ -66,6 +72,12 @@ fn legalize(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
 /// The attributes that are no notes to TensorFlow itself.
 pub(crate) fn public_attrs(ir: &Ir, op: Op) -> Attrs {
     ir.attrs(op).filtered(|name| name != "device" && !name.starts_with('_'))
+}
+
+/// A bundled kernel takes zero for an option that is left out.
+fn with_defaults(ir: &Ir, op: Op) -> Attrs {
+    let names = signature_of(ir, op).into_iter().flat_map(|it| &it.attrs).map(|attr| attr.name);
+    names.filter_map(|name| Some((name, ir.attr(op, name)?.clone()))).collect()
 }
 
 pub(crate) fn custom_op(
@@ -86,6 +98,7 @@ pub fn foreign_ops(ir: &Ir) -> [Vec<String>; 2] {
     let customs = ir.find_all(ir.module(), "tfl.custom").into_iter();
     let codes: BTreeSet<&str> = customs.filter_map(|op| ir.str_attr(op, "custom_code")).collect();
     let select = codes.iter().filter_map(|code| code.strip_prefix(FLEX));
-    let custom = codes.iter().copied().filter(|&code| !code.starts_with(FLEX) && code != DETECTOR);
+    let custom =
+        codes.iter().copied().filter(|&code| !code.starts_with(FLEX) && !BUNDLED.contains(&code));
     [select.map(String::from).collect(), custom.map(String::from).collect()]
 }

@@ -10,22 +10,24 @@ mod suppression;
 mod wiring;
 
 pub use lists::LOWER_TENSOR_LISTS;
-pub use suppression::LOWER_COMBINED_SUPPRESSION;
+pub use suppression::LOWER_SUPPRESSION;
 
 use tfmill_ir::Ir;
 use tfmill_rewrite::Pass;
 
-/// Whether the module holds variables, lists, tables or a combined suppression, which need passes
+/// Whether the module holds variables, lists, tables or a suppression, which need passes
 /// of their own before the stateless ops are legalized.
 pub fn needs_lowering(ir: &Ir) -> bool {
-    let names = ["tf.VarHandleOp", "tf.HashTableV2", suppression::COMBINED];
-    ir.descendants(ir.module()).into_iter().any(|op| names.contains(&ir.name(op)))
+    let names = ["tf.VarHandleOp", "tf.HashTableV2"];
+    ir.descendants(ir.module())
+        .into_iter()
+        .any(|op| names.contains(&ir.name(op)) || suppression::is_suppression(ir, op))
         || lists::has_lists(ir, ir.module())
 }
 
 /// Every pass of this crate.
 pub static PASSES: &[&Pass] = &[
-    &LOWER_COMBINED_SUPPRESSION,
+    &LOWER_SUPPRESSION,
     &LOWER_TENSOR_LISTS,
     &composite::LEGALIZE_DETECTORS,
     &composite::LEGALIZE_STABLEHLO_COMPOSITES,

@@ -5,6 +5,7 @@
 //! at all.
 
 mod access;
+mod bounds;
 mod kernels;
 mod layout;
 mod rewire;
@@ -42,6 +43,7 @@ pub static LOWER_TENSOR_LISTS: Pass = Pass::on_module(
         "false",
         "Write items with XlaDynamicUpdateSlice instead of slicing and joining",
     ),
+    PassOption::new("check-indices", "false", "Fail when run on an index past the end of a list"),
 ]);
 
 /// One list in all its states.
@@ -67,6 +69,7 @@ pub fn has_lists(ir: &Ir, module: Op) -> bool {
 fn run(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
     let single_batch = run.options.flag("default-to-single-batch")?;
     let update_in_place = run.options.flag("enable-dynamic-update-slice")?;
+    let checks_indices = run.options.flag("check-indices")?;
     let mut is_inferred = true;
     // The op that makes an array outlives its lowering while the handle still goes round a loop.
     let mut lowered: FxHashSet<Op> = FxHashSet::default();
@@ -80,7 +83,7 @@ fn run(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
             let layout = check_ends(ir, &wiring, &list)
                 .and_then(|()| Layout::of(ir, &list, single_batch, update_in_place));
             match layout {
-                Ok(layout) => ready.push((list, layout)),
+                Ok(layout) => ready.push((list, layout.checking_indices(checks_indices))),
                 Err(obstacle) => stuck.push((list, obstacle)),
             }
         }

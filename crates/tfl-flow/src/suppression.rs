@@ -1,18 +1,28 @@
-//! `CombinedNonMaxSuppression`, as a loop that suppresses the boxes of one class in one image at a
-//! time, and a choice of the best that remain.
+//! Non-maximum suppression, with TensorFlow's results.
+//!
+//! LiteRT's kernel differs in four ways. It takes boxes of equal score in any order. It drops a
+//! box that it has taken by its overlap with itself, so it takes one without area again and again.
+//! It suppresses an overlap that equals the threshold. And it heeds that threshold in soft
+//! suppression too. So the kernel gets only what it does right, and soft suppression is a loop.
 
-use tfmill_ir::{Builder, DYNAMIC, Ir, Op, OpState, Type, Value, require};
+mod combined;
+mod single;
+
+use tfmill_ir::{Builder, Ir, Op, OpState, Type, Value};
 use tfmill_rewrite::{Pass, replace_op};
 use tfmill_tf::expr::{Expr, Results, Site, Size};
 
-pub const COMBINED: &str = "tf.CombinedNonMaxSuppression";
+const COMBINED: &str = "tf.CombinedNonMaxSuppression";
+/// Marks an op that this pass has made for the kernel.
+const FOR_KERNEL: &str = "_tfl_for_kernel";
 
-pub static LOWER_COMBINED_SUPPRESSION: Pass = Pass::on_functions(
+pub static LOWER_SUPPRESSION: Pass = Pass::on_functions(
     "tfl-lower-combined-nms",
-    "Turns CombinedNonMaxSuppression into a loop over images and classes",
+    "Spells out each kind of non-maximum suppression so that LiteRT gives TensorFlow's results",
     |ir, function, _| {
-        for op in ir.find_all(function, COMBINED) {
-            if let Some(results) = Limits::of(ir, op).and_then(|limits| lower(ir, op, limits)) {
+        for op in ir.descendants(function) {
+            let lower = if ir.is(op, COMBINED) { combined::lower } else { single::lower };
+            if let Some(results) = is_suppression(ir, op).then(|| lower(ir, op)).flatten() {
                 replace_op(ir, op, &results);
             }
         }
@@ -20,97 +30,38 @@ pub static LOWER_COMBINED_SUPPRESSION: Pass = Pass::on_functions(
     },
 );
 
-/// The score of a place that holds no box. One that passes a threshold is higher.
-const VACANT: f64 = f64::NEG_INFINITY;
-
-#[derive(Clone, Copy)]
-struct Limits {
-    classes: i64,
-    /// How many classes share each set of boxes: one or all.
-    sharing: i64,
-    per_class: i64,
-    total: i64,
+pub fn is_suppression(ir: &Ir, op: Op) -> bool {
+    let version = ir.name(op).strip_prefix("tf.NonMaxSuppression");
+    let is_single = matches!(version, Some("" | "V2" | "V3" | "V4" | "V5"));
+    ir.is(op, COMBINED) || (is_single && !ir.flag(op, FOR_KERNEL))
 }
 
-impl Limits {
-    fn of(ir: &Ir, op: Op) -> Option<Limits> {
-        let [boxes, scores, per_class, total, _, _] = ir.inputs(op)?;
-        require!(ir.rank(boxes)? == 4 && ir.rank(scores)? == 3 && ir.results(op).len() == 4);
-        let (sets, classes) = (ir.ty(boxes).dim(2)?, ir.ty(scores).dim(2)?);
-        let (per_class, total) = (ir.const_int(per_class)?, ir.const_int(total)?);
-        let candidates = i32::try_from(classes.checked_mul(per_class)?).ok()?.into();
-        require!(classes.min(per_class).min(total) > 0 && [1, classes].contains(&sets));
-        let total = if ir.flag(op, "pad_per_class") { total.min(candidates) } else { total };
-        Some(Limits { classes, sharing: classes / sets, per_class, total })
+/// Which boxes hard suppression leaves, among at least one. The best `most` of them are the result.
+fn survivors<'g>(
+    boxes: Expr<'g>,
+    scores: Expr<'g>,
+    most: Expr<'g>,
+    overlap: Expr<'g>,
+    least_score: Expr<'g>,
+) -> Expr<'g> {
+    let g = boxes.graph;
+    let has_no_extent = boxes.slice(1, 0, Some(2), 1).equal(boxes.slice(1, 2, None, 1));
+    let mut is_apart = has_no_extent.reduce("tf.Any", g.ints(&[1]), false);
+    // Legalizing moves a constant threshold up to the next number. This does so for any other.
+    let mut threshold = overlap;
+    if !overlap.as_splat().is_some_and(|it| (0.0..1.0).contains(&it)) {
+        is_apart = is_apart | overlap.greater_equal(1.0);
+        let next = overlap + overlap * (0.75 * f64::from(f32::EPSILON));
+        threshold = next.max(f64::from(f32::MIN_POSITIVE)).min(1.0);
     }
-}
-
-fn lower(ir: &mut Ir, op: Op, limits: Limits) -> Option<Vec<Value>> {
-    let Limits { classes, sharing, per_class, .. } = limits;
-    let (invariants, initial) = Site::at(ir, op, |site| {
-        let ([boxes, scores, ..], g) = (site.inputs::<6>()?, site.graph);
-        let (images, count) = (scores.size(0), scores.size(1));
-        let rounds = times(scores, images, classes);
-        let sets = times(scores, images, classes / sharing);
-        let boxes = boxes.transpose(&[0, 2, 1, 3]).reshape_to(&[sets, count, Size::Known(4)]);
-        let scores = scores.transpose(&[0, 2, 1]).reshape_to(&[rounds, count]);
-        let blank = |sizes: &[i64]| {
-            let sizes = sizes.iter().map(|&size| Size::Known(size));
-            let shape = g.sizes(&[rounds].into_iter().chain(sizes).collect::<Vec<_>>());
-            shape.apply("tf.Fill", &[scores.scalar(0.0)])
-        };
-        let initial = [g.int(0), blank(&[per_class, 4]), blank(&[per_class])];
-        Some(([boxes, scores, g.size(rounds)].map(|it| it.value), initial.values()))
-    })?;
-    let ([all_boxes, all_scores, rounds], types) = (invariants, ir.types(&initial));
-    let settings = ir.operands(op).to_vec();
-    let condition =
-        region(ir, op, &types, &|state| vec![state[0].less(state[0].graph.expr(rounds))]);
-    let body = region(ir, op, &types, &|state| {
-        let (round, g) = (state[0], state[0].graph);
-        let boxes = g.expr(all_boxes).gather(round.floor_div(sharing as f64), 0);
-        let scores = g.expr(all_scores).gather(round, 0);
-        let settings = [settings[2], settings[4], settings[5]].map(|it| g.expr(it));
-        let kept = boxes.op("tf.NonMaxSuppressionV4", &[&[scores], &settings[..]].concat());
-        let types = [Type::tensor(&[per_class], Type::I32), Type::tensor(&[], Type::I32)];
-        let kept = kept.attr("pad_to_max_output_size", true).emit_all(&types);
-        let is_taken = g.iota(Size::Known(per_class)).less(kept[1]);
-        let scores = is_taken.select(scores.gather(kept[0], 0), scores.scalar(VACANT));
-        let boxes = boxes.gather(kept[0], 0);
-        vec![round + 1.0, with_row(state[1], round, boxes), with_row(state[2], round, scores)]
-    });
-    let state = OpState::of("tf.WhileRegion", &initial).attr("is_stateless", true).results(&types);
-    let rounds = Builder::before(ir, op).build(state.region(condition).region(body));
-    let &[_, boxes, scores] = ir.results(rounds) else { return None };
-    Site::at(ir, op, |site| {
-        Some(choose(site, limits, site.graph.expr(boxes), site.graph.expr(scores)).values())
-    })
-}
-
-/// The best boxes of each image, with their scores, their classes and their number.
-fn choose<'g>(site: Site<'g>, limits: Limits, boxes: Expr<'g>, scores: Expr<'g>) -> [Expr<'g>; 4] {
-    let (Limits { classes, per_class, total, .. }, g) = (limits, site.graph);
-    let (candidates, taken) = (classes * per_class, total.min(classes * per_class));
-    let types = [Type::F32, Type::I32].map(|it| Type::tensor(&[DYNAMIC, taken], it));
-    let best = scores.reshape(&[-1, candidates]).op("tf.TopKV2", &[g.int(taken)]).emit_all(&types);
-    let (scores, places) = (best[0], best[1]);
-    let boxes = boxes.reshape(&[-1, candidates, 4]).op("tf.GatherV2", &[places, g.int(1)]);
-    let boxes = boxes.attr("batch_dims", 1i64).emit();
-    let boxes = if site.flag("clip_boxes") { boxes.max(0.0).min(1.0) } else { boxes };
-    let classes = places.floor_div(per_class as f64).cast(Type::F32);
-
-    let (is_valid, zero) = (scores.greater(VACANT), scores.scalar(0.0));
-    let margins = [(0, 0), (0, total - taken), (0, 0)];
-    let column = |values| is_valid.select(values, zero).pad(&margins[..2], 0.0);
-    let boxes = is_valid.expand_dims(2).select(boxes, zero).pad(&margins, 0.0);
-    [boxes, column(scores), column(classes), is_valid.cast(Type::I32).sum(1)]
-}
-
-fn times<'g>(near: Expr<'g>, size: Size<'g>, factor: i64) -> Size<'g> {
-    match size {
-        Size::Known(size) => Size::Known(size.saturating_mul(factor)),
-        Size::Computed(size) => Size::Computed(size * near.graph.int(factor)),
-    }
+    let slots = most.as_int().map_or_else(|| most.max(1.0), |most| g.int(most.max(1)));
+    let operands = [is_apart.select(least_score, scores), slots, threshold, least_score];
+    let kernel = boxes.op("tf.NonMaxSuppressionV4", &operands).attr("pad_to_max_output_size", true);
+    let types = [Type::tensor(&[-1], Type::I32), Type::tensor(&[], Type::I32)];
+    let taken = kernel.attr(FOR_KERNEL, true).emit_all(&types);
+    let votes = g.iota(Size::Computed(slots)).less(taken[1]).cast(Type::I32);
+    let votes = taken[0].expand_dims(1).apply("tf.ScatterNd", &[votes, scores.measure(Type::I32)]);
+    votes.greater(0.0) | (is_apart & scores.greater(least_score))
 }
 
 fn with_row<'g>(all: Expr<'g>, index: Expr<'g>, row: Expr<'g>) -> Expr<'g> {
@@ -120,6 +71,15 @@ fn with_row<'g>(all: Expr<'g>, index: Expr<'g>, row: Expr<'g>) -> Expr<'g> {
 }
 
 type Formula<'a> = &'a dyn for<'g> Fn(&[Expr<'g>]) -> Vec<Expr<'g>>;
+
+/// A loop before `op`. Gives its last state.
+fn repeat(ir: &mut Ir, op: Op, initial: &[Value], goes_on: Formula, next: Formula) -> Vec<Value> {
+    let types = ir.types(initial);
+    let [condition, body] = [goes_on, next].map(|formula| region(ir, op, &types, formula));
+    let state = OpState::of("tf.WhileRegion", initial).attr("is_stateless", true).results(&types);
+    let rounds = Builder::before(ir, op).build(state.region(condition).region(body));
+    ir.results(rounds).to_vec()
+}
 
 /// A region that yields what `formula` makes of its arguments.
 fn region(ir: &mut Ir, op: Op, types: &[Type], formula: Formula) -> tfmill_ir::Region {

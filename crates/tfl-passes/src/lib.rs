@@ -5,6 +5,7 @@ mod barriers;
 mod batch_matmul;
 mod broadcast_like;
 mod constants;
+mod infinities;
 mod matching;
 mod op_order;
 mod optimize;
@@ -17,6 +18,7 @@ use tfmill_rewrite::Pass;
 
 pub use batch_matmul::OPTIMIZE_BATCH_MATMUL;
 pub use broadcast_like::OPTIMIZE_BROADCAST_LIKE;
+pub use infinities::KEEP_INFINITIES;
 pub use optimize::OPTIMIZE;
 pub use push_transpose::PUSH_TRANSPOSE;
 pub use runtime_verify::RUNTIME_VERIFY;
@@ -28,6 +30,7 @@ pub static PASSES: &[&Pass] = &[
     &barriers::CLEANUP_BARRIERS,
     &constants::CANONICALIZE_BOUNDARY_VALUE,
     &constants::UNFOLD_LARGE_SPLATS,
+    &KEEP_INFINITIES,
     &op_order::OPTIMIZE_OP_ORDER,
     &OPTIMIZE,
     &OPTIMIZE_BATCH_MATMUL,

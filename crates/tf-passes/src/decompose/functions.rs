@@ -17,7 +17,7 @@ pub static RULES: &[Rule] = formulas![
     "tf.Cosh" => |op| real(op, cosh),
     "tf.Sinh" => |op| real(op, |x| x.tanh() * cosh(x)),
     "tf.Asinh" => |op| real(op, asinh),
-    "tf.Acosh" => |op| real(op, |x| (x + (x - 1.0).sqrt() * (x + 1.0).sqrt()).log()),
+    "tf.Acosh" => |op| real(op, acosh),
     "tf.Atanh" => |op| real(op, atanh),
     // Not as a sum, which canonicalization would turn back.
     "tf.Log1p" => |op| real(op, |x| (x - -1.0).log()),
@@ -71,6 +71,11 @@ const NEAR_ZERO: f64 = 0.03;
 fn unless_near_zero<'g>(x: Expr<'g>, cubic: f64, elsewhere: Expr<'g>) -> Expr<'g> {
     let bound = if x.element() == Type::F64 { NEAR_ZERO / 100.0 } else { NEAR_ZERO };
     x.abs().less(bound).select(x * (x * x * cubic + 1.0), elsewhere)
+}
+
+/// By the roots of `(x ± 1) / 2`, whose sum cannot overflow.
+fn acosh(x: Expr) -> Expr {
+    (((x - 1.0) * 0.5).sqrt() + ((x + 1.0) * 0.5).sqrt()).log() * 2.0
 }
 
 fn asinh(x: Expr) -> Expr {

@@ -10,7 +10,7 @@ use crate::lower_tf::arrays::Slices;
 
 pub static RULES: &[Rule] = formulas![
     "tf.Bincount" | "tf.DenseBincount" => bincount,
-    "tf.HistogramFixedWidth" => histogram,
+    "tf.UniqueWithCounts" => unique_with_counts,
     "tf.SegmentMean" | "tf.SegmentMax" | "tf.SegmentMin" | "tf.SegmentProd" => sorted_segments,
     "tf.SegmentSumV2" | "tf.SegmentProdV2" | "tf.SegmentMaxV2" | "tf.SegmentMinV2" => counted_segments,
     "tf.SparseSegmentSum" | "tf.SparseSegmentMean" | "tf.SparseSegmentSqrtN" | "tf.SparseSegmentSumWithNumSegments"
@@ -22,8 +22,15 @@ pub static RULES: &[Rule] = formulas![
 ];
 
 /// How often each of the ids below `count` occurs. Negative ids are left out.
-fn occurrences<'g>(ids: Expr<'g>, count: Expr<'g>) -> Expr<'g> {
+pub(super) fn occurrences<'g>(ids: Expr<'g>, count: Expr<'g>) -> Expr<'g> {
     filled(ids, ids.graph.int(1)).apply("tf.UnsortedSegmentSum", &[ids, count])
+}
+
+fn unique_with_counts(op: Site) -> Option<[Expr; 3]> {
+    let ([x], types) = (op.inputs()?, op.types());
+    let [values, ids] = x.op("tf.Unique", &[]).emit_all(types.get(..2)?)[..] else { return None };
+    let counts = occurrences(ids.cast(Type::I32), op.graph.size(values.size(0)));
+    Some([values, ids, counts.cast(ids.element())])
 }
 
 fn bincount(op: Site) -> Option<Expr> {
@@ -48,12 +55,18 @@ fn bincount(op: Site) -> Option<Expr> {
     }))
 }
 
-fn histogram(op: Site) -> Option<Expr> {
-    let [values, range, count] = op.inputs()?;
-    let (low, high, bins) = (range.at(0, 0), range.at(0, 1), count.cast(values.element()));
-    let bin =
-        ((values.reshape(&[-1]).max(low).min(high) - low) * bins / (high - low)).min(bins - 1.0);
-    Some(occurrences(bin.cast(Type::I32), count).cast(op.ty().element()))
+/// `tf.UnsortedSegmentMax` or `Min`, for which an infinity counts. The op starts from the last finite
+/// number, and would give that for a segment that holds only the infinity beyond it.
+fn extreme<'g>(reduction: Name, x: Expr<'g>, ids: Expr<'g>, count: Expr<'g>) -> Expr<'g> {
+    let reduced = x.apply(reduction, &[ids, count]);
+    if !x.ty().is_float() {
+        return reduced;
+    }
+    let infinity =
+        x.scalar(if reduction.ends_with("Max") { -f64::INFINITY } else { f64::INFINITY });
+    let others =
+        x.not_equal(infinity).cast(Type::I32).apply("tf.UnsortedSegmentMax", &[ids, count]);
+    others.greater(0.0).select(reduced, infinity)
 }
 
 /// The reduction that the name of `op` mentions, over the rows of `x` with each id.
@@ -63,7 +76,7 @@ fn reduce_segments<'g>(
     ids: Expr<'g>,
     count: Option<Expr<'g>>,
 ) -> Option<Expr<'g>> {
-    let ids = ids.cast(Type::I32);
+    let ids = ids.to_index();
     let count = count.map_or_else(
         || (ids.reduce("tf.Max", op.graph.ints(&[0]), false) + 1.0).max(0.0),
         |it| it.cast(Type::I32),
@@ -72,11 +85,10 @@ fn reduce_segments<'g>(
     let (reduce, sizes) =
         (|name: Name| x.apply(name, &[ids, count]), || occurrences(ids, count).reshape(&column));
     let unless_empty = |name| {
-        let extreme = reduce(name);
         if op.name().ends_with("V2") {
-            extreme
+            reduce(name)
         } else {
-            sizes().greater(0.0).select(extreme, x.scalar(0.0))
+            sizes().greater(0.0).select(extreme(name, x, ids, count), x.scalar(0.0))
         }
     };
     Some(match op.name() {
@@ -93,7 +105,7 @@ fn reduce_segments<'g>(
     })
 }
 
-fn sorted_segments(op: Site) -> Option<Expr> {
+pub fn sorted_segments(op: Site) -> Option<Expr> {
     let [x, ids] = op.inputs()?;
     reduce_segments(op, x, ids, None)
 }
@@ -110,10 +122,8 @@ fn sparse_segments(op: Site) -> Option<Expr> {
 
 fn scatter_sum<'g>(op: Site<'g>, combine: Name) -> Option<Expr<'g>> {
     let [x, indices, updates] = op.inputs()?;
-    let scattered = indices
-        .cast(Type::I32)
-        .op("tf.ScatterNd", &[updates, x.measure(Type::I32)])
-        .emit_as(x.ty());
+    let scattered =
+        indices.to_index().op("tf.ScatterNd", &[updates, x.measure(Type::I32)]).emit_as(x.ty());
     Some(x.apply(combine, &[scattered]))
 }
 
@@ -124,5 +134,12 @@ fn scatter_extreme<'g>(op: Site<'g>, reduction: Name) -> Option<Expr<'g>> {
     let rows = graph
         .concat(&[x.reshape_to(&[&[Size::Known(-1)], &inner[..]].concat()), updates], graph.int(0));
     let ids = graph.concat(&[graph.iota(Size::Computed(count)), numbers], graph.int(0));
-    Some(rows.apply(reduction, &[ids, count]).reshape_to(&[outer, inner].concat()))
+    Some(extreme(reduction, rows, ids, count).reshape_to(&[outer, inner].concat()))
+}
+
+/// The scatter that multiplies, which TensorFlow lacks: a tensor, indices and updates.
+pub fn scatter_product(operands @ [x, ..]: [Expr; 3]) -> Option<Expr> {
+    let Slices { numbers, updates, count, outer, inner } = Slices::of(operands)?;
+    let factors = updates.apply("tf.UnsortedSegmentProd", &[numbers, count]);
+    Some(x * factors.reshape_to(&[outer, inner].concat()))
 }

@@ -103,7 +103,7 @@ fn in_top_k(op: Site) -> Option<Expr> {
         operands.get(2).map(|k| k.cast(Type::I32)).or_else(|| Some(op.graph.int(op.get("k")?)))?;
     require!(scores.rank()? == 2);
     let last_axis = op.graph.ints(&[1]);
-    let is_class = classes.cast(Type::I32).expand_dims(1).equal(op.graph.iota(scores.size(1)));
+    let is_class = classes.to_index().expand_dims(1).equal(op.graph.iota(scores.size(1)));
     let score =
         is_class.select(scores, scores.scalar(f64::NEG_INFINITY)).reduce("tf.Max", last_axis, true);
     let is_finite = scores.abs().less(f64::INFINITY).reduce("tf.All", last_axis, false);

@@ -16,7 +16,6 @@ pub static RULES: &[Rule] = formulas![
     "tf.MaxPoolWithArgmax" => pool_with_argmax,
     "tf.Dilation2D" => dilation,
     "tf.ExtractImagePatches" | "tf.ExtractVolumePatches" => patches,
-    "tf.SpaceToBatch" => space_to_batch,
 ];
 
 /// Windows with more elements would swamp the graph with slices.
@@ -30,11 +29,6 @@ fn constant_pool(op: Site) -> Option<Expr> {
             .attr("strides", strides.as_ints()?)
             .emit(),
     )
-}
-
-fn space_to_batch(op: Site) -> Option<Expr> {
-    let [x, paddings] = op.inputs()?;
-    Some(x.apply("tf.SpaceToBatchND", &[op.graph.ints(&[op.get("block_size")?; 2]), paddings]))
 }
 
 /// Pools each plane, then across the planes. An average that leaves out the padding factors too.

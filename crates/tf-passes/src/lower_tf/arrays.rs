@@ -1,6 +1,6 @@
 //! Ops that make or rearrange tensors.
 
-use tfmill_ir::{Type, require};
+use tfmill_ir::require;
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site, Size};
@@ -174,7 +174,7 @@ impl<'g> Slices<'g> {
         for &size in outer.iter().rev() {
             strides.insert(0, strides[0] * graph.size(size));
         }
-        let indices = indices.cast(Type::I32);
+        let indices = indices.to_index();
         let numbers =
             if depth == 1 { indices } else { (indices * graph.pack(&strides[1..], 0)).sum(-1) }
                 .reshape(&[-1]);

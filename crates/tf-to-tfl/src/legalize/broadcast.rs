@@ -11,7 +11,8 @@ pub(super) fn explicitly(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     let builtin = direct::name_of_builtin(rw.name(op))?;
     let def = rw.lookup_def(builtin);
     let operands = rw.operands(op).to_vec();
-    require!(operands.len() > 1 && def.interface::<Spec>()?.family == Family::Elementwise);
+    let is_elementwise = def.interface::<Spec>()?.family == Family::Elementwise;
+    require!(operands.len() > 1 && (is_elementwise || builtin == "tfl.atan2"));
     let shapes: Vec<&[i64]> =
         operands.iter().map(|&operand| rw.shape(operand)).collect::<Option<_>>()?;
     let common = shapes

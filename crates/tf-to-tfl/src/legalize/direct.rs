@@ -21,6 +21,8 @@ enum Step {
     Unfused,
     /// Only this value of a string attribute is supported.
     Only(Name, &'static str),
+    /// The second operand has an entry for each axis between the first and the last.
+    EverySpatialAxis,
 }
 
 use Step::*;
@@ -28,6 +30,7 @@ use Step::*;
 const REDUCTION: &[Step] = &[Narrow(1), Copy("keep_dims")];
 const SEGMENTS: &[Step] = &[Narrow(1), Narrow(2)];
 const BLOCKS: &[Step] = &[Only("data_format", "NHWC"), Int("block_size", "block_size")];
+const BATCH_BLOCKS: &[Step] = &[EverySpatialAxis, Narrow(1), Narrow(2)];
 const RESIZE: &[Step] = &[Copy("align_corners"), Copy("half_pixel_centers")];
 const RANDOM: &[Step] = &[Narrow(0), Copy("seed"), Copy("seed2")];
 
@@ -41,7 +44,7 @@ fn builtin(name: &str) -> Option<(Name, &'static [Step])> {
         "ArgMax" => ("tfl.arg_max", &[]),
         "ArgMin" => ("tfl.arg_min", &[]),
         "Atan2" => ("tfl.atan2", &[]),
-        "BatchToSpaceND" => ("tfl.batch_to_space_nd", &[Narrow(1), Narrow(2)]),
+        "BatchToSpaceND" => ("tfl.batch_to_space_nd", BATCH_BLOCKS),
         "Bitcast" => ("tfl.bitcast", &[]),
         "BitwiseXor" => ("tfl.bitwise_xor", &[]),
         "BroadcastArgs" => ("tfl.broadcast_args", &[]),
@@ -121,7 +124,7 @@ fn builtin(name: &str) -> Option<(Name, &'static [Step])> {
         "Sign" => ("tfl.sign", &[]),
         "Sin" => ("tfl.sin", &[]),
         "Slice" => ("tfl.slice", &[]),
-        "SpaceToBatchND" => ("tfl.space_to_batch_nd", &[Narrow(1), Narrow(2)]),
+        "SpaceToBatchND" => ("tfl.space_to_batch_nd", BATCH_BLOCKS),
         "SpaceToDepth" => ("tfl.space_to_depth", BLOCKS),
         "SparseToDense" => ("tfl.sparse_to_dense", &[]),
         "Split" => ("tfl.split", &[Results("num_splits")]),
@@ -170,6 +173,11 @@ pub(super) fn lower_with(rw: &mut Rewriter, op: Op, operands: Vec<Value>) -> Opt
             }
             Only(name, value) if rw.str_attr(op, name) == Some(value) => continue,
             Only(..) => return None,
+            EverySpatialAxis => {
+                let counts = rw.rank(*operands.first()?).zip(rw.ty(*operands.get(1)?).dim(0));
+                tfmill_ir::require!(counts.is_none_or(|(rank, blocks)| rank as i64 == blocks + 2));
+                continue;
+            }
             Copy(name) => (name, rw.attr(op, name)?.clone()),
             Int(from, to) => (to, rw.get::<i32>(op, from)?.into()),
             Operands(name) => (name, (operands.len() as i32).into()),

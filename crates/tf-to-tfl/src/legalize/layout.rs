@@ -60,10 +60,11 @@ fn mirror_pad(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     like_root(rw, MirrorPad { input, pad, mode })
 }
 
-/// The kernel fails on lengths that are not powers of two.
+/// The kernel fails on lengths that are not powers of two, and goes wrong on a single column.
 fn rfft2d(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     let [input, fft_length] = rw.inputs(op)?;
     let lengths = rw.const_ints(fft_length).unwrap_or_default();
+    require!(lengths.last() != Some(&1));
     require!(lengths.into_iter().all(|length| (length as u64).is_power_of_two()));
     like_root(rw, Rfft2d { input, fft_length })
 }

@@ -9,7 +9,7 @@ pub(crate) static RULES: &[Rule] = rules![
         | "tf.BroadcastTo" | "tf.ConcatV2" | "tf.Cumsum" | "tf.DepthToSpace" | "tf.Div" | "tf.Equal"
         | "tf.Fill" | "tf.FloorDiv" | "tf.FloorMod" | "tf.Gather" | "tf.GatherNd" | "tf.GatherV2"
         | "tf.Greater" | "tf.GreaterEqual" | "tf.Less" | "tf.LessEqual" | "tf.MatrixDiag"
-        | "tf.MatrixSetDiag" | "tf.Max" | "tf.Maximum" | "tf.Min" | "tf.Minimum" | "tf.MirrorPad"
+        | "tf.MatrixSetDiag" | "tf.Max" | "tf.Maximum" | "tf.Mean" | "tf.Min" | "tf.Minimum" | "tf.MirrorPad"
         | "tf.Mul" | "tf.Neg" | "tf.NotEqual" | "tf.OneHot" | "tf.Pad" | "tf.PadV2"
         | "tf.Pow" | "tf.Prod" | "tf.ReverseSequence" | "tf.ReverseV2" | "tf.ScatterNd"
         | "tf.SegmentSum" | "tf.Select" | "tf.SelectV2" | "tf.Sign" | "tf.Slice"
@@ -17,7 +17,7 @@ pub(crate) static RULES: &[Rule] = rules![
         | "tf.SquaredDifference" | "tf.StridedSlice" | "tf.Sub" | "tf.Sum" | "tf.Tile" | "tf.TopKV2"
         | "tf.Transpose" | "tf.Unique" | "tf.Unpack" | "tf.Where" | "tf.XlaDynamicUpdateSlice"
         | "tf.ZerosLike"
-        => |rw, op| widen(rw, op, SHORT_INTEGERS, Type::I32),
+        => wider_integers,
     "tf.MaxPool" | "tf.ResizeNearestNeighbor" => |rw, op| widen(rw, op, SHORT_INTEGERS, Type::F32),
     "tf.ResizeBilinear" => resize_floats,
     _ => half_floats,
@@ -30,6 +30,10 @@ pub(super) static FAULTS: &[Rule] = rules![
 ];
 
 const SHORT_INTEGERS: &[Type] = &[Type::BOOL, Type::I8, Type::U8, Type::I16, Type::U16];
+
+fn wider_integers(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
+    widen(rw, op, SHORT_INTEGERS, Type::I32).or_else(|| widen(rw, op, &[Type::U32], Type::I64))
+}
 
 /// Its result is float32 whatever its input is.
 fn resize_floats(rw: &mut Rewriter, op: Op) -> Option<()> {

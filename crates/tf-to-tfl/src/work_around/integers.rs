@@ -11,6 +11,7 @@ pub(super) static RULES: &[Rule] = formulas![
     "tf.ArgMax" => |site| position_of(site, "tf.Max"),
     "tf.ArgMin" => |site| position_of(site, "tf.Min"),
     "tf.Pack" => pack,
+    "tf.Div" => long_div,
     "tf.FloorDiv" => long_floor_div,
     "tf.Relu" => |site| integer(site).map(|x| x.max(0.0)),
     "tf.Relu6" => |site| integer(site).map(|x| x.max(0.0).min(6.0)),
@@ -45,6 +46,13 @@ fn long_floor_div(site: Site) -> Option<Expr> {
     let rest = x - quotient * y;
     let rounded_up = rest.apply("tf.FloorMod", &[y]).apply("tf.NotEqual", &[rest]);
     Some(quotient - rounded_up.cast(Type::I64))
+}
+
+/// Towards zero: a negative quotient that is not whole goes up again.
+fn long_div(site: Site) -> Option<Expr> {
+    let [x, y] = site.inputs().filter(|[x, _]| x.element() == Type::I64)?;
+    let floor = x.floor_div(y);
+    Some(floor + (floor.less(0.0) & x.not_equal(floor * y)).cast(Type::I64))
 }
 
 fn split(site: Site) -> Option<Vec<Expr>> {

@@ -80,7 +80,7 @@ fn divide_by_constant(div: Site) -> Option<Expr> {
         Unary::Reciprocal,
         &divisor
             .as_tensor()
-            .filter(|it| it.dtype().size() >= 4 && it.dtype().is_float() && it.len() <= 1 << 20)?,
+            .filter(|it| it.dtype() == tfmill_ir::DType::F32 && it.len() <= 1 << 20)?,
     )
     .ok()?;
     require!(reciprocal.iter().all(|it| (it.parts().0 as f32).is_normal()));

@@ -34,6 +34,14 @@ impl<'g> Graph<'g> {
         self.pack(&sizes.iter().map(|&size| self.size(size)).collect::<Vec<_>>(), 0)
     }
 
+    pub fn product(self, sizes: &[Size<'g>]) -> Size<'g> {
+        let multiply = |a, b| match (a, b) {
+            (Size::Known(a), Size::Known(b)) => Size::Known(a.saturating_mul(b)),
+            _ => Size::Computed(self.size(a) * self.size(b)),
+        };
+        sizes.iter().copied().reduce(multiply).unwrap_or(Size::Known(1))
+    }
+
     /// The `i32` numbers from zero up to `end`.
     pub fn iota(self, end: Size<'g>) -> Expr<'g> {
         self.int(0).apply("tf.Range", &[self.size(end), self.int(1)])
@@ -76,6 +84,12 @@ impl<'g> Expr<'g> {
             return self.reshape(&shape);
         }
         self.op("tf.Reshape", &[self.graph.sizes(sizes)]).emit_as(self.ty().with_shape(&shape))
+    }
+
+    /// The first `count` rows, for an `i32` scalar `count`.
+    pub fn first_rows(self, count: Expr<'g>) -> Expr<'g> {
+        let bounds = [self.graph.ints(&[0]), count.expand_dims(0), self.graph.ints(&[1])];
+        self.apply("tf.StridedSlice", &bounds)
     }
 
     pub fn transpose(self, permutation: &[i64]) -> Expr<'g> {

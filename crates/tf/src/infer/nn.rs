@@ -157,3 +157,15 @@ pub fn combined_boxes(n: Node) -> Known<[Shape; 4]> {
     let count = n.size(3).min(per_class);
     Ok([vec![batch, count, 4], vec![batch, count], vec![batch, count], vec![batch]].map(Ok))
 }
+
+/// Channels, frames and frequencies. A window is padded to a power of two.
+pub fn spectrogram(n: Node) -> Shape {
+    let [samples, channels] = n.dims(0)?;
+    let (window, stride): (i32, i32) = (n.attr("window_size")?, n.attr("stride")?);
+    valid!(window > 1 && stride > 0, "a window of {window} cannot move by {stride}");
+    let frames = match samples - i64::from(window) {
+        _ if samples < 0 => OPEN,
+        room => (room.div_euclid(stride.into()) + 1).max(0),
+    };
+    Ok(vec![channels, frames, i64::from((window as u32).next_power_of_two() / 2 + 1)])
+}

@@ -1,6 +1,6 @@
 //! Telling the user, in one message, all that stands in the way of a conversion.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Write;
 
 use tfmill_ir::{Ir, Op, Query, Traits, Type};
@@ -9,23 +9,32 @@ use tfmill_tf::signature::Trait;
 use tfmill_tf::signature_of;
 use tfmill_tfl::check_runtime;
 
-use super::REFUSAL;
+use super::{BUNDLED, REFUSAL};
 
 const MOST_NODES: usize = 3;
 const MOST_REASONS: usize = 3;
 const MOST_TYPES: usize = 6;
+
+const TRAINING_MODE: &str = "
+the model was exported in training mode, with its random layers active: export it with \
+training=False, as in `archive.add_endpoint(\"serve\", lambda x: model(x, training=False), ...)` \
+of a keras.export.ExportArchive, or without its augmentation";
 
 /// The ways out that the user allows.
 #[derive(Clone, Copy, Default)]
 pub struct Hatches {
     pub select_tf_ops: bool,
     pub custom_ops: bool,
+    /// The target cannot run Select TF ops, so they are no way out to advise.
+    pub lacks_flex: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Hatch {
     SelectTf,
     Custom,
+    /// A custom operator that needs no flag.
+    Bundled,
 }
 
 impl Hatches {
@@ -33,6 +42,7 @@ impl Hatches {
     pub(super) fn for_op(self, ir: &Ir, op: Op) -> Option<Hatch> {
         match best_hatch(ir, op)? {
             Hatch::SelectTf if self.select_tf_ops => Some(Hatch::SelectTf),
+            Hatch::Bundled => Some(Hatch::Bundled),
             _ => self.custom_ops.then_some(Hatch::Custom),
         }
     }
@@ -41,7 +51,44 @@ impl Hatches {
 fn best_hatch(ir: &Ir, op: Op) -> Option<Hatch> {
     tfmill_ir::require!(is_leftover(ir, op) && ir.dialect_name(op) == "tf");
     tfmill_ir::require!(dead_end(ir, op).is_none());
-    Some(if signature_of(ir, op).is_some() { Hatch::SelectTf } else { Hatch::Custom })
+    Some(match signature_of(ir, op) {
+        Some(_) if is_bundled(ir, op) => Hatch::Bundled,
+        Some(_) => Hatch::SelectTf,
+        None => Hatch::Custom,
+    })
+}
+
+/// The kernel of `Mfcc` reads its frequencies as integers.
+fn is_bundled(ir: &Ir, op: Op) -> bool {
+    let limits = ["lower_frequency_limit", "upper_frequency_limit"];
+    BUNDLED.contains(&ir.name(op).trim_start_matches("tf."))
+        && limits.iter().filter_map(|name| ir.get::<f64>(op, name)).all(|it| it.fract() == 0.0)
+}
+
+/// Whether `op` seeds random numbers from a variable, as a Keras layer does while it trains.
+fn draws_for_training(ir: &Ir, op: Op) -> bool {
+    const MOST_OPS_BACK: usize = 32;
+    let mut pending = VecDeque::from([op]);
+    let mut sources = std::iter::from_fn(|| {
+        let next = pending.pop_front()?;
+        pending.extend(ir.operands(next).iter().filter_map(|&it| ir.defining_op(it)));
+        Some(next)
+    })
+    .take(MOST_OPS_BACK);
+    ir.name(op).starts_with("tf.StatelessRandomGetKeyCounter")
+        && sources.any(|it| matches!(ir.name(it), "tfl.read_variable" | "tf.ReadVariableOp"))
+}
+
+/// Whether known sizes could let `op` convert: some rule is for it, and not its types are at fault.
+fn may_lack_sizes(ir: &Ir, op: Op) -> bool {
+    let why = ir.str_attr(op, REFUSAL);
+    let has_rule =
+        ir.dialect_name(op) != "tf" || why.is_some_and(|it| !it.contains("has no kernel"));
+    let is_open = |ty: &Type| ty.is_tensor() && !ty.is_static();
+    let is_list =
+        ir.name(op).starts_with("tf.TensorList") || ir.name(op).starts_with("tf.TensorArray");
+    (has_rule && ir.operand_types(op).iter().any(is_open))
+        || (is_list && why.is_some_and(|it| it.contains("sizes") || it.contains("rank")))
 }
 
 /// Whether `op` is to become an operator, and is no builtin.
@@ -90,15 +137,18 @@ pub struct Group {
     pub reasons: Vec<String>,
     hatch: Option<Hatch>,
     lacks_sizes: bool,
+    has_float64: bool,
+    is_for_training: bool,
 }
 
 impl Group {
     /// The flag that lets these ops through.
     pub fn flag(&self) -> Option<&'static str> {
-        self.hatch.map(|hatch| match hatch {
-            Hatch::SelectTf => "--select-tf-ops",
-            Hatch::Custom => "--allow-custom-ops",
-        })
+        match self.hatch? {
+            Hatch::SelectTf => Some("--select-tf-ops"),
+            Hatch::Custom => Some("--allow-custom-ops"),
+            Hatch::Bundled => None,
+        }
     }
 }
 
@@ -129,9 +179,13 @@ pub fn blockers(ir: &Ir, module: Op, hatches: Hatches) -> BTreeMap<&'static str,
         if group.reasons.len() < MOST_REASONS && !group.reasons.contains(&reason) {
             group.reasons.push(reason);
         }
-        group.hatch = group.hatch.or(best_hatch(ir, op));
-        group.lacks_sizes |=
-            ir.operand_types(op).iter().any(|ty| ty.is_tensor() && !ty.is_static());
+        let is_open_to_target = |hatch: &Hatch| *hatch != Hatch::SelectTf || !hatches.lacks_flex;
+        group.hatch = group.hatch.or(best_hatch(ir, op).filter(is_open_to_target));
+        group.lacks_sizes |= may_lack_sizes(ir, op);
+        group.is_for_training |= draws_for_training(ir, op);
+        let mut types = ir.operand_types(op).into_iter().chain(ir.result_types(op));
+        group.has_float64 |= !ir.is(op, "tf.Bitcast")
+            && types.any(|ty| [Type::F64, Type::C128].contains(&ty.element()));
     }
     groups
 }
@@ -186,6 +240,10 @@ fn describe(groups: &BTreeMap<&str, Group>, has_open_inputs: bool) -> String {
         };
         let _ = write!(text, "\n  {name}{places}\n    {}", reasons.join("\n    "));
     }
+    // No flag helps: a file that kept these ops would disturb each input at random.
+    if groups.values().any(|group| group.is_for_training) {
+        return text + TRAINING_MODE;
+    }
     let mut advise = |applies: &dyn Fn(&Group) -> bool, flag: &str, effect: &str| {
         let names: Vec<&str> = groups.iter().filter(|it| applies(it.1)).map(|it| *it.0).collect();
         let names = match names.len() {
@@ -195,6 +253,11 @@ fn describe(groups: &BTreeMap<&str, Group>, has_open_inputs: bool) -> String {
         };
         let _ = write!(text, "\n{flag} {}", effect.replace("{}", &names));
     };
+    advise(
+        &|group| group.has_float64,
+        "--narrow-float64",
+        "computes {} in float32, with fewer digits",
+    );
     advise(
         &|group| group.hatch == Some(Hatch::SelectTf),
         "--select-tf-ops",

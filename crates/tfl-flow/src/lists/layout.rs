@@ -29,6 +29,7 @@ pub struct Layout {
     pub grows: bool,
     pub fit: Fit,
     pub update_in_place: bool,
+    pub checks_indices: bool,
     is_written: bool,
 }
 
@@ -101,8 +102,13 @@ impl Layout {
             grows,
             fit,
             update_in_place,
+            checks_indices: false,
             is_written,
         })
+    }
+
+    pub fn checking_indices(self, checks_indices: bool) -> Layout {
+        Layout { checks_indices, ..self }
     }
 
     /// Whether knowing more shapes could not lead to a better layout.

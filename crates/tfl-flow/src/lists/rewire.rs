@@ -121,7 +121,12 @@ fn expand(
         }
         (Action::Unstack(items), _) => written(Storage::unstack(layout, g.expr(items))),
         (Action::Discard, _) | (_, None) => (None, Vec::new()),
-        (Action::Set { index, item }, Some(list)) => written(list.set(g.expr(index), g.expr(item))),
+        (Action::Set { index, item }, Some(list)) => {
+            // Of a tensor array, only the op that makes it says whether it grows.
+            let grows = access.grows || (layout.grows && site.name().starts_with("tf.TensorArray"));
+            let index = if grows { g.expr(index) } else { list.existing(g.expr(index)) };
+            written(list.set(index, g.expr(item)))
+        }
         (Action::Push(item), Some(list)) => written(list.push(g.expr(item))),
         (Action::Scatter { indices, items }, Some(list)) => {
             written(list.scatter(g.expr(indices), g.expr(items)))
@@ -132,6 +137,10 @@ fn expand(
         (Action::Pop, Some(list)) => {
             let (rest, item) = list.pop();
             (Some(rest.parts().values()), item.values())
+        }
+        // Without spare rows, the op that reads fails by itself.
+        (Action::Get(index), Some(list)) if layout.is_counted => {
+            read(list.get(list.existing(g.expr(index))))
         }
         (Action::Get(index), Some(list)) => read(list.get(g.expr(index))),
         (Action::Gather(indices), Some(list)) => read(list.gather(g.expr(indices))),

@@ -4,6 +4,7 @@ use tfmill_ir::{DYNAMIC, Tensor, Type};
 use tfmill_tf::expr::{Draft, Expr, Size};
 
 use super::access::counts_up;
+use super::bounds;
 use super::layout::{Fit, Layout};
 
 /// One state of a list.
@@ -71,6 +72,16 @@ impl<'g> Storage<'g> {
         }
     }
 
+    /// `index`, which must name an item.
+    pub fn existing(self, index: Expr<'g>) -> Expr<'g> {
+        if self.is_unchecked(index) { index } else { bounds::checked(index, self.length()) }
+    }
+
+    fn is_unchecked(self, index: Expr<'g>) -> bool {
+        let Layout { checks_indices, rows, .. } = self.layout;
+        !checks_indices || bounds::is_below(&index.graph.ir(), index.value, rows)
+    }
+
     pub fn get(self, index: Expr<'g>) -> Expr<'g> {
         let item = pick(self.buffer, index);
         match self.shapes {
@@ -106,7 +117,7 @@ impl<'g> Storage<'g> {
 
     pub fn set(self, index: Expr<'g>, item: Expr<'g>) -> Storage<'g> {
         let row = item.expand_dims(0);
-        if self.layout.rows == 1 && self.shapes.is_none() {
+        if self.layout.rows == 1 && self.shapes.is_none() && self.is_unchecked(index) {
             return Storage { buffer: row, ..self };
         }
         self.write(index, index + 1.0, row)

@@ -10,7 +10,7 @@ use tfmill_targets::{CHECK, FIT, FUSE_LSTM, UNROLL_LOOPS};
 use tfmill_tfl_flow::control::AVOID_FLOW_FAULTS;
 
 impl Target {
-    fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Target::Micro => "micro",
             Target::EdgeTpu => "edgetpu",
@@ -27,6 +27,11 @@ pub(super) fn check_options(options: &ConvertOptions) -> Result<(), Error> {
     let fault = match options.target {
         _ if shapes_file && !matches!(options.format, Format::Tflite | Format::C) => {
             "--target, --max-runtime-version and --rnn apply only to .tflite files"
+        }
+        _ if options.narrow_float64
+            && matches!(options.format, Format::Mlir | Format::GraphDef) =>
+        {
+            "--narrow-float64 applies only to .tflite files and StableHLO"
         }
         _ if options.batch_size.is_some_and(|size| size == 0 || size > i32::MAX as u32) => {
             "--batch-size takes a size from 1 to 2147483647"

@@ -163,6 +163,8 @@ pub struct ConvertOptions {
     pub select_tf_ops: bool,
     /// Keep ops that TensorFlow does not define as custom ops.
     pub allow_custom_ops: bool,
+    /// Compute in float32 what the model computes in float64. Inputs and outputs keep their types.
+    pub narrow_float64: bool,
     /// How to quantize, if at all.
     pub quantize: Option<Quantization>,
     /// The samples to calibrate integer activations with.

@@ -1,6 +1,6 @@
 //! The passes between reading and writing.
 
-use super::{ConvertOptions, Format, Rnn};
+use super::{ConvertOptions, Format, Rnn, Target};
 use std::path::Path;
 use tfmill_hlo_io::call_module;
 use tfmill_hlo_passes::UNFUSE_BATCH_NORM;
@@ -12,6 +12,7 @@ use tfmill_tf_flow::islands::{SPLIT_INTO_ISLAND_PER_OP, UPDATE_CONTROL_DEPENDENC
 use tfmill_tf_flow::resources::DECOMPOSE_RESOURCE_OPS;
 use tfmill_tf_io::Source;
 use tfmill_tf_passes::einsum::EINSUM;
+use tfmill_tf_passes::narrow_float64::NARROW_FLOAT64;
 use tfmill_tf_passes::shape_inference::{CHECK_SHAPES, SHAPE_INFERENCE};
 use tfmill_tf_passes::{executor, saved_model, variables};
 use tfmill_tf_to_hlo::{CHECK_EXPORT, TO_STABLEHLO};
@@ -31,9 +32,9 @@ pub(crate) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
                 .followed_by(optimize())
                 .then(&[&control::AVOID_FLOW_FAULTS])
         }
-        Format::StableHlo => {
-            freeze(folder).followed_by(open_xla_modules()).followed_by(to_stablehlo(&source.path))
-        }
+        Format::StableHlo => freeze(folder)
+            .followed_by(open_xla_modules())
+            .followed_by(to_stablehlo(options, &source.path)),
         _ if source.format == tfmill_formats::Format::Tflite => Pipeline::default(),
         Format::Mlir => freeze(folder),
         Format::GraphDef => freeze(folder).followed_by(to_graph()),
@@ -78,22 +79,28 @@ pub(super) fn for_running_tflite() -> Pipeline {
 /// For a function of one op, which the interpreter knows only as `tfl` ops.
 pub(crate) fn for_lone_op() -> Pipeline {
     simplify()
-        .then(&[&flow::LOWER_COMBINED_SUPPRESSION])
+        .then(&[&flow::LOWER_SUPPRESSION])
         .followed_by(simplify())
-        .followed_by(legalize())
+        .followed_by(legalize(false))
         .then(&[&to_tfl::DECOMPOSE_TF])
 }
 
 /// One function for each signature, of `tf` ops on plain tensors whose shapes are worked out.
-fn flatten(model: &Path, allow_custom_ops: bool) -> Pipeline {
+fn flatten(options: &ConvertOptions, model: &Path) -> Pipeline {
     inline()
-        .followed_by(from_hlo(allow_custom_ops))
+        .followed_by(from_hlo(options.allow_custom_ops && options.format != Format::StableHlo))
         .followed_by(simplify())
-        .followed_by(containers(model))
+        .followed_by(if options.narrow_float64 { narrow_float64() } else { Pipeline::default() })
+        .followed_by(containers(options, model))
 }
 
-fn to_stablehlo(model: &Path) -> Pipeline {
-    flatten(model, false).then(&[&DROP_WHILE_SHAPE_INVARIANT, &SHAPE_INFERENCE]).then(&[
+/// Comes after a first round of folding, which can still have all digits.
+fn narrow_float64() -> Pipeline {
+    Pipeline::of(&[&NARROW_FLOAT64]).followed_by(simplify())
+}
+
+fn to_stablehlo(options: &ConvertOptions, model: &Path) -> Pipeline {
+    flatten(options, model).then(&[&DROP_WHILE_SHAPE_INVARIANT, &SHAPE_INFERENCE]).then(&[
         &TO_STABLEHLO,
         &CSE,
         &CHECK_EXPORT,
@@ -101,10 +108,13 @@ fn to_stablehlo(model: &Path) -> Pipeline {
 }
 
 fn lower(options: &ConvertOptions, model: &Path) -> Pipeline {
-    flatten(model, options.allow_custom_ops)
-        .followed_by(legalize())
+    let is_coarse = super::quantize::activation_bits(options).is_some();
+    flatten(options, model)
+        .followed_by(legalize(is_coarse))
         .followed_by(optimize())
-        .followed_by(decompose())
+        .followed_by(decompose(is_coarse))
+        // Integers hold no infinity, and no target computes with XNNPACK.
+        .then_if(!is_coarse && options.target.is_none(), &[&tfl::KEEP_INFINITIES])
         .followed_by(finish(options))
 }
 
@@ -182,30 +192,38 @@ fn simplify() -> Pipeline {
 }
 
 /// Variables, lists and tables come down to what LiteRT has, once shapes and constants are known.
-fn containers(model: &Path) -> Pipeline {
-    let lists =
-        [("allow-tensorlist-pass-through", "true"), ("enable-dynamic-update-slice", "true")];
+fn containers(options: &ConvertOptions, model: &Path) -> Pipeline {
+    // A program for XLA cannot fail as it runs.
+    let is_for_litert = options.format != Format::StableHlo;
+    let lists = [
+        ("allow-tensorlist-pass-through", "true"),
+        ("enable-dynamic-update-slice", "true"),
+        ("check-indices", &is_for_litert.to_string()),
+    ];
     Pipeline::of(&[&DECOMPOSE_RESOURCE_OPS, &control::REDUCE_WHILE])
         .then_with(&flow::LOWER_TENSOR_LISTS, &lists)
         .then_with(&state::EMBED_VOCABULARIES, &[("within", &model.to_string_lossy())])
-        .then(&[&state::LOWER_TABLES, &flow::LOWER_COMBINED_SUPPRESSION])
+        .then(&[&state::LOWER_TABLES, &flow::LOWER_SUPPRESSION])
         .followed_by(simplify())
         .then(&[&variables::DROP_IDLE_VARIABLES, &variables::PRUNE_INITIALIZERS])
         .only_if(flow::needs_lowering)
 }
 
-fn legalize() -> Pipeline {
+/// With `is_coarse`, activations will be quantized.
+fn legalize(is_coarse: bool) -> Pipeline {
     // A dilated convolution is recognized while it is still a `tf` op.
     Pipeline::of(&[&to_tfl::IDENTIFY_DILATED_CONV])
         .only_if(|ir| has(ir, "tf.BatchToSpaceND"))
         .followed_by(Pipeline::of(&[&EINSUM]).only_if(has_einsum))
-        .then(&[&to_tfl::PREPARE_TF, &to_tfl::AVOID_KERNEL_FAULTS, &to_tfl::LEGALIZE_TF])
-        .then(&[&tfmill_quantize::FOLD_QUANTIZED_WEIGHTS])
+        .then(&[&to_tfl::PREPARE_TF])
+        .then_with(&to_tfl::AVOID_KERNEL_FAULTS, &[("coarse", &is_coarse.to_string())])
+        .then(&[&to_tfl::LEGALIZE_TF, &tfmill_quantize::FOLD_QUANTIZED_WEIGHTS])
 }
 
 /// Comes after a first round of optimizing, which finds GELU by the `tf.Erf` in it.
-fn decompose() -> Pipeline {
-    Pipeline::of(&[&to_tfl::DECOMPOSE_TF])
+fn decompose(is_coarse: bool) -> Pipeline {
+    Pipeline::default()
+        .then_with(&to_tfl::DECOMPOSE_TF, &[("coarse", &is_coarse.to_string())])
         .followed_by(optimize())
         .only_if(|ir| ir.descendants(ir.module()).into_iter().any(|op| ir.dialect_name(op) == "tf"))
 }
@@ -221,6 +239,7 @@ fn finish(options: &ConvertOptions) -> Pipeline {
     let hatches = [
         ("select-tf-ops", &*options.select_tf_ops.to_string()),
         ("allow-custom-ops", &*options.allow_custom_ops.to_string()),
+        ("target", options.target.map_or("", Target::name)),
     ];
     Pipeline::of(&[
         &control::LEGALIZE_CONTROL_FLOW,

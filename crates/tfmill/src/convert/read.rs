@@ -33,6 +33,11 @@ pub(crate) fn model(
                 "{file} is already a .tflite file: {flags} do not apply"
             )));
         }
+        Format::Tflite if options.narrow_float64 => {
+            return Err(Error::new(format!(
+                "{file} is already a .tflite file: --narrow-float64 does not apply"
+            )));
+        }
         _ if [signatures, tags, inputs, outputs].iter().any(|names| !names.is_empty()) => {
             let flags = "--signature, --tags, --inputs and --outputs";
             return Err(Error::new(format!(

@@ -53,15 +53,18 @@ fn an_einsum_counts_what_it_sums() {
 fn blockers_come_with_their_way_out() {
     let found = inspect_text(
         r#"func.func @main(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
-          %0 = "tf.MatrixInverse"(%x) : (tensor<2x2xf32>) -> tensor<2x2xf32> loc("invert")
+          %0 = "tf.MatrixSquareRoot"(%x) : (tensor<2x2xf32>) -> tensor<2x2xf32> loc("root")
           %1 = "tf.Homemade"(%0) : (tensor<2x2xf32>) -> tensor<2x2xf32>
           return %1 : tensor<2x2xf32>
         }"#,
     );
     let conversion = found.conversion.unwrap();
     let listed: Vec<_> = conversion.blockers.iter().map(|it| (&*it.op, it.flag.unwrap())).collect();
-    assert_eq!(listed, [("Homemade", "--allow-custom-ops"), ("MatrixInverse", "--select-tf-ops")]);
-    assert_eq!(conversion.blockers[1].nodes, ["invert"]);
+    assert_eq!(
+        listed,
+        [("Homemade", "--allow-custom-ops"), ("MatrixSquareRoot", "--select-tf-ops")]
+    );
+    assert_eq!(conversion.blockers[1].nodes, ["root"]);
     assert!(conversion.errors.is_empty() && !conversion.converts());
 }
 
