@@ -152,7 +152,7 @@ class Trial:
                 raise Failed(" ".join(said.split())[:300])
         return ", ".join(notes)
 
-    def _convert(self, file: Path, flags: list[str]) -> str:
+    def convert(self, file: Path, flags: list[str]) -> str:
         line = command(self.tool, self.folder, self.case, self.mode, file) + flags
         if self._lacks_samples:
             line += self._samples(file.with_suffix(".npz"))
@@ -179,14 +179,14 @@ class Trial:
     def _convert_to_fit(self, file: Path, flags: list[str]) -> tuple[str, Reference]:
         """Pins the inputs to the sizes of the first call, if the file has others or asks for it."""
         try:
-            said = self._convert(file, flags)
+            said = self.convert(file, flags)
             if expected := isolated(reference, file, self.case.calls, True):
                 return said, expected
         except Refused as refusal:
             if "--input-shape" not in str(refusal):
                 raise
         self._pin_inputs()
-        said = self._convert(file, flags)
+        said = self.convert(file, flags)
         if expected := isolated(reference, file, self.case.calls, True):
             return said, expected
         raise Failed("the file does not take the first call")

@@ -11,13 +11,16 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from .case import Call, Case, Options, Tensors
+from .case import Call, Case, Options
 from .isolate import Failed, isolated, preload
-from .random_graph import Graph, Value
+from .random_formulas import FORMULAS
+from .random_graph import EXTREMES, Graph, Value
 from .random_steps import STEPS
 from .runtimes import run_litert
 
-TOLERANCE = 1e-4  # Of the largest value on the way: a difference may cancel to almost nothing.
+TOLERANCE = 1e-4  # Of the largest expected value.
+NOISE_MARGIN = 8  # Beyond that, so many times what rounding alone was seen to do.
+LARGEST_FLOAT = np.finfo(np.float32).max
 
 
 def as_case(graph: Graph, outputs: Sequence[Value], folder: Path) -> Case:
@@ -38,15 +41,18 @@ def as_case(graph: Graph, outputs: Sequence[Value], folder: Path) -> Case:
     return Case(calls=calls, options=Options(inputs=list(inputs), outputs=names))
 
 
-def difference(got: Tensors, want: Tensors, scale: float) -> str:
-    for name, expected in want.items():
-        actual = got[name]
-        if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
-            return f"{name} is {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
-        error = np.abs(actual.astype(np.float64) - expected).max()
-        if not error <= TOLERANCE * scale * (expected.dtype.kind == "f"):
-            return f"{name} is off by {error:.3g}"
-    return ""
+def difference(actual: np.ndarray, expected: np.ndarray, noise: float, overflows: bool) -> str:
+    """With `overflows`, the largest number counts as the infinity at which LiteRT's kernels stop."""
+    if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
+        return f"is {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
+    wrong = actual != expected
+    if expected.dtype.kind == "f":
+        finite = np.isfinite(expected)
+        limit = TOLERANCE * np.abs(expected[finite]).max(initial=0) + NOISE_MARGIN * noise
+        with np.errstate(invalid="ignore"):
+            wrong &= ~(finite & (np.abs(actual.astype(np.float64) - expected) <= limit))
+        wrong &= ~(overflows & ~finite & (actual == np.sign(expected) * LARGEST_FLOAT))
+    return f"has {actual[wrong][0]} for {expected[wrong][0]}" if wrong.any() else ""
 
 
 def fault(tool: Path, graph: Graph, outputs: Sequence[Value], folder: Path) -> str:
@@ -59,15 +65,19 @@ def fault(tool: Path, graph: Graph, outputs: Sequence[Value], folder: Path) -> s
         results = isolated(run_litert, file, case, "float")
     except Failed as error:
         return f"the runtime: {error}"
-    magnitudes = (np.abs(s.astype(np.float64)).max() for v in graph.values for s in v.samples)
-    scale = max(1.0, *magnitudes)
-    pairs = zip(results, case.calls, strict=True)
-    return next(filter(None, (difference(got, call.outputs, scale) for got, call in pairs)), "")
+    for value in outputs:
+        name, noise = value.tensor.name, graph.evaluator.noise(value.tensor)
+        for call, got in enumerate(results):
+            overflows = name in graph.evaluator.unbounded
+            if problem := difference(got[name], value.samples[call], noise[call], overflows):
+                return f"{name} {problem}"
+    return ""
 
 
 def check_seed(tool: Path, seed: int, folder: Path) -> str:
-    graph = Graph(seed)
-    graph.grow(STEPS)
+    extreme = (None, *EXTREMES)[seed % (1 + len(EXTREMES))]
+    graph = Graph(seed, extreme)
+    graph.grow(STEPS + FORMULAS if extreme else STEPS)
     distinct = list({value.tensor.name: value for value in graph.values}.values())
     outputs = [v for v in distinct[1:-1] if graph.chance(0.15)] + distinct[-1:]
     if not fault(tool, graph, outputs, folder):
@@ -77,7 +87,7 @@ def check_seed(tool: Path, seed: int, folder: Path) -> str:
             where = ", ".join(
                 f"{v.step} {v.tensor.name} {v.dtype}{v.tensor.shape}" for v in candidate
             )
-            return f"{where}: {problem}"
+            return f"{extreme or 'ordinary'}, {where}: {problem}"
     return "failed only once"
 
 

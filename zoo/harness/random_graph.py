@@ -9,11 +9,15 @@ from typing import Any, TypeVar
 import numpy as np
 import tensorflow as tf
 
+from .random_eval import Evaluator
+
 T = TypeVar("T")
 Size = tuple[int, int]  # In the first call and in the second; open where they differ.
 DTYPES = ["float32"] * 9 + ["int32", "int32", "int64", "uint8", "int16", "bool"]
 RANKS = [0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4, 4, 5, 6, 7]
 MOST_ELEMENTS, LARGEST = 20_000, 1e4
+# What a graph's numbers or sizes may be like, besides ordinary.
+EXTREMES = ("offset", "magnitude", "infinity", "int64", "empty", "broadcast")
 
 
 class Unsuitable(Exception):
@@ -58,17 +62,15 @@ Step = Callable[["Graph", Value], Any]
 
 
 class Graph:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, extreme: str | None = None) -> None:
         self.rng = np.random.default_rng(seed)
         self.graph = tf.Graph()
         self.inputs: list[Value] = []
         self.values: list[Value] = []
         self.exact = True  # Of the operands that the current step has taken.
-        # Without its optimizers, TensorFlow computes what the graph says.
-        config = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1)
-        config.graph_options.rewrite_options.disable_meta_optimizer = True
-        config.graph_options.optimizer_options.opt_level = -1
-        self.config = config
+        self.evaluator = Evaluator(seed)
+        self.extreme = extreme
+        self.scale = self.pick(1e3, 1e4, 1e6) if extreme else 1.0
 
     def pick(self, *options: T) -> T:
         return options[self.rng.integers(len(options))]
@@ -88,12 +90,29 @@ class Graph:
         """Small multiples of a quarter, so that ties and zeros happen."""
         numbers = self.rng.integers(-8, 9, shape)
         scaled = {"float32": numbers / 4, "bool": numbers > 0, "uint8": abs(numbers) * 25}
-        return np.asarray(scaled.get(dtype, numbers), dtype)
+        plain = np.asarray(scaled.get(dtype, numbers), dtype)
+        is_extreme = self.extreme and (not self.values or self.chance(0.5))
+        return np.asarray(self._extreme(plain), dtype) if is_extreme else plain
+
+    def _extreme(self, plain: np.ndarray) -> Any:
+        if plain.dtype == np.int64 and self.extreme == "int64":
+            wide = self.rng.choice([0, 0, 2**31, 2**32, -(2**32), 2**53, -(2**62)], plain.shape)
+            return plain + wide
+        if plain.dtype != np.float32:
+            return plain
+        if self.extreme == "offset":
+            return plain + self.scale
+        if self.extreme == "magnitude":
+            return plain * self.pick(self.scale, 1 / self.scale) ** self.pick(1, 2, 3)
+        if self.extreme == "infinity":
+            return np.where(self.rng.random(plain.shape) < 0.2, self.pick(-np.inf, np.inf), plain)
+        return plain
 
     def input(self, sizes: Sequence[Size], dtype: str) -> Value:
         shape = [first if first == second else None for first, second in sizes]
         tensor = tf.compat.v1.placeholder(dtype, shape, f"x{len(self.inputs)}")
         samples = [self.data([size[call] for size in sizes], dtype) for call in range(2)]
+        self.evaluator.feed(tensor, samples)
         self.inputs.append(Value(tensor, samples, True, "input"))
         return self.inputs[-1]
 
@@ -107,6 +126,9 @@ class Graph:
         sizes = x.sizes
         if broadcast:
             kept = [self.pick(size, size, (1, 1)) for size in sizes]
+            if self.extreme == "broadcast":
+                sizes = [self.pick(size, (1, size[1]), (size[0], 1)) for size in sizes]
+                return self.input(sizes[self.between(0, x.rank // 2) :], x.dtype).tensor
             raised = [(1, 1)] * (x.rank < 6) + kept
             sizes = self.pick([], sizes[-1:], sizes[-1:], kept[self.between(0, x.rank) :], raised)
         if self.chance(0.7) and all(first == second for first, second in sizes):
@@ -119,7 +141,11 @@ class Graph:
             rank, open_share = self.pick(*RANKS), self.pick(0, 0, 0.3)
             sizes = [self.between(1, 7 if rank < 5 else 3) for _ in range(rank)]
             pairs = [(n, n + self.between(1, 2) * self.chance(open_share)) for n in sizes]
-            self.values.append(self.input(pairs, self.pick(*DTYPES)))
+            if self.extreme in ("empty", "broadcast") and rank:
+                least, axis = int(self.extreme == "broadcast"), self.between(0, rank - 1)
+                pairs[axis] = self.pick((least, least), (least, 3), (2, least))
+            dtype = {"int64": "int64", "empty": None, "broadcast": None, None: None}.get(self.extreme, "float32")
+            self.values.append(self.input(pairs, dtype or self.pick(*DTYPES)))
             wanted = self.between(2, 9)
             for _ in range(10 * wanted):
                 if len(self.values) <= wanted:
@@ -131,29 +157,12 @@ class Graph:
         try:
             tensor = step(self, x)
             need(self.exact or kind != "jumps")
-            samples = self._evaluate(tensor)
+            samples = self.evaluator.samples(tensor)
             for sample in samples:
-                need(0 < sample.size <= MOST_ELEMENTS and sample.ndim <= 7)
-                need(np.all(np.abs(sample.astype(np.float64)) <= LARGEST))
-        except (Unsuitable, TypeError, ValueError, tf.errors.OpError):
+                need(sample.size or self.extreme == "empty")
+                need(sample.size <= MOST_ELEMENTS and sample.ndim <= 7)
+                need(np.all(np.abs(sample.astype(np.float64)) <= (np.inf if self.extreme else LARGEST)))
+        except (Unsuitable, IndexError, TypeError, ValueError, tf.errors.OpError):
             return  # TensorFlow itself does not take it.
         exact = self.exact and (kind != "rounds" or samples[0].dtype.kind != "f")
         self.values.append(Value(tensor, samples, exact, name))
-
-    def _evaluate(self, tensor: Any) -> list[np.ndarray]:
-        known = [v for v in self.inputs + self.values if self.graph.is_feedable(v.tensor)]
-        # A new session, since a step that failed may have left a node that cannot be placed.
-        needed = tf.compat.v1.graph_util.extract_sub_graph(
-            self.graph.as_graph_def(), [tensor.op.name]
-        )
-        names = {node.name for node in needed.node}
-        with tf.Graph().as_default():
-            tf.import_graph_def(needed, name="")
-            with tf.compat.v1.Session(config=self.config) as session:
-                feeds = [v for v in known if v.tensor.op.name in names]
-                return [
-                    np.asarray(
-                        session.run(tensor.name, {v.tensor.name: v.samples[i] for v in feeds})
-                    )
-                    for i in range(2)
-                ]

@@ -34,6 +34,10 @@ def operands(g: Graph, x: Value) -> list[Any]:
     return [x.tensor, g.partner(x)][:: g.pick(1, 1, -1)]
 
 
+def largest(x: Value) -> float:
+    return max(float(np.abs(sample.astype(np.float64)).max(initial=0)) for sample in x.samples)
+
+
 def positive(tensor: Any) -> Any:
     return tf.abs(tensor) + 1
 
@@ -44,7 +48,9 @@ def smooth(g: Graph, x: Value) -> Any:
     rare = (tf.nn.gelu, tf.math.erf, tf.atan, tf.asinh, tf.square, tf.exp, tf.sin, tf.cos)
     if g.chance(0.2):
         return g.pick(tf.sqrt, tf.math.rsqrt, tf.math.log, tf.math.reciprocal)(positive(floats(x)))
-    return g.pick(*plain, *rare)(floats(x))
+    function = g.pick(*plain, *rare)
+    need(function not in (tf.sin, tf.cos) or largest(x) < 1e7)  # See docs/ops.md.
+    return function(floats(x))
 
 
 @step("moves", 4)
@@ -96,6 +102,7 @@ def compare(g: Graph, x: Value) -> Any:
 def cast(g: Graph, x: Value) -> Any:
     dtype = g.pick(*DTYPES)
     need(x.dtype != "float32" or dtype != "uint8")  # Undefined for negative numbers.
+    need(x.dtype != "float32" or "int" not in dtype or largest(x) < 2**15)  # And for large ones.
     return tf.cast(x.tensor, dtype)
 
 
