@@ -8,16 +8,18 @@ import statistics
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from .case import QUANTIZED, Case, Tensors
+from .case import QUANTIZED, Call, Case, Tensors, in_name_order
 from .check import Verdict, command
 from .isolate import Failed, isolated
-from .measure import distance
-from .runtimes import invoke, run_litert
+from .measure import census, distance
+from .runtimes import encode, invoke, run_litert
 
 TIMED_RUNS = 30
 
@@ -36,6 +38,49 @@ def _worst(got: Tensors, want: Tensors, figure: int) -> float:
     return max((distance(ours, theirs)[figure] for ours, theirs in pairs), default=0.0)
 
 
+def _on_reference_kernels(file: Path, call: Call, as_stored: bool) -> tuple[Tensors, Tensors]:
+    """The inputs as the file takes them, and the outputs: `as_stored`, or as real numbers."""
+    interpreter = Interpreter(str(file), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    names = call.inputs if call.signature is None else in_name_order(call.inputs)
+    details = zip(names, interpreter.get_input_details(), strict=True)
+    stored = {name: encode(call.inputs[name], detail, True) for name, detail in details}
+    return stored, invoke(interpreter, replace(call, inputs=stored), not as_stored)
+
+
+def _litert_error(file: Path, case: Case, mode: str) -> float:
+    """XNNPACK rounds otherwise than the reference kernels do. This is the larger rms error."""
+    call, results = case.calls[0], [isolated(run_litert, file, case, mode)[0]]
+    with suppress(Failed):
+        results.append(isolated(_on_reference_kernels, file, call, False)[1])
+    return max(_worst(result, call.outputs, 1) for result in results)
+
+
+def _same_bytes(tool: Path, folder: Path, case: Case, scratch: Path) -> str:
+    """With int8 ends, `run` must give what the reference kernels give. Says if it cannot judge."""
+    call = case.calls[0]
+    file, inputs, outputs = (scratch / name for name in ("ends.tflite", "codes.npz", "got.npz"))
+    ends = [] if case.options.io_type else ["--io-type", "int8"]
+    try:
+        _tfmill(*command(tool, folder, case, "int8", file), *ends)
+    except Failed:
+        return "no file with int8 ends"
+    # Float is summed in another order, and the fused LSTM is computed on real numbers.
+    if {"DEQUANTIZE", "UNIDIRECTIONAL_SEQUENCE_LSTM"} & set(census(file).operators):
+        return "not all in integers"
+    try:
+        stored, theirs = isolated(_on_reference_kernels, file, call, True)
+    except Failed as failure:
+        if "Didn't find op" in str(failure):
+            return "the reference set lacks a kernel"
+        raise
+    signature = ["--signature", call.signature] if call.signature else []
+    np.savez(inputs, allow_pickle=False, **stored)
+    _tfmill(tool, "run", file, "--input", inputs, "-o", outputs, *signature)
+    if share := _worst(dict(np.load(outputs)), theirs, 1):
+        raise Failed(f"with int8 ends, {share:.2%} of an output differs from the reference kernels")
+    return "the reference kernels' bytes"
+
+
 def interpret(tool: Path, folder: Path, mode: str) -> Verdict:
     """Runs the first call with `run`, on the converted file, and with `verify`, on both."""
     case = Case.load(folder)
@@ -50,11 +95,12 @@ def interpret(tool: Path, folder: Path, mode: str) -> Verdict:
             got, limit, figure = dict(np.load(outputs)), case.tolerance, 0
             if mode in QUANTIZED:
                 # Rounding differs here and there, but the error as a whole must be LiteRT's.
-                theirs = isolated(run_litert, file, case, mode)[0]
-                limit, figure = 1.5 * _worst(theirs, call.outputs, 1) + 1e-3, 1
+                limit, figure = 1.5 * _litert_error(file, case, mode) + 1e-3, 1
             error = _worst(got, call.outputs, figure)
             options = ["--input", str(inputs), "--tolerance", str(limit)]
             notes = _tfmill(tool, "verify", folder / case.model, file, *options)
+            if mode == "int8":
+                notes = f"({_same_bytes(tool, folder, case, Path(scratch))}) {notes}"
         except (Failed, ValueError) as fault:
             return Verdict(False, str(fault))
     return Verdict(error <= limit, f"error {error:.1e}, limit {limit:.1e} {notes.strip()}")

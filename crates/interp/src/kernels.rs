@@ -3,6 +3,7 @@
 mod elementwise;
 mod images;
 mod indexing;
+pub mod integer;
 mod layers;
 mod normalize;
 mod rearrange;
@@ -63,7 +64,7 @@ fn single(n: &Node) -> Option<Tensor> {
         }
         "tf.UnsortedSegmentMax" | "tf.UnsortedSegmentMin" => indexing::segments(n),
         "tfl.dequantize" => n.constant(0)?.cast(DType::F32).ok(),
-        "tf.CheckNumerics" | "tf.Print" => n.constant(0),
+        "tfl.quantize" | "tf.CheckNumerics" | "tf.Print" => n.constant(0),
         name if name.starts_with("tfl.") && name.contains("segment_") => indexing::segments(n),
         name if name.contains("Quant") => elementwise::fake_quant(n),
         _ => elementwise::unary(n).or_else(|| elementwise::binary(n)),

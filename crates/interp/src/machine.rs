@@ -2,14 +2,15 @@
 
 use crate::lists::{self, List};
 use crate::node::{Memory, Node, fits};
-use crate::real::{self, Grids};
+use crate::quantized::Quantized;
 use crate::state::State;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use tfmill_ir::{
-    Block, Ir, Knowledge, Name, Op, Query, Result, Tensor, Traits, Type, Value, bail, ensure,
+    Block, DType, Ir, Knowledge, Name, Op, Query, Result, Tensor, Traits, Type, Value, bail, ensure,
 };
+use tfmill_tfl::Role;
 
 /// Sees each tensor that is computed, and each argument.
 pub type Observer<'a> = &'a mut dyn FnMut(Value, &Tensor);
@@ -35,16 +36,25 @@ impl Datum {
     }
 }
 
-/// By value. One table serves all functions, so none may call itself.
-struct Values(Vec<Datum>);
+/// What a running op knows: the data of its operands.
+struct Operands<'a> {
+    values: &'a [Value],
+    data: &'a [Datum],
+}
 
-impl Knowledge for Values {
+impl Operands<'_> {
+    fn tensor(&self, value: Value) -> Option<&Tensor> {
+        self.data[self.values.iter().position(|&own| own == value)?].tensor()
+    }
+}
+
+impl Knowledge for Operands<'_> {
     fn ty(&self, ir: &Ir, value: Value) -> Type {
-        self.0[value.index()].tensor().map_or(ir.ty(value), Type::of)
+        self.tensor(value).map_or(ir.ty(value), Type::of)
     }
 
     fn constant(&self, _: &Ir, value: Value) -> Option<Tensor> {
-        self.0[value.index()].tensor().cloned()
+        self.tensor(value).cloned()
     }
 
     fn is_running(&self) -> bool {
@@ -58,8 +68,9 @@ type Plan = Rc<[(Op, Vec<Value>)]>;
 /// Runs the functions of one module. Variables keep their values from call to call.
 pub struct Interpreter {
     ir: Rc<Ir>,
-    grids: Grids,
-    values: Values,
+    quantized: Quantized,
+    /// By value. One table serves all functions, so none may call itself.
+    values: Vec<Datum>,
     plans: FxHashMap<Block, Plan>,
     running: Vec<Op>,
     initializers: Vec<Op>,
@@ -67,6 +78,9 @@ pub struct Interpreter {
     state: State,
     memory: Memory,
     skips_custom_ops: bool,
+    is_observed: bool,
+    /// The op whose integer kernel last failed on the values that it got, as the runtime's would.
+    pub failed_kernel: Option<Op>,
     pub stand_in: StandIn,
     /// The kinds of op that the stand-in has computed.
     pub stood_in_for: BTreeSet<Name>,
@@ -81,18 +95,20 @@ impl Interpreter {
     /// asks `is_cancelled`.
     pub fn new(ir: &Ir, is_cancelled: fn() -> bool) -> Interpreter {
         let mut ir = ir.clone();
-        let grids = real::make_real(&mut ir);
+        let quantized = Quantized::take_from(&mut ir);
         Interpreter {
-            values: Values(vec![Datum::Nothing; ir.value_capacity()]),
+            values: vec![Datum::Nothing; ir.value_capacity()],
             initializers: tfmill_tf::saved_model::initializers(&ir, ir.module()),
             ir: Rc::new(ir),
-            grids,
+            quantized,
             plans: FxHashMap::default(),
             running: Vec::new(),
             called_once: FxHashSet::default(),
             state: State::default(),
             memory: Memory::default(),
             skips_custom_ops: false,
+            is_observed: true,
+            failed_kernel: None,
             stand_in: |_, _, _| None,
             stood_in_for: BTreeSet::new(),
             is_cancelled,
@@ -112,13 +128,39 @@ impl Interpreter {
         Ok(outcome?.iter().map(|output| output.tensor().cloned()).collect())
     }
 
+    /// As [`Interpreter::observe`], but nothing is dequantized for an observer.
+    pub fn outputs(&mut self, function: Op, inputs: &[Tensor]) -> Result<Vec<Option<Tensor>>> {
+        self.unobserved(|this, unseen| this.observe(function, inputs, unseen))
+    }
+
+    /// As [`Interpreter::run`], but nothing is dequantized for an observer.
+    pub fn run_unobserved(&mut self, function: Op, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        self.unobserved(|this, unseen| this.run(function, inputs, unseen))
+    }
+
+    fn unobserved<T>(&mut self, work: impl FnOnce(&mut Self, Observer) -> T) -> T {
+        self.is_observed = false;
+        let outcome = work(self, &mut |_, _| {});
+        self.is_observed = true;
+        outcome
+    }
+
     /// Runs one op by itself. `given` has the real numbers for its operands, but for constants.
     pub fn replay(
         &mut self,
         op: Op,
         given: &dyn Fn(Value) -> Option<Tensor>,
     ) -> Option<Vec<Tensor>> {
-        let (ir, unseen) = (self.ir.clone(), &mut |_, _: &Tensor| {});
+        self.unobserved(|this, unseen| this.alone(op, given, unseen))
+    }
+
+    fn alone(
+        &mut self,
+        op: Op,
+        given: &dyn Fn(Value) -> Option<Tensor>,
+        unseen: Observer,
+    ) -> Option<Vec<Tensor>> {
+        let ir = self.ir.clone();
         for &operand in ir.operands(op) {
             let data = match ir.defining_op(operand).filter(|&it| ir.has(it, Traits::CONSTANT)) {
                 Some(constant) => self.op(constant, unseen).ok()?,
@@ -128,9 +170,9 @@ impl Interpreter {
         }
         let data = self.op(op, unseen).ok()?;
         self.bind(ir.results(op), data, unseen).ok()?;
-        let results = self.read(ir.results(op));
+        let results = self.real(ir.results(op), self.read(ir.results(op)));
         for value in ir.operands(op).iter().chain(ir.results(op)) {
-            self.values.0[value.index()] = Datum::Nothing;
+            self.values[value.index()] = Datum::Nothing;
         }
         results.iter().map(|result| result.tensor().cloned()).collect()
     }
@@ -156,7 +198,10 @@ impl Interpreter {
         for initializer in std::mem::take(&mut self.initializers) {
             self.call(initializer, Vec::new(), observe)?;
         }
-        self.call(function, inputs.iter().cloned().map(Datum::Tensor).collect(), observe)
+        self.failed_kernel = None;
+        let outputs =
+            self.call(function, inputs.iter().cloned().map(Datum::Tensor).collect(), observe)?;
+        Ok(self.real(self.ir.body(function).map_or(&[], |body| self.ir.yielded(body)), outputs))
     }
 
     fn call(&mut self, function: Op, inputs: Vec<Datum>, observe: Observer) -> Result<Vec<Datum>> {
@@ -177,13 +222,22 @@ impl Interpreter {
             let done =
                 self.op(*op, observe).and_then(|data| self.bind(ir.results(*op), data, observe));
             done.map_err(|error| error.or_at(&ir, *op))?;
-            spent.iter().for_each(|value| self.values.0[value.index()] = Datum::Nothing);
+            spent.iter().for_each(|value| self.values[value.index()] = Datum::Nothing);
         }
         Ok(self.read(ir.yielded(block)))
     }
 
     fn read(&self, values: &[Value]) -> Vec<Datum> {
-        values.iter().map(|value| self.values.0[value.index()].clone()).collect()
+        values.iter().map(|value| self.values[value.index()].clone()).collect()
+    }
+
+    /// The data of these values, with real numbers for steps.
+    fn real(&self, values: &[Value], data: Vec<Datum>) -> Vec<Datum> {
+        let real = |(&value, datum): (&Value, Datum)| match datum {
+            Datum::Tensor(held) => Datum::Tensor(self.quantized.real(value, &held)),
+            other => other,
+        };
+        values.iter().zip(data).map(real).collect()
     }
 
     fn bind(&mut self, values: &[Value], data: Vec<Datum>, observe: Observer) -> Result {
@@ -200,11 +254,12 @@ impl Interpreter {
                     "gives a tensor too large to hold: {:?}",
                     tensor.shape()
                 );
-                let rounded = self.grids.of.get(&value).and_then(|quant| real::snap(tensor, quant));
-                *tensor = rounded.as_ref().unwrap_or(tensor).evaluated();
-                observe(value, tensor);
+                *tensor = self.quantized.hold(value, tensor).as_ref().unwrap_or(tensor).evaluated();
+                if self.is_observed {
+                    observe(value, &self.quantized.real(value, tensor));
+                }
             }
-            self.values.0[value.index()] = datum;
+            self.values[value.index()] = datum;
         }
         Ok(())
     }
@@ -234,8 +289,9 @@ impl Interpreter {
                 self.block(region(usize::from(!is_true(&operands)?))?, Vec::new(), observe)
             }
             "tf.CaseRegion" => {
-                let (last, index) =
-                    (ir.regions(op).len().saturating_sub(1), self.query(&ir, op).int(0));
+                let last = ir.regions(op).len().saturating_sub(1);
+                let known = Operands { values: ir.operands(op), data: &operands };
+                let index = Query { ir: &ir, op, knowledge: &known }.int(0);
                 let index = usize::try_from(index.ok_or("has no branch index")?).unwrap_or(last);
                 self.block(region(index.min(last))?, Vec::new(), observe)
             }
@@ -258,24 +314,52 @@ impl Interpreter {
                     false => Ok(Vec::new()),
                 }
             }
-            "tf.Identity" | "tf.IdentityN" | "quantfork.stats" | "tfl.quantize" => Ok(operands),
+            "tf.Identity" | "tf.IdentityN" | "quantfork.stats" => Ok(operands),
             "tf.Assert" => is_true(&operands)?.then(Vec::new).ok_or("fails".into()),
             "tf.NoOp" | "tf.PrintV2" => Ok(Vec::new()),
             _ => match ir.callee(op) {
                 Some(function) => self.call(function, operands, observe),
+                None if self.quantized.ops.contains(&op) => {
+                    match self.in_integers(op, &operands)? {
+                        Some(results) => Ok(results.into_iter().map(Datum::Tensor).collect()),
+                        None => self.compute(&ir, op, &self.real(ir.operands(op), operands)),
+                    }
+                }
                 None => self.compute(&ir, op, &operands),
             },
         }
     }
 
-    fn query<'a>(&'a self, ir: &'a Ir, op: Op) -> Query<'a> {
-        Query { ir, op, knowledge: &self.values }
+    fn in_integers(&mut self, op: Op, operands: &[Datum]) -> Result<Option<Vec<Tensor>>> {
+        let (ir, quantized) = (&*self.ir, &self.quantized);
+        let is_steps = |(value, datum): (&Value, &Datum)| {
+            quantized.steps.contains_key(value)
+                && datum.tensor().is_some_and(|held| held.dtype() == DType::I16)
+        };
+        // What is picked from constants alone is read lazily, such as a few rows of a large table.
+        let role = Role::of(ir, op);
+        if quantized.hybrids.contains_key(&op)
+            || role == Some(Role::Picks) && !ir.operands(op).iter().zip(operands).any(is_steps)
+        {
+            return Ok(None);
+        }
+        // A layer packs its weights straight from their codes.
+        let weights = role.and_then(Role::layer).map(|layer| layer.weights);
+        let steps = |(at, (&value, datum)): (usize, (&Value, &Datum))| {
+            let constant = (weights != Some(at)).then(|| quantized.constant_steps(value)).flatten();
+            constant.map_or_else(|| datum.clone(), Datum::Tensor)
+        };
+        let data: Vec<_> = ir.operands(op).iter().zip(operands).enumerate().map(steps).collect();
+        let query = Query { ir, op, knowledge: &Operands { values: ir.operands(op), data: &data } };
+        let outcome =
+            crate::kernels::integer::run(&Node { query, memory: &self.memory, quantized });
+        outcome.inspect_err(|_| self.failed_kernel = Some(op))
     }
 
     fn compute(&mut self, ir: &Ir, op: Op, operands: &[Datum]) -> Result<Vec<Datum>> {
-        let query = Query { ir, op, knowledge: &self.values };
-        let node =
-            Node { query, memory: &self.memory, is_hybrid: self.grids.hybrids.contains(&op) };
+        let query =
+            Query { ir, op, knowledge: &Operands { values: ir.operands(op), data: operands } };
+        let node = Node { query, memory: &self.memory, quantized: &self.quantized };
         if let Some(tensors) = crate::kernels::run(&node).or_else(|| query.eval()) {
             return Ok(tensors.into_iter().map(Datum::Tensor).collect());
         }

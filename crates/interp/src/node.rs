@@ -1,11 +1,17 @@
 //! An op that is about to run, as kernels see it.
 
+use crate::quantized::Quantized;
+use bytemuck::Pod;
 use rustc_hash::FxHashMap;
+use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
 use std::ops::Deref;
 use std::rc::Rc;
-use tfmill_ir::{Bytes, DType, Op, Query, Tensor, require};
+use tfmill_ir::{Bytes, Op, Query, Tensor, require};
+use tfmill_nn::integer::Steps;
 use tfmill_nn::{Axis, Bounds, Filter, Taps};
+use tfmill_tensor::Element;
 use tfmill_tfl::Activation;
 
 /// No result is larger, so that a damaged size does not exhaust memory.
@@ -15,46 +21,34 @@ pub fn fits(shape: &[usize]) -> bool {
     tfmill_tensor::element_count(shape).is_ok_and(|count| count <= MOST_ELEMENTS)
 }
 
-/// The elements of a single-precision tensor, which are copied only if they lie unaligned.
-pub struct Floats(Bytes);
+/// The elements of a tensor, which are copied only if they lie unaligned.
+pub struct Dense<T>(Bytes, PhantomData<T>);
 
-impl Floats {
-    pub fn of(tensor: &Tensor) -> Option<Floats> {
-        require!(tensor.dtype() == DType::F32 && fits(tensor.shape()));
+pub type Floats = Dense<f32>;
+
+impl<T: Element + Pod> Dense<T> {
+    pub fn of(tensor: &Tensor) -> Option<Dense<T>> {
+        require!(tensor.dtype() == T::DTYPE && fits(tensor.shape()));
         let bytes = tensor.bytes();
-        let is_aligned = bytemuck::try_cast_slice::<u8, f32>(&bytes).is_ok();
-        Some(Floats(if is_aligned { bytes } else { Bytes::from_owner(Aligned::copy(&bytes)) }))
+        let is_aligned = bytemuck::try_cast_slice::<u8, T>(&bytes).is_ok();
+        let copy = |bytes: &[u8]| Tensor::vector(T::read_all(bytes)).bytes();
+        Some(Dense(if is_aligned { bytes } else { copy(&bytes) }, PhantomData))
     }
 }
 
-impl Deref for Floats {
-    type Target = [f32];
+impl<T: Pod> Deref for Dense<T> {
+    type Target = [T];
 
-    fn deref(&self) -> &[f32] {
+    fn deref(&self) -> &[T] {
         bytemuck::try_cast_slice(&self.0).unwrap_or_default()
-    }
-}
-
-struct Aligned(Vec<f32>);
-
-impl Aligned {
-    fn copy(bytes: &[u8]) -> Aligned {
-        let mut floats = vec![0.0; bytes.len() / 4];
-        bytemuck::cast_slice_mut(&mut floats).copy_from_slice(bytes);
-        Aligned(floats)
-    }
-}
-
-impl AsRef<[u8]> for Aligned {
-    fn as_ref(&self) -> &[u8] {
-        bytemuck::cast_slice(&self.0)
     }
 }
 
 /// What ops keep from one run to the next.
 #[derive(Default)]
 pub struct Memory {
-    pub filters: RefCell<FxHashMap<Op, Rc<Filter>>>,
+    /// Packed weights and tables.
+    pub prepared: RefCell<FxHashMap<Op, Rc<dyn Any>>>,
     pub taps: RefCell<FxHashMap<Op, Rc<Taps>>>,
     pub recurrent: RefCell<FxHashMap<Op, LstmState>>,
     pub noise: Cell<u64>,
@@ -72,8 +66,7 @@ pub struct LstmState {
 pub struct Node<'a> {
     pub query: Query<'a>,
     pub memory: &'a Memory,
-    /// Whether its weights are integers, so that the runtime would quantize its input.
-    pub is_hybrid: bool,
+    pub quantized: &'a Quantized,
 }
 
 impl<'a> Deref for Node<'a> {
@@ -96,6 +89,27 @@ impl Node<'_> {
     pub fn floats(&self, operand: usize) -> Option<(Floats, Tensor)> {
         let tensor = self.constant(operand)?;
         Some((Floats::of(&tensor)?, tensor))
+    }
+
+    pub fn operand_steps(&self, operand: usize) -> Option<Steps> {
+        self.quantized.steps.get(&self.ir.operand(self.op, operand)?).copied()
+    }
+
+    pub fn result_steps(&self) -> Option<Steps> {
+        self.quantized.steps.get(self.ir.results(self.op).first()?).copied()
+    }
+
+    pub fn steps(&self, operand: usize) -> Option<(Dense<i16>, Tensor, Steps)> {
+        let (steps, tensor) = (self.operand_steps(operand)?, self.constant(operand)?);
+        Some((Dense::of(&tensor)?, tensor, steps))
+    }
+
+    /// Whether all its real operands and results are steps of one grid.
+    pub fn keeps_grid(&self) -> bool {
+        let values = self.ir.operands(self.op).iter().chain(self.ir.results(self.op));
+        let mut real = values.filter(|&&value| self.ir.ty(value).is_float());
+        let wanted = self.result_steps();
+        wanted.is_some() && real.all(|value| self.quantized.steps.get(value) == wanted.as_ref())
     }
 
     /// The range of the fused activation.
@@ -124,20 +138,32 @@ impl Node<'_> {
         taps
     }
 
+    /// What `prepare` makes, which is done only once if it `lasts`.
+    pub fn prepared<T: Any>(
+        &self,
+        lasts: bool,
+        prepare: impl FnOnce() -> Option<T>,
+    ) -> Option<Rc<T>> {
+        let known = self.memory.prepared.borrow().get(&self.op).cloned();
+        if let Some(known) = known.and_then(|known| known.downcast().ok()) {
+            return Some(known);
+        }
+        let made = Rc::new(prepare()?);
+        if lasts {
+            self.memory.prepared.borrow_mut().insert(self.op, made.clone());
+        }
+        Some(made)
+    }
+
     /// What `pack` makes of an operand, which is done only once if that is a constant.
     pub fn filter(
         &self,
         operand: usize,
         pack: impl FnOnce() -> Option<Filter>,
     ) -> Option<Rc<Filter>> {
-        if let Some(filter) = self.memory.filters.borrow().get(&self.op) {
-            return Some(filter.clone());
-        }
-        let filter = Rc::new(pack()?);
-        if let Some(weights) = self.ir.const_tensor(self.ir.operand(self.op, operand)?) {
-            weights.release();
-            self.memory.filters.borrow_mut().insert(self.op, filter.clone());
-        }
-        Some(filter)
+        let weights = self.ir.const_tensor(self.ir.operand(self.op, operand)?);
+        self.prepared(weights.is_some(), || {
+            pack().inspect(|_| weights.iter().for_each(Tensor::release))
+        })
     }
 }

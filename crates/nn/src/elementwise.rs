@@ -13,6 +13,39 @@ pub fn map(function: Function, input: &[f32]) -> Vec<f32> {
     })
 }
 
+/// What a hybrid kernel makes of its input: each run gets a grid of bytes that spans it, which is
+/// symmetric unless it `shifts`.
+pub fn round_to_bytes(input: &[f32], run: usize, shifts: bool) -> Vec<f32> {
+    let run = run.max(1);
+    by_rows((input.len() / run, run), TASK / run, &|first, out| {
+        for (input, out) in input[first * run..].chunks(run).zip(out.chunks_mut(run)) {
+            let (min, max) = crate::extremes(input);
+            let (min, max) = (min.min(0.0), max.max(0.0));
+            let (scale, inverse, zero) = if shifts {
+                let scale = (f64::from(max) - f64::from(min)) / 255.0;
+                (
+                    scale as f32,
+                    (scale as f32).recip(),
+                    (-128.0 - f64::from(min) / scale).round() as f32,
+                )
+            } else {
+                (max.max(-min) / 127.0, 127.0 / max.max(-min), 0.0)
+            };
+            if min < max {
+                vectorized(
+                    #[inline(always)]
+                    |_| {
+                        for (out, x) in out.iter_mut().zip(input) {
+                            let code = Bounds(-128.0, 127.0).apply((zero + x * inverse).round());
+                            *out = (code - zero) * scale;
+                        }
+                    },
+                );
+            }
+        }
+    })
+}
+
 #[derive(Clone, Copy)]
 pub enum Arithmetic {
     Add,
@@ -51,10 +84,25 @@ fn runs(shape: &[usize], operands: [&[usize]; 2]) -> Vec<Run> {
 /// Each operand comes with its shape, and both broadcast to `shape`.
 pub fn combine(
     how: Arithmetic,
-    [(lhs, lhs_shape), (rhs, rhs_shape)]: [(&[f32], &[usize]); 2],
+    operands: [(&[f32], &[usize]); 2],
     shape: &[usize],
     bounds: Bounds,
 ) -> Vec<f32> {
+    by_runs(
+        operands,
+        shape,
+        #[inline(always)]
+        |operands, strides, out| how.apply(operands, strides, bounds, out),
+    )
+}
+
+/// Has `apply` fill each run of the result, given the operands from there on and their strides.
+#[inline(always)]
+pub(crate) fn by_runs<T: Sync, U: Copy + Default + Send>(
+    [(lhs, lhs_shape), (rhs, rhs_shape)]: [(&[T], &[usize]); 2],
+    shape: &[usize],
+    apply: impl Fn([&[T]; 2], [usize; 2], &mut [U]) + Sync,
+) -> Vec<U> {
     let runs = runs(shape, [lhs_shape, rhs_shape]);
     let (&row, outer) = runs.split_first().unwrap_or((&Run { size: 1, strides: [1, 1] }, &[]));
     by_rows((shape.iter().product(), 1), TASK, &|first, out| {
@@ -71,7 +119,7 @@ pub fn combine(
                         index /= run.size;
                     }
                     let (now, rest) = out.split_at_mut(out.len().min(row.size - column));
-                    how.apply([&lhs[starts[0]..], &rhs[starts[1]..]], row.strides, bounds, now);
+                    apply([&lhs[starts[0]..], &rhs[starts[1]..]], row.strides, now);
                     (at, out) = (at + now.len(), rest);
                 }
             },

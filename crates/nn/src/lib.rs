@@ -1,4 +1,4 @@
-//! Internal to tfmill: fast single-precision kernels for the interpreter.
+//! Internal to tfmill: fast kernels for the interpreter, in single precision and in integers.
 //!
 //! They work on dense slices whose last axis holds the channels, use all cores, and are compiled
 //! once for each set of vector instructions. Callers check that the sizes fit together. No result
@@ -6,13 +6,14 @@
 
 mod elementwise;
 mod function;
+pub mod integer;
 mod product;
 mod reduce;
 mod simd;
 mod taps;
 mod window;
 
-pub use elementwise::{Arithmetic, combine, map};
+pub use elementwise::{Arithmetic, combine, map, round_to_bytes};
 pub use function::Function;
 pub use product::{Filter, convolve, dot};
 pub use reduce::{Fold, extremes, fold, local_extremes, softmax};

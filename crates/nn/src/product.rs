@@ -66,28 +66,48 @@ struct Job<'a> {
 
 pub fn convolve(input: &[f32], taps: &Taps, filter: &Filter, finish: Finish) -> Vec<f32> {
     let job = Job { input, taps, filter, finish, depth: filter.length / taps.count.max(1) };
-    let (pixels, outputs) = (taps.pixels(), filter.groups * filter.width);
     let cached = (BLOCK_ELEMENTS / (job.depth * filter.groups).max(PANEL * 4)).max(TILE_MULTIPLE);
-    let is_small = (pixels + 8) * outputs * filter.length < 1 << 19;
-    let shares = if is_small { 1 } else { rayon::current_num_threads() };
-    if shares > 1 && filter.groups == 1 && (1..=cached.min(outputs / 2)).contains(&pixels) {
-        return job.by_channels(shares);
-    }
-    let blocks = pixels.div_ceil(cached).next_multiple_of(shares).max(1);
-    by_rows((pixels, outputs), pixels.div_ceil(blocks).next_multiple_of(8), &|first, out| {
-        job.run(first, 0..filter.width, out)
-    })
+    let Filter { groups, width, length, .. } = *filter;
+    let sizes = Sizes { pixels: taps.pixels(), groups, width, length, cached, tile: 8 };
+    sizes.share_out(&|first, channels, out| job.run(first, channels, out))
 }
 
-impl Job<'_> {
+/// Of a product that the cores share.
+pub(crate) struct Sizes {
+    pub pixels: usize,
+    pub groups: usize,
+    /// The output channels of one group.
+    pub width: usize,
+    /// The products in each sum.
+    pub length: usize,
+    /// The most pixels in a block, and a number that divides those of a whole one.
+    pub cached: usize,
+    pub tile: usize,
+}
+
+/// Computes the pixels from one on, into room for these channels of each group.
+type Part<'a, T> = &'a (dyn Fn(usize, Range<usize>, &mut [T]) + Sync);
+
+impl Sizes {
+    pub fn share_out<T: Copy + Default + Send>(&self, run: Part<T>) -> Vec<T> {
+        let (pixels, outputs) = (self.pixels, self.groups * self.width);
+        let is_small = (pixels + 8) * outputs * self.length < 1 << 19;
+        let shares = if is_small { 1 } else { rayon::current_num_threads() };
+        if shares > 1 && self.groups == 1 && (1..=self.cached.min(outputs / 2)).contains(&pixels) {
+            return self.by_channels(shares, run);
+        }
+        let blocks = pixels.div_ceil(self.cached).next_multiple_of(shares).max(1);
+        let block = pixels.div_ceil(blocks).next_multiple_of(self.tile);
+        by_rows((pixels, outputs), block, &|first, out| run(first, 0..self.width, out))
+    }
+
     /// With few pixels, fetching the weights is most of the work, so the cores share those out.
-    fn by_channels(&self, shares: usize) -> Vec<f32> {
-        let (pixels, outputs) = (self.taps.pixels(), self.filter.width);
+    fn by_channels<T: Copy + Default + Send>(&self, shares: usize, run: Part<T>) -> Vec<T> {
+        let (pixels, outputs) = (self.pixels, self.width);
         let step = outputs.div_ceil(shares).next_multiple_of(PANEL);
         let channels = |share: usize| share * step..outputs.min((share + 1) * step);
-        let parts = by_rows((outputs, pixels), step, &|first, out| {
-            self.run(0, channels(first / step), out)
-        });
+        let parts =
+            by_rows((outputs, pixels), step, &|first, out| run(0, channels(first / step), out));
         let mut out = Vec::with_capacity(parts.len());
         for pixel in 0..pixels {
             for (share, part) in parts.chunks(step * pixels).enumerate() {
@@ -97,7 +117,9 @@ impl Job<'_> {
         }
         out
     }
+}
 
+impl Job<'_> {
     /// Computes the pixels from `first` on. `out` has room for these `channels` of each group.
     fn run(&self, first: usize, channels: Range<usize>, out: &mut [f32]) {
         vectorized(

@@ -39,18 +39,77 @@ pub fn vectorized<R>(work: impl FnOnce(Vectors) -> R) -> R {
     work(Vectors::Baseline)
 }
 
+/// Sixteen output channels' weights for two neighbouring inputs.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub struct PairLine(pub [[i16; 2]; 16]);
+
+/// For each row, the sums of its products with the lines, which wrap around.
+#[inline(always)]
+pub fn pair_products<const ROWS: usize>(
+    rows: [&[[i16; 2]]; ROWS],
+    lines: &[PairLine],
+) -> [[i32; 16]; ROWS] {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has the feature that the function was compiled for.
+        return unsafe { pair_products_256(rows, lines) };
+    }
+    portable_pair_products(rows, lines)
+}
+
+/// The compiler does not find the instruction that multiplies and adds pairs by itself.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+fn pair_products_256<const ROWS: usize>(
+    mut rows: [&[[i16; 2]]; ROWS],
+    lines: &[PairLine],
+) -> [[i32; 16]; ROWS] {
+    use std::arch::x86_64::*;
+    rows.iter_mut().for_each(|row| *row = &row[..lines.len()]);
+    let mut sums = [[_mm256_setzero_si256(); 2]; ROWS];
+    for (at, line) in lines.iter().enumerate() {
+        let weights: [__m256i; 2] = bytemuck::cast(line.0);
+        for row in 0..ROWS {
+            let pair = _mm256_set1_epi32(bytemuck::cast(rows[row][at]));
+            for half in 0..2 {
+                let products = _mm256_madd_epi16(pair, weights[half]);
+                sums[row][half] = _mm256_add_epi32(sums[row][half], products);
+            }
+        }
+    }
+    sums.map(bytemuck::cast)
+}
+
+#[inline(always)]
+pub fn portable_pair_products<const ROWS: usize>(
+    rows: [&[[i16; 2]]; ROWS],
+    lines: &[PairLine],
+) -> [[i32; 16]; ROWS] {
+    rows.map(|row| {
+        let mut sums = [[0i32; 2]; 16];
+        for (pair, line) in row.iter().zip(lines) {
+            let weights = line.0.as_flattened().iter().enumerate();
+            for (sum, (at, &weight)) in sums.as_flattened_mut().iter_mut().zip(weights) {
+                *sum = sum.wrapping_add(i32::from(pair[at % 2]) * i32::from(weight));
+            }
+        }
+        sums.map(|[even, odd]| even.wrapping_add(odd))
+    })
+}
+
 /// Makes `rows` rows of `width` elements. `fill` gets the number of a row and up to `block` rows
 /// from it on.
-pub fn by_rows(
+pub fn by_rows<T: Copy + Default + Send>(
     (rows, width): (usize, usize),
     block: usize,
-    fill: &(dyn Fn(usize, &mut [f32]) + Sync),
-) -> Vec<f32> {
+    fill: &(dyn Fn(usize, &mut [T]) + Sync),
+) -> Vec<T> {
     let (len, block) = (rows * width, block.max(1));
     let mut out = Vec::with_capacity(len);
     // Each part is cleared by the core that fills it, which then has it in its cache.
-    let clear_and_fill = |index: usize, part: &mut [MaybeUninit<f32>]| {
-        part.fill(MaybeUninit::new(0.0));
+    let clear_and_fill = |index: usize, part: &mut [MaybeUninit<T>]| {
+        part.fill(MaybeUninit::new(T::default()));
         // SAFETY: every element has just been written.
         fill(index * block, unsafe { part.assume_init_mut() });
     };

@@ -75,6 +75,11 @@ impl Taps {
         }
     }
 
+    /// Whether each output pixel reads just the input pixel of its own number.
+    pub(crate) fn is_identity(&self) -> bool {
+        self.axes.iter().all(|it| (it.taps, it.stride, it.before, it.input) == (1, 1, 0, it.output))
+    }
+
     /// The number of output pixels in the batch.
     pub(crate) fn pixels(&self) -> usize {
         self.batch * self.outputs

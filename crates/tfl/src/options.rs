@@ -57,10 +57,19 @@ fn gives_16_bits(ir: &Ir, op: Op) -> bool {
 }
 
 /// As the kernels see it, who allow a thousandth in the exponent.
-pub fn is_on_powers_of_two(ir: &Ir, op: Op) -> bool {
-    let exponent = |ty: Type| Some(ty.quant()?.grids().first()?.0.log2());
-    let mut exponents = ir.operand_types(op).into_iter().chain(ir.result_types(op)).map(exponent);
-    gives_16_bits(ir, op) && exponents.all(|it| it.is_some_and(|it| (it - it.round()).abs() < 1e-3))
+fn is_power_of_two(scale: f64) -> bool {
+    (scale.log2() - scale.log2().round()).abs() < 1e-3
+}
+
+fn is_on_powers_of_two(ir: &Ir, op: Op) -> bool {
+    let scale = |ty: Type| Some(ty.quant()?.grids().first()?.0);
+    let mut scales = ir.operand_types(op).into_iter().chain(ir.result_types(op)).map(scale);
+    gives_16_bits(ir, op) && scales.all(|scale| scale.is_some_and(is_power_of_two))
+}
+
+/// For a sum on 16 bits whose operands and result have these scales.
+pub fn takes_power_of_two_path(ir: &Ir, op: Op, scales: &[f64]) -> bool {
+    ir.flag(op, POWER_OF_TWO_PATH.slot.attr) && scales.iter().copied().all(is_power_of_two)
 }
 
 /// What a layer on 16 bits must be told. A bias of 64 bits says it by itself, to older runtimes too.

@@ -60,5 +60,5 @@ pub fn combine(how: Arithmetic, lhs: &Tensor, rhs: &Tensor, bounds: Bounds) -> O
 }
 
 pub fn fake_quant(n: &Node) -> Option<Tensor> {
-    crate::real::snap(&n.constant(0)?, &FakeQuant::of(n)?.0)
+    crate::quantized::snap(&n.constant(0)?, &FakeQuant::of(n)?.0)
 }

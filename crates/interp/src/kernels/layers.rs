@@ -1,28 +1,29 @@
 //! Convolutions, pools and matrix products.
 
-use crate::node::{Floats, Node, fits};
-use crate::real::snap_runs;
+use crate::node::{Dense, Floats, Node, fits};
+use bytemuck::Pod;
 use std::borrow::Cow;
 use std::rc::Rc;
 use tfmill_ir::{Tensor, require};
 use tfmill_kernels::shape;
 use tfmill_kernels::window::Window;
 use tfmill_nn::{Axis, Bounds, Filter, Finish, Fold, Function, Taps};
+use tfmill_tensor::Element;
 use tfmill_tf::image::{self, Layout};
 
 /// An operand with its channels last, and a window's way over it.
-struct Images {
-    elements: Floats,
-    channels: usize,
+pub struct Images<T> {
+    pub elements: Dense<T>,
+    pub channels: usize,
     channels_first: bool,
-    taps: Rc<Taps>,
+    pub taps: Rc<Taps>,
     /// The result's shape, without its channels.
     shape: Vec<usize>,
 }
 
-impl Images {
+impl<T: Element + Pod> Images<T> {
     /// `target` is the shape of the result if the window slides over that.
-    fn new(n: &Node, operand: usize, kernel: &[usize], target: Option<&[i64]>) -> Option<Images> {
+    pub fn new(n: &Node, operand: usize, kernel: &[usize], target: Option<&[i64]>) -> Option<Self> {
         let mut x = n.constant(operand).filter(|x| x.rank() == kernel.len() + 2)?;
         let (rank, layout) = (x.rank(), Layout::of(n.ir, n.op, x.rank())?);
         let kernel: Vec<i64> = kernel.iter().map(|&size| size as i64).collect();
@@ -54,7 +55,7 @@ impl Images {
             x = x.transpose(&[0].into_iter().chain(2..rank).chain([1]).collect::<Vec<_>>()).ok()?;
         }
         Some(Images {
-            elements: Floats::of(&x)?,
+            elements: Dense::of(&x)?,
             channels: x.shape()[rank - 1],
             channels_first: layout.channels_first,
             taps: n.taps(x.shape()[0], &axes),
@@ -62,20 +63,42 @@ impl Images {
         })
     }
 
-    fn input(&self, n: &Node) -> Cow<'_, [f32]> {
-        as_seen(n, &self.elements, self.elements.len() / self.shape[0].max(1))
+    /// The groups that the channels fall into, for weights with these sizes.
+    pub fn groups(&self, depth: usize, outputs: usize) -> Option<usize> {
+        let groups = self.channels.checked_div(depth).filter(|&groups| groups > 0)?;
+        (groups * depth == self.channels && outputs.is_multiple_of(groups)).then_some(groups)
     }
 
-    fn result(&self, channels: usize, compute: impl FnOnce() -> Vec<f32>) -> Option<Tensor> {
+    /// Repeats each channel of the elements, until there are `outputs`.
+    pub fn repeated<'a>(&self, input: Cow<'a, [T]>, outputs: usize) -> Option<Cow<'a, [T]>> {
+        let multiplier = outputs.checked_div(self.channels)?;
+        require!(multiplier * self.channels == outputs && fits(&[input.len(), multiplier]));
+        Some(match multiplier {
+            1 => input,
+            _ => input.iter().flat_map(|&x| std::iter::repeat_n(x, multiplier)).collect(),
+        })
+    }
+
+    pub fn result(
+        &self,
+        channels: usize,
+        compute: impl FnOnce() -> Option<Vec<T>>,
+    ) -> Option<Tensor> {
         let shape = [&self.shape[..], &[channels]].concat();
-        let (result, last) =
-            (fits(&shape).then(|| Tensor::from_vec(&shape, compute()))?, shape.len() - 1);
+        require!(fits(&shape));
+        let (result, last) = (Tensor::from_vec(&shape, compute()?), shape.len() - 1);
         match self.channels_first {
             true => {
                 result.transpose(&[0, last].into_iter().chain(1..last).collect::<Vec<_>>()).ok()
             }
             false => Some(result),
         }
+    }
+}
+
+impl Images<f32> {
+    fn input(&self, n: &Node) -> Cow<'_, [f32]> {
+        as_seen(n, &self.elements, self.elements.len() / self.shape[0].max(1))
     }
 
     /// `weights` has the output channels first, or else last.
@@ -90,18 +113,20 @@ impl Images {
             (true, &[outputs, .., depth]) | (false, &[.., depth, outputs]) => (outputs, depth),
             _ => return None,
         };
-        let groups = self.channels.checked_div(depth).filter(|&groups| groups > 0)?;
-        require!(groups * depth == self.channels && outputs % groups == 0);
+        let groups = self.groups(depth, outputs)?;
         let pack = || Some(Filter::new(&Floats::of(weights)?, outputs, groups, outputs_first));
         let filter = n.filter(1, pack).filter(|filter| filter.groups() == groups)?;
         let finish = Finish { bias: &n.bias(bias, outputs)?, bounds: n.bounds()? };
-        self.result(outputs, || tfmill_nn::convolve(&self.input(n), &self.taps, &filter, finish))
+        self.result(outputs, || {
+            Some(tfmill_nn::convolve(&self.input(n), &self.taps, &filter, finish))
+        })
     }
 }
 
 /// An input as the runtime's kernel multiplies with it.
 fn as_seen<'a>(n: &Node, input: &'a [f32], run: usize) -> Cow<'a, [f32]> {
-    if n.is_hybrid { snap_runs(input, run).into() } else { input.into() }
+    let rounded = |&shifts: &bool| tfmill_nn::round_to_bytes(input, run, shifts).into();
+    n.quantized.hybrids.get(&n.op).map_or(input.into(), rounded)
 }
 
 pub fn convolution(n: &Node) -> Option<Tensor> {
@@ -132,77 +157,114 @@ pub fn depthwise(n: &Node) -> Option<Tensor> {
         _ => return None,
     };
     let images = Images::new(n, 0, &kernel, None)?;
-    let (multiplier, mut input) = (outputs.checked_div(images.channels)?, images.input(n));
-    require!(multiplier * images.channels == outputs && fits(&[input.len(), multiplier]));
-    if multiplier != 1 {
-        input = input.iter().flat_map(|&x| std::iter::repeat_n(x, multiplier)).collect();
-    }
+    let input = images.repeated(images.input(n), outputs)?;
     let finish = Finish { bias: &n.bias(2, outputs)?, bounds: n.bounds()? };
-    images.result(outputs, || tfmill_nn::depthwise(&input, &images.taps, &filter, finish))
+    images.result(outputs, || Some(tfmill_nn::depthwise(&input, &images.taps, &filter, finish)))
+}
+
+pub fn pool_window(n: &Node) -> Option<Vec<usize>> {
+    let Some(sizes) = n.get::<Vec<usize>>("ksize") else {
+        return Some(vec![n.get("filter_height")?, n.get("filter_width")?]);
+    };
+    let kernel = sizes[Layout::of(n.ir, n.op, sizes.len())?.spatial_axes()].to_vec();
+    (sizes.iter().filter(|&&size| size != 1).eq(kernel.iter().filter(|&&size| size != 1)))
+        .then_some(kernel)
 }
 
 pub fn pool(n: &Node, how: Fold) -> Option<Tensor> {
-    let kernel = match n.get::<Vec<usize>>("ksize") {
-        Some(sizes) => {
-            let kernel = sizes[Layout::of(n.ir, n.op, sizes.len())?.spatial_axes()].to_vec();
-            (sizes.iter().filter(|&&size| size != 1).eq(kernel.iter().filter(|&&size| size != 1)))
-                .then_some(kernel)?
-        }
-        None => vec![n.get("filter_height")?, n.get("filter_width")?],
-    };
-    let (images, clamp) = (Images::new(n, 0, &kernel, None)?, Function::Clamp(n.bounds()?));
+    let (images, clamp) =
+        (Images::new(n, 0, &pool_window(n)?, None)?, Function::Clamp(n.bounds()?));
     images.result(images.channels, || {
-        tfmill_nn::map(
-            clamp,
-            &tfmill_nn::pool(how, &images.elements, &images.taps, images.channels),
-        )
+        let pooled = tfmill_nn::pool(how, &images.elements, &images.taps, images.channels);
+        Some(tfmill_nn::map(clamp, &pooled))
     })
+}
+
+/// For so many input elements: the rows, the outputs of each, and the shape of the result.
+pub fn dense_sizes(
+    n: &Node,
+    inputs: usize,
+    weights: &[usize],
+) -> Option<(usize, usize, Vec<usize>)> {
+    let &[outputs, depth] = weights else { return None };
+    let (rows, shape) = (inputs.checked_div(depth)?, n.infer()?.first()?.static_shape()?);
+    require!(fits(&shape) && rows * depth == inputs && rows * outputs == shape.iter().product());
+    require!(n.get("weights_format") == Some(tfmill_tfl::WeightsFormat::Default));
+    Some((rows, outputs, shape))
 }
 
 pub fn dense(n: &Node) -> Option<Tensor> {
     let ((input, _), weights) = (n.floats(0)?, n.constant(1)?);
-    let &[outputs, depth] = weights.shape() else { return None };
-    let (rows, shape) = (input.len().checked_div(depth)?, n.infer()?.first()?.static_shape()?);
-    require!(
-        fits(&shape) && rows * depth == input.len() && rows * outputs == shape.iter().product()
-    );
-    require!(n.get("weights_format") == Some(tfmill_tfl::WeightsFormat::Default));
+    let (rows, outputs, shape) = dense_sizes(n, input.len(), weights.shape())?;
     let filter = n.filter(1, || Some(Filter::new(&Floats::of(&weights)?, outputs, 1, true)))?;
     let finish = Finish { bias: &n.bias(2, outputs)?, bounds: n.bounds()? };
-    let product =
-        tfmill_nn::convolve(&as_seen(n, &input, depth), &Taps::new(rows, &[]), &filter, finish);
-    Some(Tensor::from_vec(&shape, product))
+    let input = as_seen(n, &input, weights.shape()[1]);
+    Some(Tensor::from_vec(
+        &shape,
+        tfmill_nn::convolve(&input, &Taps::new(rows, &[]), &filter, finish),
+    ))
+}
+
+/// The operands of a batch of matrix products.
+pub struct Matrices<T> {
+    /// The rows of every matrix in the batch.
+    pub left: Dense<T>,
+    right: Tensor,
+    pub depth: usize,
+    pub columns: usize,
+    /// Whether the right ones have a row for each column of the result.
+    pub is_flipped: bool,
+    pub shape: Vec<usize>,
+}
+
+impl<T: Element + Pod> Matrices<T> {
+    pub fn new(n: &Node) -> Option<Self> {
+        let (mut a, b) = (n.constant(0)?, n.constant(1)?);
+        let flip_a = n.flag("adj_x") || n.flag("transpose_a");
+        let flip_b = n.flag("adj_y") || n.flag("transpose_b");
+        let shape =
+            shape::sizes(&shape::matmul(&a.dims(), &b.dims(), flip_a, flip_b).ok()?).ok()?;
+        if flip_a {
+            let mut order: Vec<_> = (0..a.rank()).collect();
+            order.swap(a.rank() - 2, a.rank() - 1);
+            a = a.transpose(&order).ok()?;
+        }
+        require!(fits(&shape) && !a.is_empty() && !b.is_empty());
+        let (depth, columns, left) = (*a.shape().last()?, *shape.last()?, spread(&a, &shape)?);
+        Some(Matrices { left, right: b, depth, columns, is_flipped: flip_b, shape })
+    }
+
+    /// `left` is what the kernel makes of the left matrices.
+    pub fn pair_by_pair(
+        &self,
+        left: &[T],
+        multiply: impl Fn(&[T], &[T]) -> Vec<T>,
+    ) -> Option<Tensor> {
+        let (right, rows) = (spread(&self.right, &self.shape)?, self.shape[self.shape.len() - 2]);
+        let pairs = left.chunks(rows * self.depth).zip(right.chunks(self.depth * self.columns));
+        let products: Vec<_> = pairs.map(|(left, right)| multiply(left, right)).collect();
+        Some(Tensor::from_vec(&self.shape, products.concat()))
+    }
+}
+
+/// Repeats matrices over the batch of a result.
+fn spread<T: Element + Pod>(x: &Tensor, result: &[usize]) -> Option<Dense<T>> {
+    let shape = [&result[..result.len() - 2], &x.shape()[x.rank() - 2..]].concat();
+    Dense::of(&x.broadcast_to(&shape).ok()?)
 }
 
 pub fn matmul(n: &Node) -> Option<Tensor> {
-    let (mut a, b) = (n.constant(0)?, n.constant(1)?);
-    let flip_a = n.flag("adj_x") || n.flag("transpose_a");
-    let flip_b = n.flag("adj_y") || n.flag("transpose_b");
-    let shape = shape::sizes(&shape::matmul(&a.dims(), &b.dims(), flip_a, flip_b).ok()?).ok()?;
-    let (batch, &[rows, columns]) = shape.split_last_chunk()?;
-    if flip_a {
-        let mut order: Vec<_> = (0..a.rank()).collect();
-        order.swap(a.rank() - 2, a.rank() - 1);
-        a = a.transpose(&order).ok()?;
-    }
-    let depth = *a.shape().last()?;
-    require!(fits(&shape) && !a.is_empty() && !b.is_empty());
-    let spread = |x: &Tensor| {
-        Floats::of(&x.broadcast_to(&[batch, &x.shape()[x.rank() - 2..]].concat()).ok()?)
-    };
-    let (left, zeros) = (spread(&a)?, vec![0.0; columns]);
-    let (left, finish) = (as_seen(n, &left, depth), Finish { bias: &zeros, bounds: Bounds::NONE });
+    let matrices = Matrices::new(n)?;
+    let Matrices { ref right, depth, columns, is_flipped, .. } = matrices;
+    let (left, zeros) = (as_seen(n, &matrices.left, depth), vec![0.0; columns]);
+    let finish = Finish { bias: &zeros, bounds: Bounds::NONE };
+    let pack = |right: &[f32]| Filter::new(right, columns, 1, is_flipped);
     let multiply = |left: &[f32], filter: &Filter| {
         tfmill_nn::convolve(left, &Taps::new(left.len() / depth, &[]), filter, finish)
     };
-    let product = if b.len() == depth * columns {
-        multiply(&left, &*n.filter(1, || Some(Filter::new(&Floats::of(&b)?, columns, 1, flip_b)))?)
-    } else {
-        let right = spread(&b)?;
-        let pairs = left.chunks(rows * depth).zip(right.chunks(depth * columns));
-        let products =
-            pairs.map(|(left, right)| multiply(left, &Filter::new(right, columns, 1, flip_b)));
-        products.collect::<Vec<_>>().concat()
-    };
-    Some(Tensor::from_vec(&shape, product))
+    if right.len() != depth * columns {
+        return matrices.pair_by_pair(&left, |left, right| multiply(left, &pack(right)));
+    }
+    let filter = n.filter(1, || Some(pack(&Floats::of(right)?)))?;
+    Some(Tensor::from_vec(&matrices.shape, multiply(&left, &filter)))
 }

@@ -7,7 +7,7 @@ use super::site::Site;
 use super::{Formula, NORMAL, power};
 use crate::Activation;
 use crate::element::{F32, I32, I64, QI32, QI64, QU8, classify, is_in};
-use crate::options::{accumulator_type, is_on_powers_of_two};
+use crate::options::{accumulator_type, takes_power_of_two_path};
 
 /// A kernel finds the code of a bound in 32 bits.
 pub fn bound_in_steps(bound: f64) -> Option<(f64, f64)> {
@@ -26,10 +26,12 @@ pub fn least_quotient(site: &Site) -> Option<(f64, f64)> {
 
 /// On this path the kernel only shifts, and only one operand, to the right.
 pub fn shifts_one_operand(site: &Site) -> Result {
-    if site.ir.flag(site.op, "pot_scale_int16") && is_on_powers_of_two(site.ir, site.op) {
-        let shift =
-            |at| Some((site.result_scale()? / site.extent(at)?.scale).log2().round() as i32);
-        let fits = matches!((shift(0), shift(1)), (Some(0), Some(0..32)) | (Some(0..32), Some(0)));
+    let Some(((x, y), result)) = site.extent(0).zip(site.extent(1)).zip(site.result_scale()) else {
+        return Ok(());
+    };
+    if takes_power_of_two_path(site.ir, site.op, &[x.scale, y.scale, result]) {
+        let shifts = [x, y].map(|operand| (result / operand.scale).log2().round() as i32);
+        let fits = matches!(shifts, [0, 0..32] | [0..32, 0]);
         ensure!(fits, "has 'pot_scale_int16', so its result must have the larger operand's scale");
     }
     Ok(())
@@ -79,7 +81,8 @@ pub fn wide_sums(site: &Site) -> Result {
     Formula::Dot.fits(site, if is_narrow { 32 } else { 48 })
 }
 
-pub fn has_wide_bias(site: &Site) -> Result {
+pub fn wide_depthwise(site: &Site) -> Result {
+    ensure!(site.quant(1).is_none_or(|it| it.bits == 8), "takes only 8-bit weights on 16 bits");
     let is_narrow = site.operands.last().is_some_and(|&ty| is_in(ty, I32 | QI32));
     ensure!(!is_narrow, "needs a bias of 64 bits for an input of 16");
     Ok(())

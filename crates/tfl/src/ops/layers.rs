@@ -82,7 +82,7 @@ tfl_ops! {
      integer_limits: &[
         NARROW_LAYER,
         WIDE_LAYER,
-        For(QI16, &[Demands(rules::has_wide_bias)]),
+        For(QI16, &[Demands(rules::wide_depthwise)]),
         For(F32, &[Demands(rules::hybrid_depthwise)]),
      ]];
 
