@@ -108,7 +108,8 @@ fn what_remains_is_an_error_or_a_warning_at_its_node() {
     let refusal = convert(&model, |it| it.target = Some(Target::Micro)).unwrap_err();
     assert_eq!(refusal.diagnostics()[0].node.as_deref(), Some("angle"));
     assert!(!model.path("model.tflite").exists());
-    let summary = convert(&model, |it| it.target = Some(Target::Gpu)).unwrap();
+    assert!(convert(&model, |it| it.target = Some(Target::Gpu)).unwrap().warnings.is_empty());
+    let summary = convert(&model, |it| it.target = Some(Target::EdgeTpu)).unwrap();
     assert_eq!(summary.warnings[0].node.as_deref(), Some("angle"));
     let too_old = convert(&model, |it| it.max_runtime_version = "2.9".parse().ok()).unwrap_err();
     assert!(too_old.to_string().contains("node 'angle': 'tfl.atan2' op needs runtime 2.10.0"));
