@@ -8,7 +8,7 @@ use crate::node::{Dense, Floats, fits};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
 use tfmill_ir::{Builder, DType, Ir, Op, QuantType, Tensor, Type, Value, require};
-use tfmill_nn::integer::{Steps, from_codes};
+use tfmill_nn::integer::{Codes, Steps};
 use tfmill_nn::{Bounds, Function};
 use tfmill_tensor::BinaryOp;
 use tfmill_tfl::build::BLOCK_SCALES;
@@ -74,12 +74,8 @@ impl Quantized {
     pub fn constant_steps(&self, constant: Value) -> Option<Tensor> {
         let ((codes, known), steps) = (self.codes.get(&constant)?, self.steps.get(&constant)?);
         let convert = || {
-            require!(fits(codes.shape()));
-            let elements = match codes.dtype().size() {
-                1 if steps.is_unsigned() => from_codes(&codes.bytes(), steps.zero),
-                1 => from_codes(bytemuck::cast_slice::<u8, i8>(&codes.bytes()), steps.zero),
-                _ => from_codes(&Dense::<i16>::of(codes)?, steps.zero),
-            };
+            let elements =
+                with_codes(codes, !steps.is_unsigned(), |it| it.steps(steps.zero as i16))?;
             Some(Tensor::from_vec(codes.shape(), elements))
         };
         known.get_or_init(convert).clone()
@@ -99,6 +95,16 @@ impl Quantized {
         let dequantize = || Some(self.steps.get(&value)?.dequantize(&Dense::of(held)?));
         dequantize().map_or_else(|| held.clone(), |real| Tensor::from_vec(held.shape(), real))
     }
+}
+
+/// Hands `read` the elements of a tensor of 16 bits or fewer. Constants hold bytes without a sign.
+pub fn with_codes<T>(codes: &Tensor, is_signed: bool, read: impl FnOnce(Codes) -> T) -> Option<T> {
+    require!(fits(codes.shape()));
+    Some(match codes.dtype().size() {
+        1 if is_signed => read(Codes::Signed(bytemuck::cast_slice(&codes.bytes()))),
+        1 => read(Codes::Unsigned(&codes.bytes())),
+        _ => read(Codes::Wide(&Dense::of(codes)?)),
+    })
 }
 
 /// Kernels use the whole range of their storage, also where a type leaves out its lowest code.

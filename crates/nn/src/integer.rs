@@ -66,7 +66,7 @@ impl Steps {
         each(
             real,
             #[inline(always)]
-            |x| self.clamp_float((x / self.scale).round()),
+            move |x| self.clamp_float((x / self.scale).round()),
         )
     }
 
@@ -75,7 +75,7 @@ impl Steps {
         each(
             real,
             #[inline(always)]
-            |x| small_integer((x / self.scale).max(self.low as f32).min(self.high as f32)),
+            move |x| small_integer((x / self.scale).max(self.low as f32).min(self.high as f32)),
         )
     }
 
@@ -83,7 +83,7 @@ impl Steps {
         each(
             steps,
             #[inline(always)]
-            |x| f32::from(x) * self.scale,
+            move |x| f32::from(x) * self.scale,
         )
     }
 }
@@ -94,26 +94,38 @@ fn small_integer(x: f32) -> i16 {
     (x + 12_582_912.0).to_bits() as i16
 }
 
-/// The steps that stored codes lie from `zero`.
-pub fn from_codes<T: Copy + Into<i32> + Sync>(codes: &[T], zero: i32) -> Vec<i16> {
-    each(
-        codes,
-        #[inline(always)]
-        |code| code.into().wrapping_sub(zero) as i16,
-    )
+/// Integers as a constant stores them.
+#[derive(Clone, Copy)]
+pub enum Codes<'a> {
+    Signed(&'a [i8]),
+    Unsigned(&'a [u8]),
+    Wide(&'a [i16]),
+}
+
+impl Codes<'_> {
+    /// The steps that they lie from `zero`.
+    pub fn steps(self, zero: i16) -> Vec<i16> {
+        match self {
+            Codes::Signed(codes) => each(codes, move |code| i16::from(code).wrapping_sub(zero)),
+            Codes::Unsigned(codes) => each(codes, move |code| i16::from(code).wrapping_sub(zero)),
+            Codes::Wide(codes) => each(codes, move |code| code.wrapping_sub(zero)),
+        }
+    }
 }
 
 #[inline(always)]
 fn each<T: Copy + Sync, U: Copy + Default + Send>(
     input: &[T],
-    function: impl Fn(T) -> U + Sync,
+    function: impl Fn(T) -> U + Copy + Sync,
 ) -> Vec<U> {
     by_rows((input.len(), 1), 2 * TASK, &|first, out| {
         vectorized(
             #[inline(always)]
             |_| {
+                // Of its own copy the compiler knows that no store changes it.
+                let own = function;
                 for (out, &x) in out.iter_mut().zip(&input[first..]) {
-                    *out = function(x);
+                    *out = own(x);
                 }
             },
         );

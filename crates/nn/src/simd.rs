@@ -78,7 +78,9 @@ fn pair_products_256<const ROWS: usize>(
             }
         }
     }
-    sums.map(bytemuck::cast)
+    let mut out = [[0; 16]; ROWS];
+    out.as_flattened_mut().copy_from_slice(bytemuck::cast_slice(sums.as_flattened()));
+    out
 }
 
 #[inline(always)]

@@ -53,7 +53,11 @@ def unary(operator: str, d: Draws) -> Trial:
         result = d.result(x.scale / d.gain())
     has_table = d.dtype == "int16" and operator in ("EXP", "LOG", "RSQRT", "GELU")
     slack = _swing(function, x, TABLE_STEP if has_table else 0.5)
-    return Trial(operator, [x], result, exact, d.figures, slack=slack)
+    options = None
+    if operator == "GELU" and d.pick("approximate", False, True):
+        exact = x.real * (1 + np.tanh(math.sqrt(2 / math.pi) * (x.real + 0.044715 * x.real**3))) / 2
+        options = ("Gelu", {"approximate": True})
+    return Trial(operator, [x], result, exact, d.figures, options, slack)
 
 
 def leaky_relu(operator: str, d: Draws) -> Trial:

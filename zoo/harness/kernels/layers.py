@@ -91,6 +91,8 @@ def dense(operator: str, d: Draws) -> Trial:
     x, weights = _input(d, (7, depth)), _weights(d, (UNITS, depth), 0, nibbles)
     if blocks:
         weights.scale = d.rng.uniform(1e-3, 1e-2, (UNITS, depth // BLOCK)).astype(np.float16)
+    elif d.dtype == "int8" and d.pick("computed", False, False, False, True):
+        weights = d.tensor(weights.codes.shape, d.figures["weights"])
     fields = {"asymmetricQuantizeInputs": d.dtype == "float32" and d.pick("shifted", True, False)}
     return _layer(operator, d, x, weights, lambda x, w: x @ w.T, ("FullyConnected", fields))
 
@@ -153,9 +155,11 @@ def matmul(operator: str, d: Draws) -> Trial:
         return np.asarray(x @ (y.swapaxes(-1, -2) if flip else y))
 
     shifted = d.dtype == "float32" and d.pick("shifted", True, False)
-    options = ("BatchMatMul", {"adjY": flip, "asymmetricQuantizeInputs": shifted})
-    result, slack = _finish(d, x, y, product)
-    return Trial(operator, [x, y], result, product(x.real, y.real), d.figures, options, slack)
+    (result, slack), exact = _finish(d, x, y, product), product(x.real, y.real)
+    if turn := d.pick("turn", False, False, False, True):
+        x.codes = np.ascontiguousarray(x.codes.swapaxes(-1, -2))
+    options = ("BatchMatMul", {"adjX": turn, "adjY": flip, "asymmetricQuantizeInputs": shifted})
+    return Trial(operator, [x, y], result, exact, d.figures, options, slack)
 
 
 TRIALS: dict[str, Callable[[str, Draws], Trial]] = {

@@ -97,6 +97,10 @@ MOVES: dict[str, Callable[[Tensor, Tensor], tuple[Any, ...]]] = {
     ),
     "PACK": lambda x, y: ([x, y], np.stack([x.real, y.real]), ("Pack", {"valuesCount": 2})),
     "PAD": lambda x, y: ([x, ints(*MARGINS)], np.pad(x.real, MARGINS)),
+    "PADV2": lambda x, y: (
+        [x, ints(*MARGINS), Tensor(y.codes[0, 0, 0, 0, ...], y.scale, y.zero, constant=True)],
+        np.pad(x.real, MARGINS, constant_values=y.real.flat[0]),
+    ),
     "REDUCE_MAX": lambda x, y: ([x, ints(1)], x.real.max(1), ("Reducer", {})),
     "REDUCE_MIN": lambda x, y: ([x, ints(1)], x.real.min(1), ("Reducer", {})),
     "RESHAPE": lambda x, y: ([x, ints(8, 12)], x.real.reshape(8, 12)),

@@ -16,28 +16,15 @@ pub struct Pairwise<'a> {
 
 impl Pairwise<'_> {
     #[inline(always)]
-    fn each<U: Copy + Default + Send>(&self, function: impl Fn(i32, i32) -> U + Sync) -> Vec<U> {
+    fn each<U: Copy + Default + Send>(
+        &self,
+        function: impl Fn(i32, i32) -> U + Copy + Sync,
+    ) -> Vec<U> {
         by_runs(
             self.operands,
             self.shape,
             #[inline(always)]
-            |[lhs, rhs], strides, out| match (strides, lhs[0].into(), rhs[0].into()) {
-                ([0, _], a, _) => {
-                    for (out, &b) in out.iter_mut().zip(rhs) {
-                        *out = function(a, b.into());
-                    }
-                }
-                ([_, 0], _, b) => {
-                    for (out, &a) in out.iter_mut().zip(lhs) {
-                        *out = function(a.into(), b);
-                    }
-                }
-                _ => {
-                    for (out, (&a, &b)) in out.iter_mut().zip(lhs.iter().zip(rhs)) {
-                        *out = function(a.into(), b.into());
-                    }
-                }
-            },
+            |operands, strides, out| fill(function, operands, strides, out),
         )
     }
 
@@ -51,6 +38,33 @@ impl Pairwise<'_> {
     }
 }
 
+/// The loops only vectorize if `function` owns what it captures: a store might change the rest.
+#[inline(always)]
+fn fill<U>(
+    function: impl Fn(i32, i32) -> U,
+    [lhs, rhs]: [&[i16]; 2],
+    strides: [usize; 2],
+    out: &mut [U],
+) {
+    match (strides, lhs[0].into(), rhs[0].into()) {
+        ([0, _], a, _) => {
+            for (out, &b) in out.iter_mut().zip(rhs) {
+                *out = function(a, b.into());
+            }
+        }
+        ([_, 0], _, b) => {
+            for (out, &a) in out.iter_mut().zip(lhs) {
+                *out = function(a.into(), b);
+            }
+        }
+        _ => {
+            for (out, (&a, &b)) in out.iter_mut().zip(lhs.iter().zip(rhs)) {
+                *out = function(a.into(), b.into());
+            }
+        }
+    }
+}
+
 /// With `only_shifts`, sums take the path for scales that are powers of two. A divisor is not 0.
 pub fn combine(how: Arithmetic, pair: &Pairwise, result: Steps, only_shifts: bool) -> Vec<i16> {
     let ([x, y], scale) = (pair.steps.map(|steps| steps.scale), result.scale);
@@ -60,7 +74,7 @@ pub fn combine(how: Arithmetic, pair: &Pairwise, result: Steps, only_shifts: boo
         ($a:ident, $b:ident => $steps:expr) => {
             pair.each(
                 #[inline(always)]
-                |$a, $b| result.clamp($steps),
+                move |$a, $b| result.clamp($steps),
             )
         };
     }
@@ -112,7 +126,7 @@ pub fn compare(pair: &Pairwise, orders: &[Ordering]) -> Vec<bool> {
         [Ordering::Less, Ordering::Equal, Ordering::Greater].map(|it| orders.contains(&it));
     pair.each(
         #[inline(always)]
-        |a, b| {
+        move |a, b| {
             let (a, b) = (left.apply(a << 8), right.apply(b << 8));
             (a < b) & less | (a == b) & equal | (a > b) & greater
         },

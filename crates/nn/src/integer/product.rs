@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::Codes;
 use super::rescale::{LANES, Rescale};
 use crate::Taps;
 use crate::product::Sizes;
@@ -31,8 +32,17 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// `weights` is a matrix with a row, or else a column, for each of `outputs` channels.
-    pub fn new<T: Copy + Into<i16> + Sync>(
+    /// `weights` is a matrix with a row, or else a column, for each of the channels of all groups.
+    /// They have no zero point. Unless they are wide, they are at most 255 in magnitude.
+    pub fn new(weights: Codes, channels: (usize, usize), by_rows: bool, is_wide: bool) -> Filter {
+        match weights {
+            Codes::Signed(weights) => Filter::pack(weights, channels, by_rows, is_wide),
+            Codes::Unsigned(weights) => Filter::pack(weights, channels, by_rows, is_wide),
+            Codes::Wide(weights) => Filter::pack(weights, channels, by_rows, is_wide),
+        }
+    }
+
+    fn pack<T: Copy + Into<i16> + Sync>(
         weights: &[T],
         (outputs, groups): (usize, usize),
         by_rows: bool,
@@ -224,7 +234,7 @@ mod tests {
             let columns: Vec<_> =
                 (0..w.len()).map(|at| w[at % outputs * depth + at / outputs]).collect();
             for (w, by_rows) in [(&w, true), (&columns, false)] {
-                let filter = Filter::new(w, (outputs, 1), by_rows, weights > 128);
+                let filter = Filter::new(Codes::Wide(w), (outputs, 1), by_rows, weights > 128);
                 let found = pool.install(|| convolve(&x, &Taps::new(rows, &[]), &filter, &rescale));
                 assert!(expected.clone().eq(found), "{rows} {input} {weights} {by_rows}");
             }
@@ -233,7 +243,7 @@ mod tests {
 
     #[test]
     fn the_portable_path_wraps_around_as_the_vector_one_does() {
-        let filter = Filter::new(&numbers(16 * 300, 32768), (16, 1), true, false);
+        let filter = Filter::new(Codes::Wide(&numbers(16 * 300, 32768)), (16, 1), true, false);
         let x = numbers(600, 32768);
         let rows = [x[..300].as_chunks().0, x[300..].as_chunks().0];
         assert_eq!(portable_pair_products(rows, &filter.lines), pair_products(rows, &filter.lines));

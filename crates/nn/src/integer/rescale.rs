@@ -15,7 +15,7 @@ pub enum Rounding {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Panel {
+pub struct Panel {
     bias: [i64; LANES],
     narrow_bias: [i32; LANES],
     gain: [f64; LANES],
@@ -59,61 +59,90 @@ impl Rescale {
     /// Stores as many channels of a panel as `out` has room for.
     #[inline(always)]
     pub(super) fn store<S: Sum>(&self, panel: usize, sums: &[S; LANES], out: &mut [i16]) {
-        let (panel, mut steps) = (&self.panels[panel], [0; LANES]);
+        if let Some(whole) = out.first_chunk_mut() {
+            return self.store_all(&self.panels[panel], sums, whole);
+        }
+        let mut steps = [0; LANES];
+        self.store_all(&self.panels[panel], sums, &mut steps);
+        match out.as_mut_array::<{ LANES / 2 }>() {
+            Some(half) => half.copy_from_slice(&steps[..LANES / 2]),
+            None => out.iter_mut().zip(steps).for_each(|(out, step)| *out = step),
+        }
+    }
+
+    #[inline(always)]
+    fn store_all<S: Sum>(&self, panel: &Panel, sums: &[S; LANES], steps: &mut [i16; LANES]) {
+        let (result, mut all) = (self.result, [0; LANES]);
         if self.rounding == Rounding::Fixed {
             for lane in 0..LANES {
                 let (fraction, exponent) = (panel.fraction[lane], panel.exponent[lane]);
-                let sum = sums[lane].plus(S::of(panel.narrow_bias[lane], panel.bias[lane]));
-                steps[lane] = self.result.clamp(sum.scaled(Multiplier { fraction, exponent }));
+                let sum = sums[lane].plus(S::bias(panel, lane));
+                all[lane] =
+                    sum.scaled(Multiplier { fraction, exponent }).max(result.low).min(result.high);
             }
         } else {
-            let (low, high) = (f64::from(self.result.low), f64::from(self.result.high));
+            let (low, high) = (f64::from(result.low), f64::from(result.high));
             for lane in 0..LANES {
-                let sum = sums[lane].plus(S::of(panel.narrow_bias[lane], panel.bias[lane]));
+                let sum = sums[lane].plus(S::bias(panel, lane));
                 let rounded = (sum.real() * panel.gain[lane]).round().max(low).min(high);
-                steps[lane] = super::small_integer(rounded as f32);
+                all[lane] = super::small_integer(rounded as f32).into();
             }
         }
-        match out.first_chunk_mut() {
-            Some(whole) => *whole = steps,
-            None => out.copy_from_slice(&steps[..out.len()]),
+        for lane in 0..LANES {
+            steps[lane] = all[lane] as i16;
         }
     }
 }
 
 /// An accumulator, which wraps around.
 pub trait Sum: Copy + Default + From<i32> {
-    fn of(narrow: i32, wide: i64) -> Self;
+    fn bias(panel: &Panel, lane: usize) -> Self;
     fn plus(self, other: Self) -> Self;
     fn real(self) -> f64;
     fn scaled(self, by: Multiplier) -> i32;
 }
 
-macro_rules! sums {
-    ($($ty:ty: $pattern:pat => $own:ident, $apply:ident;)*) => {$(
-        impl Sum for $ty {
-            #[inline(always)]
-            fn of(narrow: i32, wide: i64) -> $ty {
-                let $pattern = (narrow, wide);
-                $own
-            }
-            #[inline(always)]
-            fn plus(self, other: $ty) -> $ty {
-                self.wrapping_add(other)
-            }
-            #[inline(always)]
-            fn real(self) -> f64 {
-                self as f64
-            }
-            #[inline(always)]
-            fn scaled(self, by: Multiplier) -> i32 {
-                by.$apply(self)
-            }
-        }
-    )*};
+impl Sum for i32 {
+    #[inline(always)]
+    fn bias(panel: &Panel, lane: usize) -> i32 {
+        panel.narrow_bias[lane]
+    }
+
+    #[inline(always)]
+    fn plus(self, other: i32) -> i32 {
+        self.wrapping_add(other)
+    }
+
+    #[inline(always)]
+    fn real(self) -> f64 {
+        self.into()
+    }
+
+    #[inline(always)]
+    fn scaled(self, by: Multiplier) -> i32 {
+        by.apply(self)
+    }
 }
 
-sums! {
-    i32: (narrow, _) => narrow, apply;
-    i64: (_, wide) => wide, apply_wide;
+impl Sum for i64 {
+    #[inline(always)]
+    fn bias(panel: &Panel, lane: usize) -> i64 {
+        panel.bias[lane]
+    }
+
+    #[inline(always)]
+    fn plus(self, other: i64) -> i64 {
+        self.wrapping_add(other)
+    }
+
+    /// By halves, for which there are vector instructions.
+    #[inline(always)]
+    fn real(self) -> f64 {
+        f64::from((self >> 32) as i32) * 4_294_967_296.0 + f64::from(self as u32)
+    }
+
+    #[inline(always)]
+    fn scaled(self, by: Multiplier) -> i32 {
+        by.apply_wide(self)
+    }
 }

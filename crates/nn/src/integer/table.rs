@@ -38,8 +38,8 @@ impl Table {
 
     pub fn apply(&self, input: &[i16]) -> Vec<i16> {
         match (self.results.as_array::<512>(), self.results.as_array::<65536>()) {
-            (Some(results), _) => each(input, |x| results[x as usize % 512]),
-            (_, Some(results)) => each(input, |x| results[x as usize % 65536]),
+            (Some(results), _) => each(input, move |x| results[x as usize % 512]),
+            (_, Some(results)) => each(input, move |x| results[x as usize % 65536]),
             _ => Vec::new(),
         }
     }

@@ -37,32 +37,51 @@ pub fn depthwise(input: &[i16], taps: &Taps, filter: &[i16], rescale: &Rescale) 
             for (tap, source) in taps.of(pixel).enumerate() {
                 pairs.extend(source.map(|source| (source * out.len(), tap * out.len())));
             }
-            for (panel, out) in out.chunks_mut(LANES).enumerate() {
-                let (input, filter) = (&input[panel * LANES..], &filter[panel * LANES..]);
-                match rescale.is_wide {
-                    true => rescale.store(panel, &weigh::<i64>(input, filter, pairs), out),
-                    false => rescale.store(panel, &weigh::<i32>(input, filter, pairs), out),
-                }
+            match rescale.is_wide {
+                true => weigh_pixel::<i64>(input, filter, pairs, rescale, out),
+                false => weigh_pixel::<i32>(input, filter, pairs, rescale, out),
             }
         },
     )
 }
 
-/// Lanes past the last channel read on into the next pixel, and nobody stores them.
+/// `pairs` has where each tap starts in the input and in the filter.
 #[inline(always)]
-fn weigh<S: Sum>(input: &[i16], filter: &[i16], pairs: &[(usize, usize)]) -> [S; LANES] {
-    #[inline(always)]
-    fn lanes(from: &[i16]) -> [i16; LANES] {
-        #[cold]
-        fn padded(from: &[i16]) -> [i16; LANES] {
-            std::array::from_fn(|lane| from.get(lane).copied().unwrap_or(0))
-        }
-        from.first_chunk().copied().unwrap_or_else(|| padded(from))
+fn weigh_pixel<S: Sum>(
+    input: &[i16],
+    filter: &[i16],
+    pairs: &[(usize, usize)],
+    rescale: &Rescale,
+    out: &mut [i16],
+) {
+    let (whole, rest) = out.as_chunks_mut::<LANES>();
+    for (panel, out) in whole.iter_mut().enumerate() {
+        rescale.store(panel, &weigh::<S, LANES>(input, filter, pairs, panel * LANES), out);
     }
-    let mut sums = [S::default(); LANES];
+    if !rest.is_empty() {
+        let (start, mut sums) = (whole.len() * LANES, [S::default(); LANES]);
+        let half = if rest.len() >= LANES / 2 { LANES / 2 } else { 0 };
+        if half > 0 {
+            sums[..half].copy_from_slice(&weigh::<S, { LANES / 2 }>(input, filter, pairs, start));
+        }
+        for lane in half..rest.len() {
+            [sums[lane]] = weigh(input, filter, pairs, start + lane);
+        }
+        rescale.store(whole.len(), &sums, rest);
+    }
+}
+
+#[inline(always)]
+fn weigh<S: Sum, const N: usize>(
+    input: &[i16],
+    filter: &[i16],
+    pairs: &[(usize, usize)],
+    start: usize,
+) -> [S; N] {
+    let mut sums = [S::default(); N];
     for &(pixel, tap) in pairs {
-        let (x, weights) = (lanes(&input[pixel..]), lanes(&filter[tap..]));
-        for lane in 0..LANES {
+        let (x, weights) = (&input[pixel + start..][..N], &filter[tap + start..][..N]);
+        for lane in 0..N {
             sums[lane] = sums[lane].plus((i32::from(x[lane]) * i32::from(weights[lane])).into());
         }
     }

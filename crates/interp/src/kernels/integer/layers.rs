@@ -1,17 +1,18 @@
 //! Convolutions, pools and matrix products on integers.
 
 use crate::kernels::layers::{Images, Matrices, dense_sizes, pool_window};
-use crate::node::{Dense, Node, fits};
-use tfmill_ir::{DType, Tensor, Type, require};
+use crate::node::{Node, fits};
+use crate::quantized::with_codes;
+use tfmill_ir::{DType, QuantType, Tensor, Type, require};
 use tfmill_nn::Taps;
-use tfmill_nn::integer::{self, Filter, Rescale, Rounding, Steps};
+use tfmill_nn::integer::{self, Codes, Filter, Rescale, Rounding, Steps};
 use tfmill_tfl::Role;
 
 /// A layer's second operand, which may have a scale for each channel only if it is constant.
 struct Weights {
     /// Steps in 16 bits, or signed bytes with no zero point.
     steps: Tensor,
-    scales: Vec<f64>,
+    quant: &'static QuantType,
     is_wide: bool,
     is_constant: bool,
 }
@@ -28,25 +29,12 @@ impl Weights {
             None => n.constant(1).filter(|it| it.dtype() == DType::I16)?,
         };
         require!(fits(steps.shape()) && !steps.is_empty());
-        let scales = quant.grids().iter().map(|grid| f64::from(grid.0 as f32)).collect();
-        Some(Weights { steps, scales, is_wide: quant.bits > 8, is_constant: codes.is_some() })
+        Some(Weights { steps, quant, is_wide: quant.bits > 8, is_constant: codes.is_some() })
     }
 
     fn filter(&self, outputs: usize, groups: usize, by_rows: bool) -> Option<Filter> {
-        let filter = match self.steps.dtype().size() {
-            1 => {
-                let bytes = self.steps.bytes();
-                Filter::new::<i8>(bytemuck::cast_slice(&bytes), (outputs, groups), by_rows, false)
-            }
-            _ => Filter::new(
-                &Dense::<i16>::of(&self.steps)?,
-                (outputs, groups),
-                by_rows,
-                self.is_wide,
-            ),
-        };
-        self.steps.release();
-        Some(filter)
+        let pack = |codes: Codes| Filter::new(codes, (outputs, groups), by_rows, self.is_wide);
+        with_codes(&self.steps, true, pack).inspect(|_| self.steps.release())
     }
 }
 
@@ -79,9 +67,10 @@ fn rescale(
     outputs: usize,
     groups: usize,
 ) -> Option<Rescale> {
-    require!(weights.scales.len() == 1 || weights.scales.len() == outputs);
+    let grids = weights.quant.grids();
+    require!(grids.len() == 1 || grids.len() == outputs);
     let result = n.result_steps()?.within(n.bounds()?);
-    let scales = weights.scales.iter().cycle().take(outputs);
+    let scales = grids.iter().cycle().take(outputs).map(|grid| f64::from(grid.0 as f32));
     let units: Vec<_> = scales.map(|scale| f64::from(input.scale) * scale).collect();
     let (bias, is_narrow) = bias(n, &units)?;
     let gains = units.iter().map(|unit| unit / f64::from(result.scale));
@@ -133,8 +122,12 @@ pub fn depthwise(n: &Node) -> Option<Tensor> {
     let (weights, given) = (Weights::of(n)?, n.operand_steps(0)?);
     let &[1, height, width, outputs] = weights.steps.shape() else { return None };
     let images = Images::<i16>::new(n, 0, &[height, width], None)?;
-    let prepare =
-        || Some((weights.steps.to_vec::<i16>(), rescale(n, given, &weights, outputs, 1)?));
+    let prepare = || {
+        Some((
+            with_codes(&weights.steps, true, |codes| codes.steps(0))?,
+            rescale(n, given, &weights, outputs, 1)?,
+        ))
+    };
     let layer = n.prepared(is_settled(n, &weights), prepare)?;
     let input = images.repeated(images.elements.as_ref().into(), outputs)?;
     images.result(outputs, || Some(integer::depthwise(&input, &images.taps, &layer.0, &layer.1)))
@@ -168,7 +161,7 @@ pub fn matmul(n: &Node) -> Option<Tensor> {
     }
     let rescale = rescale(n, given, &weights, columns, 1)?;
     matrices.pair_by_pair(&matrices.left, |left, right| {
-        let filter = Filter::new(right, (columns, 1), is_flipped, weights.is_wide);
+        let filter = Filter::new(Codes::Wide(right), (columns, 1), is_flipped, weights.is_wide);
         integer::convolve(left, &taps(left), &filter, &rescale)
     })
 }
