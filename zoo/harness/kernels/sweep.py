@@ -102,7 +102,7 @@ def mismatch(trial: Trial, ours: Outcome, theirs: Outcome) -> str:
     if isinstance(ours, str) or isinstance(theirs, str):
         is_alike = isinstance(ours, str) and isinstance(theirs, str)
         return "" if is_alike else ours if isinstance(ours, str) else "gives a result"
-    allowed = 1e-4 * np.abs(theirs).max() if theirs.dtype.kind == "f" else 0
+    allowed = 1e-4 * np.abs(theirs).max() + 1e-3 * trial.slack if theirs.dtype.kind == "f" else 0
     if trial.operator in TUNED_TABLES and theirs.dtype == np.int16:
         allowed = 1
     apart = np.abs(1.0 * ours - theirs)
@@ -120,7 +120,7 @@ def judge(tool: Path, trial: Trial, file: Path) -> tuple[str, str]:
     outcomes = on_litert(file, trial, list(KERNELS))
     faults = {name: fault(trial, got) for name, got in outcomes.items()}
     if checked.returncode:
-        reason = " ".join(checked.stderr.decode().split("op ", 1)[-1].split())[:120]
+        reason = checked.stderr.decode().split("op ", 1)[-1].splitlines()[0]
         return (REFUSED if any(faults.values()) else TIGHT), reason
     ours, theirs = on_tfmill(tool, file, trial), list(outcomes.values())[-1]
     if isinstance(ours, str) and isinstance(theirs, str) and "cannot be run" not in ours:

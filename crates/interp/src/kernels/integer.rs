@@ -55,7 +55,7 @@ fn single(n: &Node) -> Option<Tensor> {
         "elu" => unary(n, Curve::Elu),
         "exp" => unary(n, Curve::Exp),
         "gelu" => unary(n, if n.flag("approximate") { Curve::GeluTanh } else { Curve::Gelu }),
-        "hard_swish" => unary(n, Curve::HardSwish),
+        "hard_swish" if !n.operand_steps(0)?.is_wide() => unary(n, Curve::HardSwish),
         "leaky_relu" => unary(n, Curve::LeakyRelu(n.get("alpha")?)),
         "log" => unary(n, Curve::Log),
         "logistic" => unary(n, Curve::Logistic),
@@ -120,6 +120,7 @@ fn pairwise<T: tfmill_tensor::Element>(
 ) -> Option<Tensor> {
     let ((lhs, x, left), (rhs, y, right)) = (n.steps(0)?, n.steps(1)?);
     let shape = tfmill_tensor::broadcast_shapes(x.shape(), y.shape()).ok().filter(|it| fits(it))?;
+    require!(left.is_wide() == right.is_wide());
     let operands = [(&*lhs, x.shape()), (&*rhs, y.shape())];
     let elements = compute(&Pairwise { operands, steps: [left, right], shape: &shape });
     Some(Tensor::from_vec(&shape, elements))

@@ -19,7 +19,7 @@ pub fn halved_in(bits: i32, x: i32, count: i32) -> i32 {
     if count < bits {
         halved(x, count as u32)
     } else {
-        x.wrapping_shr(count as u32) + i32::from(x >= 0)
+        x.wrapping_shr(count as u32).wrapping_add(i32::from(x >= 0))
     }
 }
 

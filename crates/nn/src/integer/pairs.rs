@@ -67,8 +67,7 @@ fn fill<U>(
 
 /// With `only_shifts`, sums take the path for scales that are powers of two. A divisor is not 0.
 pub fn combine(how: Arithmetic, pair: &Pairwise, result: Steps, only_shifts: bool) -> Vec<i16> {
-    let ([x, y], scale) = (pair.steps.map(|steps| steps.scale), result.scale);
-    let gain = |gain: f32| Multiplier::new(gain.into());
+    let ([x, y], scale) = (pair.steps.map(|steps| f64::from(steps.scale)), f64::from(result.scale));
     let sign = if let Arithmetic::Sub = how { -1 } else { 1 };
     macro_rules! each {
         ($a:ident, $b:ident => $steps:expr) => {
@@ -86,24 +85,24 @@ pub fn combine(how: Arithmetic, pair: &Pairwise, result: Steps, only_shifts: boo
         Arithmetic::Add | Arithmetic::Sub => {
             let bits = if pair.steps[0].is_wide() { 15 } else { 20 };
             let ([left, right], unit) = pair.on_common_grid(bits);
-            let gain = Multiplier::new(unit / f64::from(scale));
+            let gain = Multiplier::new(unit / scale);
             each!(a, b => gain.apply(left.apply(a << bits) + sign * right.apply(b << bits)))
         }
         Arithmetic::SquaredDifference => {
             let ([left, right], unit) = pair.on_common_grid(7);
-            let gain = Multiplier::new(unit * unit / f64::from(scale));
+            let gain = Multiplier::new(unit * unit / scale);
             each!(a, b => gain.apply((left.apply(a << 7) - right.apply(b << 7)).wrapping_pow(2)))
         }
         Arithmetic::Mul => {
-            let gain = Multiplier::new(f64::from(x) * f64::from(y) / f64::from(scale));
+            let gain = Multiplier::new(x * y / scale);
             each!(a, b => gain.apply(a * b))
         }
         Arithmetic::Prelu => {
-            let (above, below) = (gain(x / scale), gain(x * y / scale));
+            let (above, below) = (Multiplier::new(x / scale), Multiplier::new(x * y / scale));
             each!(a, b => if a < 0 { below.apply(a * b) } else { above.apply(a) })
         }
         Arithmetic::Div => {
-            let gain = gain(x / (y * scale));
+            let gain = Multiplier::new(x / (y * scale));
             each!(a, b => quotient(a * b.signum(), b.abs(), gain))
         }
         Arithmetic::Max => each!(a, b => a.max(b)),

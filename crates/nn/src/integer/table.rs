@@ -52,7 +52,8 @@ fn single(function: fn(f64) -> f64, x: f32) -> f32 {
 
 impl Curve {
     fn on_steps(self, given: Steps, result: Steps) -> Box<dyn Fn(i32) -> i16> {
-        let gain = Multiplier::new((given.scale / result.scale).into());
+        let scales = [given.scale, result.scale].map(f64::from);
+        let gain = Multiplier::new(scales[0] / scales[1]);
         let sampled = |function: &dyn Fn(f32) -> f32| sampled(function, given, result);
         match self {
             Curve::Abs => Box::new(move |x| result.clamp(gain.apply(x.abs()))),
@@ -61,13 +62,10 @@ impl Curve {
                 Box::new(move |x| result.clamp(gain.apply(x)))
             }
             Curve::LeakyRelu(alpha) => {
-                let leak = Multiplier::new((given.scale * alpha / result.scale).into());
+                let leak = Multiplier::new(scales[0] * f64::from(alpha) / scales[1]);
                 Box::new(move |x| result.clamp(if x < 0 { leak } else { gain }.apply(x)))
             }
-            Curve::Requantize => {
-                let gain = Multiplier::new(f64::from(given.scale) / f64::from(result.scale));
-                Box::new(move |x| result.clamp(gain.apply(x)))
-            }
+            Curve::Requantize => Box::new(move |x| result.clamp(gain.apply(x))),
             Curve::HardSwish => Box::new(hard_swish(given, result)),
             Curve::Logistic if given.is_wide() => Box::new(sigmoid(given.scale, false)),
             Curve::Tanh if given.is_wide() => Box::new(sigmoid(given.scale, true)),
@@ -92,7 +90,7 @@ impl Curve {
                 sampled(&|x| if x > 0.0 { 1.0 / x.sqrt() } else { 32767.0 * result.scale })
             }
             Curve::Rsqrt => {
-                let gain = Multiplier::new(f64::from(given.scale.sqrt() * result.scale).recip());
+                let gain = Multiplier::new((scales[0].sqrt() * scales[1]).recip());
                 let steps = move |x| gain.shifted(-20).apply(inverse_root(x).shifted(20).apply(1));
                 Box::new(move |x| result.clamp(if x > 0 { steps(x) } else { i32::MAX }))
             }

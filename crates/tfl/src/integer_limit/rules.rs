@@ -24,7 +24,7 @@ pub fn least_quotient(site: &Site) -> Option<(f64, f64)> {
     Some((NORMAL.0, x.scale / y.scale / power(y.span.log2() as i32 - 1)))
 }
 
-/// On this path the kernel only shifts, and only one operand, to the right.
+/// On this path the kernel only shifts, and only one operand, to the right. ADD does not broadcast.
 pub fn shifts_one_operand(site: &Site) -> Result {
     let Some(((x, y), result)) = site.extent(0).zip(site.extent(1)).zip(site.result_scale()) else {
         return Ok(());
@@ -33,6 +33,8 @@ pub fn shifts_one_operand(site: &Site) -> Result {
         let shifts = [x, y].map(|operand| (result / operand.scale).log2().round() as i32);
         let fits = matches!(shifts, [0, 0..32] | [0..32, 0]);
         ensure!(fits, "has 'pot_scale_int16', so its result must have the larger operand's scale");
+        let broadcasts = site.ir.is(site.op, "tfl.add") && site.shape(0) != site.shape(1);
+        ensure!(!broadcasts, "has 'pot_scale_int16', so its operands must have one shape");
     }
     Ok(())
 }
@@ -69,13 +71,14 @@ pub fn wide_sums(site: &Site) -> Result {
     let bias = site.layer().and_then(|layer| site.operands.get(layer.bias));
     let has_bias = |elements| bias.is_some_and(|&ty| is_in(ty, elements));
     let stated = site.ir.get(site.op, "quantized_bias_type");
+    let is_dense = site.ir.is(site.op, "tfl.fully_connected");
     let is_narrow = match stated.or_else(|| accumulator_type(site.ir, site.op)).map(classify) {
         Some(I32) if !has_bias(I64 | QI64) => true,
         Some(I64) if !has_bias(I32 | QI32) => false,
-        // If a file does not say, only the optimized dense layer takes the narrow way.
-        None | Some(F32) if !has_bias(I32 | QI32) => {
-            !has_bias(I64 | QI64) && site.ir.is(site.op, "tfl.fully_connected")
-        }
+        // If a file does not say, convolutions go by their bias. The reference dense layer takes
+        // any bias for 64 bits, and the optimized one takes 32 unless the bias has 64.
+        None | Some(F32) if !is_dense => has_bias(I32 | QI32),
+        None | Some(F32) if !has_bias(I32 | QI32) => !has_bias(I64 | QI64),
         _ => bail!("needs a 'quantized_bias_type' that is the type of its bias"),
     };
     Formula::Dot.fits(site, if is_narrow { 32 } else { 48 })

@@ -3,6 +3,7 @@
 use tfmill_ir::{Ir, Op, QuantType, Tensor, Type, Value};
 
 use crate::element::{Elements, OTHER, classify};
+use crate::stored::is_bloated;
 use crate::{Layer, Role};
 
 #[derive(Clone, Copy)]
@@ -72,14 +73,14 @@ impl Site<'_> {
 
     /// The real numbers of an operand that is constant.
     pub(crate) fn numbers(&self, operand: usize) -> Option<Tensor> {
-        numbers(self.ir, self.ir.operand(self.op, operand)?)
+        numbers(self.ir, self.ir.operand(self.op, operand)?).filter(|it| !is_bloated(it))
     }
 
     /// The stored integers of constant weights, with a row for each position along `axis`.
     pub(crate) fn rows(&self, operand: usize, axis: usize) -> Option<Tensor> {
         let definition = self.ir.defining_op(self.ir.operand(self.op, operand)?)?;
         let codes = match self.ir.is(definition, "tfl.pseudo_qconst") {
-            true => self.ir.get::<Tensor>(definition, "value")?,
+            true => self.ir.get::<Tensor>(definition, "value").filter(|it| !is_bloated(it))?,
             false => self.quant(operand)?.quantize(&self.numbers(operand)?)?,
         };
         let others = (0..codes.rank()).filter(|&other| other != axis);
