@@ -105,10 +105,18 @@ fn bias(site: &Site, layer: Layer) -> Result {
         return Ok(());
     };
     let (found, weights) = (Extent::all(bias), Extent::all(weights));
-    let pairs = found.iter().cycle().zip(weights.iter().cycle());
-    for (found, weights) in pairs.take(found.len().max(weights.len())) {
-        let (found, wanted) = (found.scale, input.scale * weights.scale);
-        ensure!(is_near(found, wanted), "needs a bias of the scale {wanted:.3e}, not {found:.3e}");
+    // Layers may share a bias of zeros. Kernels allow a fiftieth of the result's step in its scale.
+    let is_zero =
+        || site.numbers(layer.bias).and_then(|it| it.as_splat()).is_some_and(|it| it.is(0.0));
+    let slack = site.result_scale().map_or(0.0, |step| step / 50.0);
+    let pairs =
+        found.iter().cycle().zip(weights.iter().cycle()).take(found.len().max(weights.len()));
+    let pairs = pairs.map(|(found, weights)| (found.scale, input.scale * weights.scale));
+    let apart = |(found, wanted): &(f64, f64)| (found - wanted).abs();
+    let worst =
+        pairs.filter(|it| !is_near(it.0, it.1)).max_by(|a, b| apart(a).total_cmp(&apart(b)));
+    match worst.filter(|pair| apart(pair) > slack || !is_zero()) {
+        Some((found, wanted)) => bail!("needs a bias of the scale {wanted:.3e}, not {found:.3e}"),
+        None => Ok(()),
     }
-    Ok(())
 }
