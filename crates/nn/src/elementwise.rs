@@ -36,7 +36,7 @@ pub fn round_to_bytes(input: &[f32], run: usize, shifts: bool) -> Vec<f32> {
                     #[inline(always)]
                     |_| {
                         for (out, x) in out.iter_mut().zip(input) {
-                            let code = Bounds(-128.0, 127.0).apply((zero + x * inverse).round());
+                            let code = Bounds(-128.0, 127.0).apply((x * inverse).round() + zero);
                             *out = (code - zero) * scale;
                         }
                     },

@@ -47,8 +47,10 @@ class Draws:
 
     def zero(self, dtype: str) -> int:
         ends = np.iinfo(dtype)
-        anywhere = self.rng.integers(ends.min, ends.max)
-        return 0 if dtype == "int16" else int(self.rng.choice([ends.min, ends.max, *[anywhere] * 4]))
+        anywhere = int(self.rng.integers(ends.min, ends.max))
+        return (
+            0 if dtype == "int16" else int(self.rng.choice([ends.min, ends.max, *[anywhere] * 4]))
+        )
 
     def tensor(self, shape: Shape, scale: float, zero: int | None = None) -> Tensor:
         """Half of the codes lie anywhere, and half close to zero."""

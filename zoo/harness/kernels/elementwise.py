@@ -48,7 +48,11 @@ def unary(operator: str, d: Draws) -> Trial:
     if operator in ("LOGISTIC", "TANH"):
         result = d.fixed(*((2**-8, -128) if operator == "LOGISTIC" else (2**-7, 0)))
     elif operator in ("EXP", "LOG", "SQRT", "RSQRT"):
-        result = d.result(min(np.abs(exact[np.isfinite(exact)]).max(initial=1), 1e18) / np.iinfo(d.dtype).max / d.gain())
+        result = d.result(
+            min(np.abs(exact[np.isfinite(exact)]).max(initial=1), 1e18)
+            / np.iinfo(d.dtype).max
+            / d.gain()
+        )
     else:
         result = d.result(x.scale / d.gain())
     has_table = d.dtype == "int16" and operator in ("EXP", "LOG", "RSQRT", "GELU")
@@ -120,7 +124,10 @@ def squared_difference(operator: str, d: Draws) -> Trial:
 
 
 def prelu(operator: str, d: Draws) -> Trial:
-    x, alpha = d.tensor(SHAPE, d.scale()), d.tensor((1, 1, 37), d.power("alpha", (-12, -6), (-30, 8)))
+    x, alpha = (
+        d.tensor(SHAPE, d.scale()),
+        d.tensor((1, 1, 37), d.power("alpha", (-12, -6), (-30, 8))),
+    )
     alpha.constant, exact = True, np.where(x.real < 0, x.real * alpha.real, x.real)
     return Trial(operator, [x, alpha], d.result(x.scale / d.gain()), exact, d.figures)
 
@@ -131,7 +138,7 @@ def comparison(operator: str, d: Draws) -> Trial:
     if d.pick("alike", False, True):
         y.scale, y.zero, d.figures["scale"] = x.scale, x.zero, x.scale
     apart = np.abs(x.real - y.real)
-    slack = (0 < apart) & (apart <= min(4 * max(x.scale, y.scale), 2**-7))
+    slack = (apart > 0) & (apart <= min(4 * max(x.scale, y.scale), 2**-7))
     exact = getattr(np, operator.lower())(x.real, y.real)
     return Trial(operator, [x, y], plain("bool"), exact, d.figures, slack=slack)
 

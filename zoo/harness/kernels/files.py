@@ -62,7 +62,7 @@ def _add(model: Any, tensor: Tensor, shape: tuple[int, ...]) -> int:
         data = np.frombuffer(tensor.codes.tobytes(), np.uint8)
         if tensor.nibbles:
             entry.type, data = schema.TensorType.INT4, np.pad(data, (0, data.size % 2))
-            data = data[::2] & 15 | data[1::2] << 4
+            data = (data[::2] & 15 | data[1::2] << 4).astype(np.uint8)
         entry.buffer = len(model.buffers)
         model.buffers.append(schema.BufferT(data=data))
     if np.ndim(tensor.scale) == 2:

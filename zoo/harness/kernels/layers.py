@@ -117,7 +117,9 @@ def depthwise(operator: str, d: Draws) -> Trial:
     x, weights = _input(d, (2, 5, 7, UNITS // copies)), _weights(d, (1, 3, 3, UNITS), 3, nibbles)
 
     def product(x: np.ndarray, w: np.ndarray) -> np.ndarray:
-        return np.asarray(np.einsum("nyxcij,ijc->nyxc", _windows(x.repeat(copies, 3), stride), w[0]))
+        return np.asarray(
+            np.einsum("nyxcij,ijc->nyxc", _windows(x.repeat(copies, 3), stride), w[0])
+        )
 
     fields = {"strideW": stride, "strideH": stride, "depthMultiplier": copies}
     return _layer(operator, d, x, weights, product, ("DepthwiseConv2D", fields))

@@ -90,23 +90,28 @@ def fault(trial: Trial, got: Outcome) -> str:
     allowed = 1e-5 * np.abs(1.0 * trial.exact)
     if trial.result.scale is not None:
         ends, result = np.iinfo(got.dtype), trial.result
-        low, high = (np.clip(x / result.scale + result.zero, ends.min, ends.max) for x in (low, high))
+        low, high = (
+            np.clip(x / result.scale + result.zero, ends.min, ends.max) for x in (low, high)
+        )
         allowed = STEPS[ends.bits]
     excess = np.maximum(low - got, got - high) - allowed
     wrong = np.isfinite(trial.exact) & ((excess > 0) | np.isnan(got))
-    return f"{wrong.sum()} values are off, by up to {excess[wrong].max():.3g}" if wrong.any() else ""
+    return (
+        f"{wrong.sum()} values are off, by up to {excess[wrong].max():.3g}" if wrong.any() else ""
+    )
 
 
 def mismatch(trial: Trial, ours: Outcome, theirs: Outcome) -> str:
-    """Floats may be summed in another order."""
+    """A hybrid kernel sums in another order, and rounds a few ties in a million the other way."""
     if isinstance(ours, str) or isinstance(theirs, str):
         is_alike = isinstance(ours, str) and isinstance(theirs, str)
         return "" if is_alike else ours if isinstance(ours, str) else "gives a result"
-    allowed = 1e-4 * np.abs(theirs).max() + 1e-3 * trial.slack if theirs.dtype.kind == "f" else 0
-    if trial.operator in TUNED_TABLES and theirs.dtype == np.int16:
-        allowed = 1
     apart = np.abs(1.0 * ours - theirs)
-    differs = ~(apart <= allowed)
+    if trial.operator in layers.TRIALS and theirs.dtype.kind == "f":
+        # To round the input in any other way would give about a tenth of the slack.
+        rms, allowed = np.sqrt(np.mean(apart**2)), np.mean(trial.slack) / 100
+        return "" if rms <= allowed + 1e-6 * np.abs(theirs).max() else f"differs by {rms:.3g} rms"
+    differs = ~(apart <= (trial.operator in TUNED_TABLES and theirs.dtype == np.int16))
     return f"{differs.sum()} values differ, by up to {apart.max():.3g}" if differs.any() else ""
 
 

@@ -64,8 +64,8 @@ fn weigh_pixel<S: Sum>(
         if half > 0 {
             sums[..half].copy_from_slice(&weigh::<S, { LANES / 2 }>(input, filter, pairs, start));
         }
-        for lane in half..rest.len() {
-            [sums[lane]] = weigh(input, filter, pairs, start + lane);
+        for (lane, sum) in sums.iter_mut().enumerate().take(rest.len()).skip(half) {
+            [*sum] = weigh(input, filter, pairs, start + lane);
         }
         rescale.store(whole.len(), &sums, rest);
     }
