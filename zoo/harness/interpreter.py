@@ -44,6 +44,8 @@ def _on_reference_kernels(file: Path, call: Call, as_stored: bool) -> tuple[Tens
     names = call.inputs if call.signature is None else in_name_order(call.inputs)
     details = zip(names, interpreter.get_input_details(), strict=True)
     stored = {name: encode(call.inputs[name], detail, True) for name, detail in details}
+    # `run` gives stored integers only if it gets some.
+    as_stored &= any(stored[name].dtype != x.dtype for name, x in call.inputs.items())
     return stored, invoke(interpreter, replace(call, inputs=stored), not as_stored)
 
 
