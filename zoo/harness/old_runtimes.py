@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .case import CACHE, Call, Case, Tensors
+from .case import CACHE, Call, Case, Tensors, in_name_order
 from .check import Verdict
 from .device import HARMLESS_RMS, Refused, Trial
 from .isolate import Failed, isolated
@@ -36,10 +36,9 @@ class OldRuntime:
     def run(self, file: Path, calls: Sequence[Call]) -> list[list[Tensors]]:
         """The outputs of each call, on each set of kernels."""
         assert self.server.stdin and self.server.stdout
-        plain = [
-            (call.signature, {k: (x.tolist(), x.dtype.str, x.shape) for k, x in call.inputs.items()})
-            for call in calls
-        ]
+        order = list if calls[0].signature is None else in_name_order
+        inputs = [[call.inputs[name] for name in order(call.inputs)] for call in calls]
+        plain = [[(x.tolist(), x.dtype.str, x.shape) for x in arrays] for arrays in inputs]
         exchange = file.with_suffix(".pickle")
         exchange.write_bytes(pickle.dumps((str(file), plain), protocol=4))
         print(exchange, file=self.server.stdin, flush=True)
@@ -51,8 +50,10 @@ class OldRuntime:
         return [
             [
                 {
-                    name or own: np.array(items, "S" if dtype == "|O" else dtype).reshape(shape)
-                    for own, (name, (items, dtype, shape)) in zip(call.outputs, outputs, strict=True)
+                    name: np.array(items, "S" if dtype == "|O" else dtype).reshape(shape)
+                    for name, (items, dtype, shape) in zip(
+                        order(call.outputs), outputs, strict=True
+                    )
                 }
                 for call, outputs in zip(calls, results, strict=True)
             ]
@@ -60,9 +61,10 @@ class OldRuntime:
         ]
 
     def judge(self, tool: Path, folder: Path, mode: str) -> Verdict | None:
-        """A file must be right, or be refused in words that name a node. None if `mode` cannot apply."""
+        """A file must be right, or be refused by node. None if `mode` cannot apply."""
         trial = Trial(tool, folder, mode, None, [])
         trial.case.options.io_type = None
+        trial.case.options.signatures = list(filter(None, [trial.case.calls[0].signature]))
         if not trial.applies():
             return None
         with tempfile.TemporaryDirectory() as scratch:

@@ -18,27 +18,32 @@ from tflite_runtime.interpreter import Interpreter, OpResolverType
 
 KERNELS = ("AUTO", "BUILTIN_WITHOUT_DEFAULT_DELEGATES")
 SECONDS = 60
+Plain = tuple[Any, str, tuple[int, ...]]  # Items, type and shape: NumPy 1 reads no pickle of 2.
 
 
-def invoke(interpreter: Interpreter, signature: str | None, inputs: dict[str, Any]) -> list[Any]:
-    """Outputs come by name, or in order for a file without signatures."""
-    arrays = {name: np.array(items, dtype).reshape(shape) for name, (items, dtype, shape) in inputs.items()}
-    if signature is not None:
-        return list(interpreter.get_signature_runner(signature)(**arrays).items())
+def invoke(interpreter: Interpreter, inputs: list[Plain]) -> list[Plain]:
+    """The old wrappers can neither set nor get a tensor without elements."""
     indices = [detail["index"] for detail in interpreter.get_input_details()]
-    for position, array in enumerate(arrays.values()):
-        interpreter.resize_tensor_input(indices[position], array.shape)
+    for position, (_, _, shape) in enumerate(inputs):
+        interpreter.resize_tensor_input(indices[position], np.array(shape, np.int32))
     interpreter.allocate_tensors()
-    for position, array in enumerate(arrays.values()):
-        interpreter.set_tensor(indices[position], array)
+    for position, (items, dtype, shape) in enumerate(inputs):
+        if all(shape):
+            interpreter.set_tensor(indices[position], np.array(items, dtype).reshape(shape))
     interpreter.invoke()
-    return [(None, interpreter.get_tensor(it["index"])) for it in interpreter.get_output_details()]
+    outputs = [
+        np.asarray(interpreter.get_tensor(it["index"]))
+        if it["shape"].all()
+        else np.zeros(it["shape"], it["dtype"])
+        for it in interpreter.get_output_details()
+    ]
+    return [(y.tolist(), y.dtype.str, y.shape) for y in outputs]
 
 
-def run(file: str, calls: list[Any], kernels: str) -> list[Any]:
-    interpreter = Interpreter(file, num_threads=1, experimental_op_resolver_type=OpResolverType[kernels])
-    results = [[(name, np.asarray(y)) for name, y in invoke(interpreter, *call)] for call in calls]
-    return [[(name, (y.tolist(), y.dtype.str, y.shape)) for name, y in outputs] for outputs in results]
+def run(file: str, calls: list[list[Plain]], kernels: str) -> list[list[Plain]]:
+    resolver = OpResolverType[kernels]
+    interpreter = Interpreter(file, num_threads=1, experimental_op_resolver_type=resolver)
+    return [invoke(interpreter, inputs) for inputs in calls]
 
 
 def serve(exchange: Path) -> None:

@@ -5,7 +5,7 @@ use tfmill_ir::{Ir, Op, OpDef};
 use crate::constraint::Constraint;
 use crate::element::Elements;
 use crate::options::{Implied, Slot};
-use crate::version::Version;
+use crate::version::{Since, Version};
 use crate::{IntegerLimit, Role};
 
 /// The interface of every op in the dialect.
@@ -23,6 +23,9 @@ pub struct Spec {
     pub implied: Option<Implied>,
     /// The first entry that applies is the operator's version; without one it is 1.
     pub versions: &'static [Version],
+    /// The forms that a kernel learned without a new version. Earlier ones load them, and then
+    /// fail or go wrong.
+    pub since: &'static [Since],
     pub family: Family,
     /// What must hold for the op to mean anything. The verifier checks it.
     pub requires: &'static [Constraint],
@@ -70,6 +73,7 @@ impl Spec {
             type_option: None,
             implied: None,
             versions: &[],
+            since: &[],
             family: Family::Other,
             requires: &[],
             takes: &[],
@@ -85,6 +89,7 @@ impl Spec {
     setters!(options: u8, versions: &'static [Version], family: Family, state: &'static [usize]);
     setters!(requires: &'static [Constraint], limits: &'static [Constraint]);
     setters!(implied: Implied => Some, quant: Role => Some, integer_limits: &'static [IntegerLimit]);
+    setters!(since: &'static [Since]);
     setters!(takes: &'static [Elements], gives: &'static [Elements]);
 
     pub fn of(ir: &Ir, op: Op) -> Option<&'static Spec> {

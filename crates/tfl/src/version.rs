@@ -4,13 +4,23 @@
 use tfmill_ir::{Attr, Ir, Op, QuantParams, Type};
 
 use crate::Spec;
-use crate::element::{Elements, INT8, INT16, is_in};
+use crate::element::{Elements, F32, INT8, INT16, Q8, is_in};
 
 pub struct Version {
     number: i32,
     /// The first runtime that has it.
     runtime: &'static str,
     condition: When,
+}
+
+/// The first release that was seen to run a form right. docs/targets.md says which were tried.
+pub struct Since {
+    runtime: &'static str,
+    condition: When,
+}
+
+pub const fn since(runtime: &'static str, condition: When) -> Since {
+    Since { runtime, condition }
 }
 
 pub enum When {
@@ -83,15 +93,39 @@ pub const BROADCASTS_PAST_4D: When = When::Holds(|ir, op| {
     shapes.first() != shapes.last() && shapes.iter().flatten().any(|shape| shape.len() > 4)
 });
 
+/// Whether the operands broadcast, and have more than `RANK` axes. Open sizes count as equal.
+pub fn broadcasts_past<const RANK: usize>(ir: &Ir, op: Op) -> bool {
+    let shapes: Vec<_> = ir.operands(op).iter().filter_map(|&value| ir.shape(value)).collect();
+    shapes.iter().any(|shape| *shape != shapes[0]) && shapes.iter().any(|shape| shape.len() > RANK)
+}
+
+/// The same for four axes, but for the broadcasts that ADD and MUL have a fast path for, at any
+/// rank: of floats or bytes, where each side is repeated along one run of axes.
+pub const BROADCASTS_SLOWLY_PAST_4D: When = When::Holds(|ir, op| {
+    let Some([a, b]) = ir.inputs(op).filter(|_| broadcasts_past::<4>(ir, op)) else { return false };
+    let sizes = |it| ir.shape(it).unwrap_or_default().iter().rev().chain(std::iter::repeat(&1));
+    let rank = ir.rank(a).max(ir.rank(b)).unwrap_or(0);
+    let axes = sizes(a).zip(sizes(b)).take(rank).map(|(&a, &b)| (a == 1, b == 1));
+    let mut runs: Vec<_> = axes.filter(|&axis| axis != (true, true)).collect();
+    runs.dedup();
+    let count = |side| runs.iter().filter(|&&run| run == side).count();
+    !is_in(ir.ty(a), F32 | Q8) || count((true, false)) > 1 || count((false, true)) > 1
+});
+
 /// A release of the runtime: major, minor and patch.
 pub type Release = [u32; 3];
 
-/// The version of the builtin operator that `op` needs, and the first runtime that has it.
+/// The version of the builtin operator that `op` needs, and the first runtime that runs it right.
 pub fn required_version(ir: &Ir, op: Op) -> Option<(i32, Release)> {
     let spec = Spec::of(ir, op)?;
     let (_, first_runtime) = spec.builtin?;
     let found = spec.versions.iter().find(|version| version.condition.holds(ir, op));
     let (number, runtime) = found.map_or((1, first_runtime), |it| (it.number, it.runtime));
-    let mut parts = runtime.split('.').filter_map(|part| part.parse().ok());
-    Some((number, std::array::from_fn(|_| parts.next().unwrap_or(0))))
+    let mended = spec.since.iter().filter(|since| since.condition.holds(ir, op));
+    Some((number, mended.map(|since| release(since.runtime)).fold(release(runtime), Ord::max)))
+}
+
+fn release(name: &str) -> Release {
+    let mut parts = name.split('.').filter_map(|part| part.parse().ok());
+    std::array::from_fn(|_| parts.next().unwrap_or(0))
 }

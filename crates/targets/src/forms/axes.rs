@@ -4,7 +4,9 @@ use crate::emit::{Emit, around, is_linear, like, sizes};
 use tfmill_ir::{Op, Tensor, Value, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::{Rewriter, Rule, rules};
-use tfmill_tfl::{Concatenation, Family, Slice, Transpose, build, family};
+use tfmill_tfl::{
+    BatchMatMul, BroadcastTo, Concatenation, Family, Slice, Transpose, build, family,
+};
 
 pub static RULES: &[Rule] = rules![
     Concatenation => concatenation,
@@ -15,6 +17,8 @@ pub static RULES: &[Rule] = rules![
     "tfl.softmax" | "tfl.log_softmax" | "tfl.l2_normalization" => along_rows,
     _ => reduction,
     _ => elementwise,
+    _ => broadcast_beforehand,
+    BatchMatMul => one_batch_axis,
 ];
 
 /// Has `apply` change the size of one axis, which it sees as the third of four.
@@ -153,4 +157,40 @@ fn elementwise(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let views = operands.iter().zip(&shapes).map(view).collect::<Option<Vec<_>>>()?;
     let computed = rw.emit_as(rw.root_type().with_shape(&merged(result)), like(rw, op, &views));
     rw.as_root(computed)
+}
+
+/// Operands of one shape are a list of numbers, however many axes they have.
+fn broadcast_beforehand(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let result = sizes(rw, rw.result(op)?).filter(|sizes| sizes.len() > 4)?;
+    require!(family(rw, op) == Family::Elementwise && rw.operands(op).len() > 1);
+    let flat = [shape::product(result)];
+    let operands = rw.operands(op).to_vec().into_iter().map(|it| spread(rw, it, result, &flat));
+    let operands = operands.collect::<Option<Vec<_>>>()?;
+    let computed = rw.emit_as(rw.root_type().with_shape(&flat), like(rw, op, &operands));
+    rw.as_root(computed)
+}
+
+/// `input`, broadcast to the sizes `whole` and seen with those of `view`.
+fn spread(rw: &mut Rewriter, mut input: Value, whole: &[i64], view: &[i64]) -> Option<Value> {
+    if sizes(rw, input)? != whole {
+        let shape = build::ints(rw, whole)?;
+        input = rw.emit_as(rw.ty(input).with_shape(whole), BroadcastTo { input, shape });
+    }
+    rw.reshape(input, view)
+}
+
+fn one_batch_axis(rw: &mut Rewriter, product: BatchMatMul) -> Option<Value> {
+    let (batch, matrix) = sizes(rw, rw.result(rw.root())?)?.split_last_chunk::<2>()?;
+    require!(batch.len() > 2);
+    let count = [shape::product(batch)];
+    let [x, y] = [product.x, product.y].map(|operand| {
+        let (own, matrix) = sizes(rw, operand)?.split_last_chunk::<2>()?;
+        match shape::product(own) {
+            1 => rw.reshape(operand, matrix),
+            _ => spread(rw, operand, &[batch, matrix].concat(), &[&count[..], matrix].concat()),
+        }
+    });
+    let ty = rw.root_type().with_shape(&[&count[..], matrix].concat());
+    let joined = rw.emit_as(ty, BatchMatMul { x: x?, y: y?, ..product });
+    rw.as_root(joined)
 }

@@ -1,7 +1,7 @@
 //! Convolutions, matrix products and resizes, as simpler ones.
 
 use crate::emit::{Emit, like, sizes};
-use tfmill_ir::{Op, Tensor, Type, Value, require};
+use tfmill_ir::{Op, QuantType, Tensor, Type, Value, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::{Rewriter, Rule, rules};
 use tfmill_tfl::*;
@@ -15,7 +15,13 @@ pub static RULES: &[Rule] = rules![
 ];
 
 /// The quantizer makes integers of a product of two activations only while that is one op.
-pub static LATE: &[Rule] = rules![BatchMatMul => unfold, FullyConnected => row_by_row];
+pub static LATE: &[Rule] = rules![
+    BatchMatMul => unfold,
+    FullyConnected => on_a_matrix,
+    "tfl.conv_2d" | "tfl.fully_connected" | "tfl.transpose_conv" => with_wide_zero_bias,
+    FullyConnected => row_by_row,
+    TransposeConv => widen_weights_when_run,
+];
 
 /// More products for one op would swamp the graph.
 const MOST_PRODUCTS: i64 = 256;
@@ -103,6 +109,43 @@ fn dense_as_convolution(rw: &mut Rewriter, layer: FullyConnected) -> Option<Valu
     };
     let convolved = rw.emit(conv);
     rw.as_root(convolved)
+}
+
+fn on_a_matrix(rw: &mut Rewriter, layer: FullyConnected) -> Option<Value> {
+    let &[units, depth] = sizes(rw, layer.filter).filter(|_| layer.keep_num_dims)? else {
+        return None;
+    };
+    let ty = rw.root_type();
+    let rows = shape::product(ty.shape()?.split_last()?.1);
+    let input = rw.reshape(layer.input, &[rows, depth])?;
+    let flat = FullyConnected { input, keep_num_dims: false, ..layer };
+    let product = rw.emit_as(ty.with_shape(&[rows, units]), flat);
+    rw.as_root(product)
+}
+
+/// Without a bias, a layer on 16 bits must say how wide its sums are, which older ones cannot read.
+fn with_wide_zero_bias(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let Some(Role::Layer(layer)) = Spec::of(rw, op)?.quant else { return None };
+    let mut operands = rw.operands(op).to_vec();
+    require!(operands.get(layer.bias).is_none_or(|&bias| rw.ty(bias) == Type::NONE));
+    let (input, weights) =
+        (rw.ty(*operands.get(layer.input)?), rw.ty(*operands.get(layer.weights)?));
+    let [(step, _)] = input.quant().filter(|it| it.bits == 16)?.grids()[..] else { return None };
+    let grids: Vec<_> = weights.quant()?.grids().into_iter().map(|it| (it.0 * step, 0)).collect();
+    let wide =
+        QuantType::storage(true, 64, false).with_grids(weights.quant()?.axis().map(|_| 0), &grids);
+    let zeros = Tensor::vector(vec![0i64; weights.dim(0)? as usize]);
+    operands.truncate(layer.bias);
+    operands.push(build::quantized(rw, zeros, wide.ty()));
+    Some(rw.emit_as(rw.root_type(), like(rw, op, &operands)))
+}
+
+/// The file keeps its narrow weights, and the layer computes in float.
+fn widen_weights_when_run(rw: &mut Rewriter, conv: TransposeConv) -> Option<Value> {
+    let narrow = rw.ty(conv.weights);
+    require!(rw.element(conv.input) == Type::F32 && narrow.quant().is_some());
+    let weights = rw.emit_as(narrow.with_element(Type::F32), Dequantize { input: conv.weights });
+    Some(rw.emit_as(rw.root_type(), TransposeConv { weights, ..conv }))
 }
 
 fn row_by_row(rw: &mut Rewriter, layer: FullyConnected) -> Option<Value> {

@@ -27,6 +27,8 @@ pub(crate) static RULES: &[Rule] = rules![
 pub(super) static FAULTS: &[Rule] = rules![
     "tf.Equal" | "tf.NotEqual" | "tf.Less" | "tf.LessEqual" | "tf.Greater" | "tf.GreaterEqual" | "tf.Mean"
         => |rw, op| widen(rw, op, &[Type::I8, Type::U8], Type::I32),
+    // Older kernels lack it.
+    "tf.ScatterNd" => |rw, op| widen(rw, op, &[Type::BOOL], Type::I32),
 ];
 
 const SHORT_INTEGERS: &[Type] = &[Type::BOOL, Type::I8, Type::U8, Type::I16, Type::U16];

@@ -14,6 +14,16 @@ const WIDE_ADDITION: IntegerLimit =
 const COMPARED: IntegerLimit = Scale(power(-10), 1.0);
 const NO_WIDE_KERNEL: IntegerLimit = For(QI16, &[Demands(rules::has_no_wide_kernel)]);
 
+/// Older kernels abort on an operand whose steps are one or more.
+const COARSE_COMPARISON: Since = since(
+    "2.9",
+    Holds(|ir, op| {
+        let grids =
+            ir.operands(op).iter().filter_map(|&it| ir.ty(it).quant()).flat_map(|it| it.grids());
+        grids.into_iter().any(|(scale, _)| scale >= 1.0)
+    }),
+);
+
 tfl_ops! {
     "tfl.add" Add(lhs, rhs) -> (output) { fused_activation_function: Activation => 0 }
     [traits: COMMUTATIVE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::Add),
@@ -24,7 +34,8 @@ tfl_ops! {
         on(6, "2.23", F16), on(5, "2.13", I16), on(4, "2.6", I64), int16_is_3("2.4"), INT8_IS_2,
      ],
      quant: Role::Rescales, implied: POWER_OF_TWO_PATH,
-     integer_limits: &[For(Q8, &[Reach(Addition, NARROWED)]), WIDE_ADDITION]]
+     integer_limits: &[For(Q8, &[Reach(Addition, NARROWED)]), WIDE_ADDITION],
+     since: &[since("2.13", BROADCASTS_SLOWLY_PAST_4D)]]
     [syntax::SHORT];
 
     "tfl.sub" Sub(lhs, rhs) -> (output) { fused_activation_function: Activation => 0 }
@@ -36,7 +47,11 @@ tfl_ops! {
         on(5, "2.4", INT16), on(4, "2.4", I64), when(3, "2.3", BROADCASTS_PAST_4D), INT8_IS_2,
      ],
      quant: Role::Rescales, implied: POWER_OF_TWO_PATH,
-     integer_limits: &[For(Q8, &[Gain(Addition, 0.0, power(19))]), WIDE_ADDITION]]
+     integer_limits: &[For(Q8, &[Gain(Addition, 0.0, power(19))]), WIDE_ADDITION],
+     since: &[
+        since("2.18", Holds(broadcasts_past::<5>)),
+        since("2.8", All(&[Operand(0, QUANTIZED), Holds(broadcasts_past::<4>)])),
+     ]]
     [syntax::SHORT];
 
     "tfl.mul" Mul(lhs, rhs) -> (output) { fused_activation_function: Activation => 0 }
@@ -60,7 +75,8 @@ tfl_ops! {
         Accumulates(Product, 32),
         For(Q8, &[Reach(Product, NARROWED)]),
         For(QI16, &[Reach(Product, SHIFTED * 2.0)]),
-     ]]
+     ],
+     since: &[since("2.18", BROADCASTS_SLOWLY_PAST_4D)]]
     [syntax::SHORT];
 
     /// Integers divide towards zero.
@@ -71,7 +87,8 @@ tfl_ops! {
      takes: &[F32 | I32 | QUANTIZED], limits: &[BroadcastRank(5)],
      versions: &[when(2, "2.3", BROADCASTS_PAST_4D)],
      quant: Role::Rescales,
-     integer_limits: &[ResultScale(rules::least_quotient), Reach(Quotient, SHIFTED)]]
+     integer_limits: &[ResultScale(rules::least_quotient), Reach(Quotient, SHIFTED)],
+     since: &[since("2.22", Operand(0, QI16)), since("2.21", Operand(0, QI8))]]
     [syntax::SHORT];
 
     "tfl.floor_div" FloorDiv(lhs, rhs) -> (output) {}
@@ -161,7 +178,8 @@ tfl_ops! {
     [builtin: (71, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
      takes: &[ORDERED | BOOL | U8 | INT16 | STRING], gives: &[BOOL], limits: &[BroadcastRank(4)],
      versions: &[on(5, "2.21", QI16), on(4, "2.13", I16), on(3, "2.3", STRING), INT8_IS_2],
-     quant: Role::Rescales, integer_limits: &[COMPARED]];
+     quant: Role::Rescales, integer_limits: &[COMPARED],
+     since: &[COARSE_COMPARISON]];
 
     "tfl.not_equal" NotEqual(lhs, rhs) -> (output) {}
     [traits: COMMUTATIVE, infer: infer::comparison,
@@ -169,7 +187,8 @@ tfl_ops! {
     [builtin: (72, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
      takes: &[ORDERED | BOOL | QI16 | STRING], gives: &[BOOL], limits: &[BroadcastRank(4)],
      versions: &[on(4, "2.21", INT16), on(3, "2.3", STRING), INT8_IS_2],
-     quant: Role::Rescales, integer_limits: &[COMPARED]]
+     quant: Role::Rescales, integer_limits: &[COMPARED],
+     since: &[COARSE_COMPARISON]]
     [syntax::SHORT];
 
     "tfl.less" Less(lhs, rhs) -> (output) {}
@@ -177,21 +196,24 @@ tfl_ops! {
     [builtin: (58, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
      takes: &[ORDERED | I16], gives: &[BOOL], limits: &[BroadcastRank(4)],
      versions: &[int16_is_3("2.13"), INT8_IS_2],
-     quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL]]
+     quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL],
+     since: &[COARSE_COMPARISON]]
     [syntax::SHORT];
 
     "tfl.less_equal" LessEqual(lhs, rhs) -> (output) {}
     [traits: PURE, infer: infer::comparison, eval: |q| eval::compare(q, Comparison::LessEqual)]
     [builtin: (63, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
      takes: &[ORDERED], gives: &[BOOL], limits: &[BroadcastRank(4)], versions: &[INT8_IS_2],
-     quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL]]
+     quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL],
+     since: &[COARSE_COMPARISON]]
     [syntax::SHORT];
 
     "tfl.greater" Greater(lhs, rhs) -> (output) {}
     [traits: PURE, infer: infer::comparison, eval: |q| eval::compare(q, Comparison::Greater)]
     [builtin: (61, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
      takes: &[ORDERED], gives: &[BOOL], limits: &[BroadcastRank(4)], versions: &[INT8_IS_2],
-     quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL]]
+     quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL],
+     since: &[COARSE_COMPARISON]]
     [syntax::SHORT];
 
     "tfl.greater_equal" GreaterEqual(lhs, rhs) -> (output) {}
@@ -199,7 +221,8 @@ tfl_ops! {
     [builtin: (62, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
      takes: &[ORDERED | I16], gives: &[BOOL], limits: &[BroadcastRank(4)],
      versions: &[int16_is_3("2.13"), INT8_IS_2],
-     quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL]]
+     quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL],
+     since: &[COARSE_COMPARISON]]
     [syntax::SHORT];
 
     /// The condition has the shape of `x` and `y`, or is a scalar, or picks along their first axis.
@@ -219,7 +242,8 @@ tfl_ops! {
     [builtin: (123, "2.2"), options: 98, family: Elementwise,
      requires: &[Broadcasts, Alike(1, 2), Like(1)],
      takes: &[BOOL, SELECTABLE], limits: &[BroadcastRank(5), SameScale],
-     versions: &[when(2, "2.12", Operand(1, U32))], quant: Role::Picks];
+     versions: &[when(2, "2.12", Operand(1, U32))], quant: Role::Picks,
+     since: &[since("2.10", Holds(broadcasts_past::<4>))]];
 }
 
 /// Whether a quantized product's multiplier is one or more.

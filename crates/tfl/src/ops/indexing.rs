@@ -46,7 +46,8 @@ tfl_ops! {
     "tfl.scatter_nd" ScatterNd(indices, updates, shape) -> (output) {}
     [traits: PURE, infer: |q| infer::from_sizes(q, 2, 1), eval: eval::scatter_nd]
     [builtin: (122, "2.1"), options: 97, requires: &[Like(1)], takes: &[I32, SCATTERED, I32],
-     limits: &[MinRank(0, 1), MinRank(1, 1), Rank(2, 1)]];
+     limits: &[MinRank(0, 1), MinRank(1, 1), Rank(2, 1)],
+     since: &[since("2.10", Operand(1, BOOL))]];
 
     /// `start_indices` are clamped so that the update fits.
     "tfl.dynamic_update_slice" DynamicUpdateSlice(operand, update, start_indices) -> (output) {}

@@ -105,7 +105,8 @@ tfl_ops! {
         when(2, "2.2", Operand(1, INT8)),
      ],
      quant: Role::Layer(Layer { input: 2, weights: 1, bias: 3, axis: 0 }), implied: bias_type(4),
-     integer_limits: &[NARROW_LAYER, WIDE_LAYER]];
+     integer_limits: &[NARROW_LAYER, WIDE_LAYER],
+     since: &[since("2.18", All(&[Operand(2, F32), Operand(1, INT8)]))]];
 
     /// The input is NDHWC and the filter DHWIO.
     "tfl.conv_3d" Conv3d(input, filter, bias: Option<Value>) -> (output) {
@@ -168,7 +169,10 @@ tfl_ops! {
         when(2, "1.10", Set("weights_format")),
      ],
      quant: Role::Layer(Layer { input: 0, weights: 1, bias: 2, axis: 0 }), implied: bias_type(4),
-     integer_limits: &[NARROW_LAYER, WIDE_LAYER, HYBRID_LAYER, For(QU8, &[Converts])]]
+     integer_limits: &[NARROW_LAYER, WIDE_LAYER, HYBRID_LAYER, For(QU8, &[Converts])],
+     since: &[
+        since("2.8", All(&[Operand(0, INT16), RankAbove(0, 2), Set("keep_num_dims")])),
+     ]]
     [canonicalize::FULLY_CONNECTED];
 
     "tfl.batch_matmul" BatchMatMul(x, y) -> (output) {
@@ -191,7 +195,8 @@ tfl_ops! {
         WIDE_LAYER,
         HYBRID_LAYER,
         For(F32, &[Demands(rules::hybrid_batches)]),
-     ]];
+     ],
+     since: &[since("2.10", RankAbove(0, 4)), since("2.10", RankAbove(1, 4))]];
 
     /// Padding does not count towards the average.
     "tfl.average_pool_2d" AveragePool2d(input) -> (output) {
@@ -241,7 +246,8 @@ tfl_ops! {
         Converts,
         For(Q8, &[Scale(SOFTMAX_STEP, f64::INFINITY)]),
         For(QI16, &[Scale(0.0, 2.5), Demands(rules::row_is_at_most::<65536>)]),
-     ]];
+     ],
+     since: &[since("2.22", All(&[Operand(0, INT16), RankAbove(0, 4)]))]];
 
     /// Along the last axis.
     "tfl.log_softmax" LogSoftmax(input) -> (output) {}

@@ -78,7 +78,8 @@ tfl_ops! {
     [traits: PURE, infer: infer::tile, eval: eval::tile, fold: |ir, op| fold::when_all(ir, op, 1)]
     [builtin: (69, "1.10.1"), requires: &[Like(0)],
      takes: &[F32 | BOOL | U8 | INDEX | QUANTIZED | STRING, INDEX], limits: &[SameScale],
-     versions: &[on(3, "2.8", INT8), on(2, "2.2", STRING)], quant: Role::Picks];
+     versions: &[on(3, "2.8", INT8), on(2, "2.2", STRING)], quant: Role::Picks,
+     since: &[since("2.22", Operand(0, INT16))]];
 
     "tfl.concatenation" Concatenation(values: Vec<Value>) -> (output) {
         axis: i32 => 0, fused_activation_function: Activation => 1,
@@ -171,14 +172,16 @@ tfl_ops! {
         on(3, "2.1", BOOL),
         INT8_IS_2,
      ],
-     quant: Role::Picks];
+     quant: Role::Picks,
+     since: &[since("2.22", RankAbove(0, 5))]];
 
     /// Pads with zeros.
     "tfl.pad" Pad(input, padding) -> (output) {}
     [traits: PURE, infer: infer::pad, eval: eval::pad, fold: |ir, op| fold::when_all(ir, op, 0)]
     [builtin: (34, "1.5"), options: 22, requires: &[Like(0)], takes: &[PADDABLE, INDEX],
      limits: &[Rank(1, 2), MaxRank(0, 5), MaxSize(1, 0, 5), Check(verify::pad), SameScale],
-     versions: PAD_VERSIONS, quant: Role::Picks]
+     versions: PAD_VERSIONS, quant: Role::Picks,
+     since: &[since("2.14", Operand(1, I64))]]
     [canonicalize::NARROW_INDICES];
 
     "tfl.padv2" PadV2(input, padding, constant_values) -> (output) {}
@@ -187,7 +190,8 @@ tfl_ops! {
      limits: &[
         Rank(1, 2), Rank(2, 0), MaxRank(0, 5), MaxSize(1, 0, 5), Check(verify::pad), SameScale,
      ],
-     versions: PAD_VERSIONS, quant: Role::Picks];
+     versions: PAD_VERSIONS, quant: Role::Picks,
+     since: &[since("2.14", Operand(1, I64))]];
 
     "tfl.mirror_pad" MirrorPad(input, pad) -> (output) { mode: MirrorMode => 0 }
     [traits: PURE, infer: infer::pad, eval: eval::mirror_pad,
@@ -206,7 +210,8 @@ tfl_ops! {
     [traits: PURE, infer: infer::same, eval: eval::reverse]
     [builtin: (105, "1.14"), requires: &[Like(0)],
      takes: &[F32 | BOOL | U8 | I16 | INDEX | QUANTIZED, I32], limits: &[Rank(1, 1)],
-     versions: &[on(3, "2.5", INT8), on(2, "2.2", BOOL)], quant: Role::Picks];
+     versions: &[on(3, "2.5", INT8), on(2, "2.2", BOOL)], quant: Role::Picks,
+     since: &[since("2.18", Holds(reverses_several_axes))]];
 
     "tfl.reverse_sequence" ReverseSequence(input, seq_lengths) -> (output) {
         seq_dim: i32 => 0, batch_dim: i32 => 1,
@@ -239,4 +244,8 @@ tfl_ops! {
     [builtin: (5, "2.1"), options: 94, requires: &[Like(0), Positive("block_size")],
      takes: &[BLOCKS], limits: &[MaxRank(0, 4), SameScale], versions: &[on(2, "2.5", INT8)],
      quant: Role::Picks];
+}
+
+fn reverses_several_axes(ir: &tfmill_ir::Ir, op: tfmill_ir::Op) -> bool {
+    ir.operand(op, 1).is_some_and(|axes| ir.ty(axes).num_elements() != Some(1))
 }

@@ -16,7 +16,8 @@ tfl_ops! {
     [builtin: (74, "1.10"), options: 27, family: Family::Reduction, requires: &[Like(0)],
      takes: &[NUMBERS, I32], limits: &[DELEGATED_RANK], versions: &[on(2, "1.15", INT8)],
      quant: Role::Rescales,
-     integer_limits: &[Accumulates(Total, 32), Reach(Total, SHIFTED), SHORT_RUNS]];
+     integer_limits: &[Accumulates(Total, 32), Reach(Total, SHIFTED), SHORT_RUNS],
+     since: &[since("2.21", Operand(0, QI16)), since("2.14", Operand(0, Q8))]];
 
     "tfl.mean" Mean(input, axis) -> (output) { keep_dims: bool => 0 }
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Mean)]
