@@ -1,7 +1,7 @@
 //! Passes over `tf.XlaCallModule`, whose `module` attribute is an artifact.
 
 use crate::{Version, read, write};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use tfmill_ir::{
     Attr, Attrs, Builder, Bytes, Ir, Mapping, Name, Op, OpState, Position, Result, Tensor, Type,
     Value, bail, ensure, intern,
@@ -19,11 +19,11 @@ pub static SERIALIZE: Pass = Pass::on_module(
     "Moves the StableHLO functions that each XlaCallModule calls into its bytecode",
     |ir, module, _| {
         for_each_call(ir, module, serialize)?;
-        for function in ir.functions(module) {
-            if ir.flag(function, FROM_MODULE) {
-                ir.erase(function);
-            }
-        }
+        // A plain call may have taken the place of an XlaCallModule, and still needs its function.
+        let (moved, rest): (Vec<Op>, Vec<Op>) =
+            ir.children(module).partition(|&op| ir.flag(op, FROM_MODULE));
+        let needed: BTreeSet<Op> = ir.reachable_symbols(&rest).into_iter().collect();
+        moved.into_iter().filter(|op| !needed.contains(op)).for_each(|op| ir.erase(op));
         Ok(())
     },
 );

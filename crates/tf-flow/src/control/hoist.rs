@@ -5,7 +5,7 @@ use crate::calls::mentioned_functions;
 use crate::support::{is_stateless, needs, resources};
 use rustc_hash::FxHashSet;
 use tfmill_ir::{Effect, Ir, Op, Position, Traits, require};
-use tfmill_rewrite::Pass;
+use tfmill_rewrite::{Pass, Sealed};
 
 pub static LOOP_INVARIANT_CODE_MOTION: Pass = Pass::on_any_op(
     "loop-invariant-code-motion",
@@ -38,10 +38,13 @@ pub static HOIST_LOOP_INVARIANT: Pass = Pass::on_functions(
     },
 );
 
+/// Those that there is room in front of.
 fn loops(ir: &Ir, root: Op) -> Vec<Op> {
+    let is_sealed = |parent| ir.def(parent).interface::<Sealed>().is_some();
     ir.descendants_post_order(root)
         .into_iter()
         .filter(|&op| matches!(ir.name(op), "tf.WhileRegion" | "tfl.while"))
+        .filter(|&op| !ir.parent(op).is_some_and(is_sealed))
         .collect()
 }
 

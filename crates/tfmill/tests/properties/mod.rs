@@ -1,8 +1,10 @@
 //! What must hold for every module, tried on seeded random ones.
 
+mod lowered;
 mod programs;
 
 use programs::Random;
+use tfmill::{ConvertOptions, Error, Format, Quantization, Target};
 use tfmill::{Module, ParseOptions, Pipeline, PrintOptions, RunOptions};
 
 const SEEDS: u64 = 8;
@@ -19,14 +21,19 @@ fn parse(text: &str) -> Module {
     Module::parse(text, &ParseOptions::default()).unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
-/// Whether the passes ran. They may refuse a module, but must not leave one that is invalid.
+/// Whether a pass panicked, or left a module that is invalid.
+fn is_our_fault(error: &Error) -> bool {
+    ["internal error", "after the pass"].iter().any(|words| error.to_string().contains(words))
+}
+
+/// Whether the passes ran. They may refuse a module, but must neither panic nor leave one that is
+/// invalid.
 fn run(module: &mut Module, passes: &str) -> bool {
     let before = module.clone();
     let Err(error) = module.run(&Pipeline::parse(passes).unwrap(), &RunOptions::default()) else {
         return true;
     };
-    let is_invalid = error.to_string().contains("after the pass");
-    assert!(!is_invalid, "{error}\nbefore:\n{}", before.print(&PrintOptions::default()));
+    assert!(!is_our_fault(&error), "{error}\nbefore:\n{}", before.print(&PrintOptions::default()));
     false
 }
 
@@ -36,10 +43,20 @@ fn module(seed: u64) -> Module {
     module
 }
 
+/// A program in each of `tf`, `tfl` and StableHLO.
+fn modules(seed: u64) -> [Module; 3] {
+    let [tfl, hlo] =
+        [lowered::TFL, lowered::STABLEHLO].map(|ops| parse(&lowered::program(seed, ops)));
+    [module(seed), tfl, hlo]
+}
+
+fn seeded(seeds: std::ops::Range<u64>) -> impl Iterator<Item = (u64, Module)> {
+    seeds.flat_map(|seed| modules(seed).map(|module| (seed, module)))
+}
+
 #[test]
 fn printing_and_parsing_is_the_identity() {
-    for seed in 0..4 * SEEDS {
-        let module = module(seed);
+    for (seed, module) in seeded(0..4 * SEEDS) {
         let mut complete = PrintOptions::default();
         complete.locations = true;
         let expected = module.print(&complete);
@@ -53,8 +70,7 @@ fn printing_and_parsing_is_the_identity() {
 
 #[test]
 fn every_pass_leaves_a_valid_module() {
-    for seed in 0..SEEDS {
-        let module = module(seed);
+    for (_, module) in seeded(0..SEEDS) {
         for pass in tfmill::passes() {
             run(&mut module.clone(), pass.name);
         }
@@ -64,8 +80,8 @@ fn every_pass_leaves_a_valid_module() {
 #[test]
 fn any_order_of_passes_leaves_a_valid_module() {
     let passes = tfmill::passes();
-    for seed in SEEDS..3 * SEEDS {
-        let (mut module, mut random) = (module(seed), Random::new(seed));
+    for (seed, mut module) in seeded(SEEDS..3 * SEEDS) {
+        let mut random = Random::new(seed);
         for _ in 0..24 {
             let mut next = module.clone();
             if run(&mut next, random.pick(&passes).name) {
@@ -73,4 +89,29 @@ fn any_order_of_passes_leaves_a_valid_module() {
             }
         }
     }
+}
+
+#[test]
+fn a_conversion_succeeds_or_refuses() {
+    let folder = tempfile::tempdir().unwrap();
+    let [model, output] = ["model.mlir", "out"].map(|name| folder.path().join(name));
+    let settings: [fn(&mut ConvertOptions); 5] = [
+        |_| {},
+        |it| it.quantize = Some(Quantization::Dynamic),
+        |it| it.target = Some(Target::Micro),
+        |it| it.max_runtime_version = "2.7".parse().ok(),
+        |it| it.format = Format::StableHlo,
+    ];
+    let mut converted = 0;
+    for (seed, module) in seeded(0..2 * SEEDS) {
+        let (text, mut options) =
+            (module.print(&PrintOptions::default()), ConvertOptions::default());
+        std::fs::write(&model, &text).unwrap();
+        settings[seed as usize % settings.len()](&mut options);
+        match tfmill::convert(&model, &output, &options) {
+            Ok(_) => converted += 1,
+            Err(error) => assert!(!is_our_fault(&error), "seed {seed}: {error}\n{text}"),
+        }
+    }
+    assert!(converted > SEEDS, "only {converted} programs converted");
 }
