@@ -3,8 +3,8 @@ import json
 import pickle
 import subprocess
 import sys
-import zipfile
 import typing
+import zipfile
 
 import numpy as np
 import pytest

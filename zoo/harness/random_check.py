@@ -42,7 +42,7 @@ def as_case(graph: Graph, outputs: Sequence[Value], folder: Path) -> Case:
 
 
 def difference(actual: np.ndarray, expected: np.ndarray, noise: float, overflows: bool) -> str:
-    """With `overflows`, the largest number counts as the infinity at which LiteRT's kernels stop."""
+    """With `overflows`, the largest number counts as infinity: LiteRT's kernels stop at it."""
     if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
         return f"is {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
     wrong = actual != expected

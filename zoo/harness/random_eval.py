@@ -20,8 +20,8 @@ JITTER = 1e-6  # Some ten ulps: kernels approximate, and sum in any order.
 FLUSHED = 1e-37  # Some kernels take numbers below the normal range for zero.
 
 # Their error is in proportion to their operands: terms may cancel, or the argument is reduced.
-CANCELLING = """AvgPool BatchMatMulV2 Conv2D Conv2DBackpropInput Cos Cumsum DepthwiseConv2dNative Log
-    MatMul Mean Pow ResizeBilinear Sin Sum""".split()  # noqa: SIM905
+CANCELLING = """AvgPool BatchMatMulV2 Conv2D Conv2DBackpropInput Cos Cumsum DepthwiseConv2dNative
+    Log MatMul Mean Pow ResizeBilinear Sin Sum""".split()  # noqa: SIM905
 # TensorFlow takes one from an exponential, or adds it to a sum of them.
 NEAR_ONE = ["Elu", "LogSoftmax", "Selu"]
 ROUNDING = """AddV2 Asinh Atan Atan2 BiasAdd Erf Erfc Exp Expm1 FusedBatchNormV3 LeakyRelu Log1p Mul
@@ -50,7 +50,9 @@ class Evaluator:
             return [0.0] * CALLS
         with np.errstate(all="ignore"):
             gaps = [
-                np.abs(np.float64(runs[call + CALLS :: CALLS]) - runs[call])[:, np.isfinite(runs[call])]
+                np.abs(np.array(runs[call + CALLS :: CALLS], float) - runs[call])[
+                    :, np.isfinite(runs[call])
+                ]
                 for call in range(CALLS)
             ]
         return [float(gap.max(initial=0)) for gap in gaps]
@@ -79,7 +81,9 @@ class Evaluator:
                 inputs = [self._jitter(x, 0) for x in inputs]
             outputs = _execute(op, inputs, attrs)
             floor = JITTER if op.type in NEAR_ONE else FLUSHED
-            results.append([self._jitter(y, floor) for y in outputs] if is_shadow and rounds else outputs)
+            results.append(
+                [self._jitter(y, floor) for y in outputs] if is_shadow and rounds else outputs
+            )
         for tensor, runs in zip(op.outputs, zip(*results, strict=True), strict=True):
             self.known[tensor.name] = list(runs)
             if rounds and not all(np.isfinite(run).all() for run in runs):

@@ -8,16 +8,17 @@ import numpy as np
 import tensorflow as tf
 
 from .random_graph import Graph, Step, Value, need
-from .random_steps import floats, largest, operands
+from .random_steps import filled, floats, largest, operands
 
 
 def standardized_layer(g: Graph, x: Value) -> Any:
     """Raw features, centered and scaled in front of a layer."""
+    filled(x)
     depth, units = x.fixed(-1), g.between(1, 4)
     shape = g.pick((), (depth,))
     centered = floats(x, 2, 3, 4) - g.data(shape)
     scaled = g.pick(centered, centered / (abs(g.data(shape)) + 0.25), centered * g.data(shape))
-    weights, bias = np.float32(g.rng.normal(size=(depth, units))), g.data([units])
+    weights, bias = g.rng.normal(size=(depth, units)).astype("float32"), g.data([units])
     if x.rank == 4:
         return tf.nn.conv2d(scaled, weights[None, None], 1, "VALID") + bias
     return scaled @ weights + bias
@@ -64,7 +65,9 @@ def as_indices(g: Graph, x: Value) -> Any:
     return g.pick(
         lambda: tf.one_hot(x.tensor, 4),
         lambda: g.pick(table[:bound], table[-bound:]),
-        lambda: tf.math.unsorted_segment_sum(tf.ones_like(x.tensor, "float32"), -tf.abs(x.tensor), 2),
+        lambda: tf.math.unsorted_segment_sum(
+            tf.ones_like(x.tensor, "float32"), -tf.abs(x.tensor), 2
+        ),
     )()
 
 

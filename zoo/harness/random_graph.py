@@ -144,7 +144,9 @@ class Graph:
             if self.extreme in ("empty", "broadcast") and rank:
                 least, axis = int(self.extreme == "broadcast"), self.between(0, rank - 1)
                 pairs[axis] = self.pick((least, least), (least, 3), (2, least))
-            dtype = {"int64": "int64", "empty": None, "broadcast": None, None: None}.get(self.extreme, "float32")
+            dtype = {"int64": "int64", "empty": None, "broadcast": None, None: None}.get(
+                self.extreme, "float32"
+            )
             self.values.append(self.input(pairs, dtype or self.pick(*DTYPES)))
             wanted = self.between(2, 9)
             for _ in range(10 * wanted):
@@ -158,10 +160,21 @@ class Graph:
             tensor = step(self, x)
             need(self.exact or kind != "jumps")
             samples = self.evaluator.samples(tensor)
-            for sample in samples:
+            for sample, noise in zip(samples, self.evaluator.noise(tensor), strict=True):
+                # Where rounding decides the value, as in the logarithm of a sum that cancels,
+                # any result would be right.
+                need(
+                    noise
+                    <= 0.01 * np.abs(sample[np.isfinite(sample)].astype(np.float64)).max(initial=0)
+                    + 1e-30
+                )
                 need(sample.size or self.extreme == "empty")
                 need(sample.size <= MOST_ELEMENTS and sample.ndim <= 7)
-                need(np.all(np.abs(sample.astype(np.float64)) <= (np.inf if self.extreme else LARGEST)))
+                need(
+                    np.all(
+                        np.abs(sample.astype(np.float64)) <= (np.inf if self.extreme else LARGEST)
+                    )
+                )
         except (Unsuitable, IndexError, TypeError, ValueError, tf.errors.OpError):
             return  # TensorFlow itself does not take it.
         exact = self.exact and (kind != "rounds" or samples[0].dtype.kind != "f")

@@ -34,6 +34,12 @@ def operands(g: Graph, x: Value) -> list[Any]:
     return [x.tensor, g.partner(x)][:: g.pick(1, 1, -1)]
 
 
+def filled(x: Value) -> Any:
+    """For the ops that LiteRT fails on without elements; docs/ops.md lists them."""
+    need(all(sample.size for sample in x.samples))
+    return x.tensor
+
+
 def largest(x: Value) -> float:
     return max(float(np.abs(sample.astype(np.float64)).max(initial=0)) for sample in x.samples)
 
@@ -118,6 +124,7 @@ def reduce(g: Graph, x: Value) -> Any:
 
 @step("rounds")
 def normalize(g: Graph, x: Value) -> Any:
+    filled(x)
     function = g.pick(tf.nn.softmax, tf.nn.log_softmax, tf.reduce_logsumexp)
     return function(floats(x), g.pick(-1, g.axis(x)))
 
@@ -142,7 +149,7 @@ def transpose(g: Graph, x: Value) -> Any:
 
 @step("moves", 4)
 def reshape(g: Graph, x: Value) -> Any:
-    sizes = tf.unstack(tf.shape(x.tensor), x.rank)
+    sizes = tf.unstack(tf.shape(filled(x)), x.rank)
     at = g.between(0, x.rank - 1)
     merged = [*sizes[:at], -1, *sizes[at + 2 :]]
     split = [*sizes[:at], *g.pick([2, -1], [-1, 2], [1, -1]), *sizes[at + 1 :]]
@@ -192,7 +199,7 @@ def join(g: Graph, x: Value) -> Any:
 def cut(g: Graph, x: Value) -> Any:
     axis = g.axis(x)
     if g.chance(0.4):
-        parts = tf.unstack(x.tensor, x.fixed(axis), axis)
+        parts = tf.unstack(filled(x), x.fixed(axis), axis)
         return g.pick(g.pick(*parts), tf.stack(parts[:: g.pick(1, -1)], g.axis(x)))
     parts = tf.split(x.tensor, g.pick(2, [1, -1]), axis)
     return g.pick(*parts, tf.concat(parts[:: g.pick(1, -1)], axis))
@@ -221,7 +228,7 @@ def reorder(g: Graph, x: Value) -> Any:
     indices = g.rng.integers(0, x.least(axis), g.pick((), (1,), (3,), (2, 2)))
     return g.pick(
         lambda: tf.gather(x.tensor, indices, axis=axis),
-        lambda: tf.reverse(x.tensor, list({axis % x.rank, g.axis(x) % x.rank})),
+        lambda: tf.reverse(filled(x), list({axis % x.rank, g.axis(x) % x.rank})),
         lambda: tf.roll(x.tensor, g.between(-3, 3), axis),
         lambda: tf.ones_like(x.tensor),
     )()
@@ -230,6 +237,8 @@ def reorder(g: Graph, x: Value) -> Any:
 @step("rounds", 5)
 def product(g: Graph, x: Value) -> Any:
     need(x.rank >= 2)
+    if not x.tensor.shape.is_fully_defined():
+        filled(x)
     flip_x, flip_y = g.chance(0.2), g.chance(0.3)
     depth, units = x.fixed(-2 if flip_x else -1), g.between(1, 5)
     matrix = [(depth, depth), (units, units)][:: -1 if flip_y else 1]
@@ -242,6 +251,7 @@ def product(g: Graph, x: Value) -> Any:
 
 @step("rounds", 8)
 def convolve(g: Graph, x: Value) -> Any:
+    filled(x)
     image, channels, outputs = floats(x, 3, 4), x.fixed(-1), g.between(1, 4)
     height, width, padding = g.between(1, 3), g.between(1, 3), g.pick("SAME", "VALID")
     stride, dilation = g.pick((1, 1), (1, 1), (2, 1), (1, 2))
@@ -261,6 +271,7 @@ def convolve(g: Graph, x: Value) -> Any:
 
 @step("rounds", 2)
 def pool(g: Graph, x: Value) -> Any:
+    filled(x)
     function = g.pick(tf.nn.max_pool, tf.nn.avg_pool)
     return function(floats(x, 3, 4), g.between(1, 3), g.between(1, 2), g.pick("SAME", "VALID"))
 

@@ -6,6 +6,7 @@ mod api {
     mod devices;
     mod files;
     mod inspection;
+    mod numbers;
     mod quantized;
     mod random_graphs;
     mod state;

@@ -2,8 +2,6 @@
 //!
 //! The logarithm of a number near one is no help: XNNPACK's is only within 2e-7 of it.
 
-use std::f64::consts::LN_2;
-
 use tfmill_ir::Type;
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
@@ -29,10 +27,10 @@ fn log1p(x: Expr) -> Expr {
     x.abs().less(SMALL).select(x / (x * 0.5 + 1.0), (x - -1.0).log())
 }
 
-/// Far left, the same quotient of `exp(x)` is a sigmoid. Both forms lie below the function, so the
+/// Far left, two terms of the series in `exp(x)` do. Both forms lie below the function, so the
 /// greater is the nearer, and no select keeps a delegate from taking the layer whole.
 fn softplus(x: Expr) -> Expr {
-    let sigmoid = |x| Expr::apply(x, "tf.Sigmoid", &[]);
-    let plain = x.apply("tf.Relu", &[]) - sigmoid(x.abs()).log();
-    (plain - LOGARITHM_ERROR).max(sigmoid(x - LN_2) * 2.0)
+    let plain = x.apply("tf.Relu", &[]) - x.abs().apply("tf.Sigmoid", &[]).log();
+    let small = x.exp();
+    (plain - LOGARITHM_ERROR).max(small * (small * -0.5 + 1.0))
 }

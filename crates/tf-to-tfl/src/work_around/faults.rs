@@ -12,6 +12,7 @@ pub(super) static RULES: &[Rule] = formulas![
     "tf.AddN" => add_one_by_one,
     "tf.FloorDiv" => floor_of_quotient,
     "tf.MatMul" | "tf.BatchMatMul" | "tf.BatchMatMulV2" | "tf.BatchMatMulV3" => empty_product,
+    "tf.Max" | "tf.Min" => extreme_of_short_integers,
     "tf.Range" => range_by_product,
     "tf.ReverseV2" => reverse_axis_by_axis,
     "tf.SegmentSum" => segments_with_gaps,
@@ -63,6 +64,15 @@ fn empty_product(site: Site) -> Option<Expr> {
     require!(site.operands().iter().any(|operand| operand.ty().num_elements() == Some(0)));
     let zeros = generate::zeros(site.ty().dtype()?, &site.ty().static_shape()?);
     Some(site.graph.constant(zeros.ok()?))
+}
+
+/// The extreme of no numbers is the end of their type's range, which widening would move.
+fn extreme_of_short_integers(site: Site) -> Option<Expr> {
+    let [x, axes] = site.inputs()?;
+    require!([Type::I8, Type::I16].contains(&x.element()) && x.ty().num_elements() < Some(1));
+    let end = f64::from(1 << (8 * x.ty().dtype()?.size() - 1));
+    let wide = site.redo(site.name(), &[x.cast(Type::I32), axes]).emit();
+    Some(wide.max(-end).min(end - 1.0).cast(x.element()))
 }
 
 /// The kernel adds the step again and again, so that its roundings pile up, unless it counts.
