@@ -40,6 +40,9 @@ fn fault(ir: &Ir, op: Op, consumer: &Consumer) -> Option<Diagnostic> {
         let why = format!("needs runtime {major}.{minor}.{patch}, above --max-runtime-version");
         return Some(ir.error(op, why + advice(ir, op)));
     }
+    if let Some(fault) = consumer.integer_fault(ir, op) {
+        return Some(fault);
+    }
     let target = consumer.target?;
     let (severity, fate) = match target.falls_back {
         true => (Severity::Warning, "is left to the CPU"),

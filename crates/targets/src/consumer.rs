@@ -1,9 +1,9 @@
 //! Whoever is to load the file: a target, a runtime of some age, or both.
 
 use crate::{TARGETS, Target};
-use tfmill_ir::{Ir, Op, Result, bail};
+use tfmill_ir::{Diagnostic, Ir, Op, Result, bail};
 use tfmill_rewrite::{Options, PassOption};
-use tfmill_tfl::{Release, required_version};
+use tfmill_tfl::{Release, check_integer_limits, required_version};
 
 pub const TARGET: PassOption = PassOption::new("target", "", "micro, edgetpu or gpu");
 pub const RUNTIME: PassOption =
@@ -37,8 +37,14 @@ impl Consumer {
         (needed > self.runtime?).then_some(needed)
     }
 
+    /// Why the integer kernel of `op` would abort or go wrong, if a runtime has been promised.
+    pub fn integer_fault(&self, ir: &Ir, op: Op) -> Option<Diagnostic> {
+        self.runtime.and_then(|_| check_integer_limits(ir, op).err())
+    }
+
     pub fn takes(&self, ir: &Ir, op: Op, is_to_be_quantized: bool) -> bool {
         self.newer_runtime(ir, op).is_none()
+            && self.integer_fault(ir, op).is_none()
             && self.target.is_none_or(|it| it.obstacle(ir, op, is_to_be_quantized).is_none())
     }
 }
