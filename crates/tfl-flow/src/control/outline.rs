@@ -39,6 +39,8 @@ fn outline_loop(ir: &mut Ir, op: Op, name: &str) -> Option<()> {
     require!(!regions.iter().all(|&it| only_calls(ir, it)) || !ir.captures(&regions).is_empty());
     sink_constants(ir, &regions);
     let captures = ir.captures(&regions);
+    // A control node gives exactly the results that its op has.
+    require!(captures.is_empty() || !ir.parent(op).is_some_and(|it| ir.is(it, "tfl.control_node")));
     let body = ir.entry(regions[1])?;
     let b = &mut Builder::before(ir, ir.last(body)?);
     let (end, types) = (b.root(), b.types(b.args(body)));
