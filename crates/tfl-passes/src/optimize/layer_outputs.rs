@@ -1,6 +1,6 @@
 //! Fusing what follows a layer into it.
 
-use tfmill_ir::{Op, OpState, QuantParams, Scalar, Tensor, Traits, Type, TypeKind, Value, require};
+use tfmill_ir::{Grid, Op, OpState, Tensor, Traits, Value, require};
 use tfmill_rewrite::{Rewriter, Rule, either_order, rules};
 use tfmill_tensor::BinaryOp;
 use tfmill_tfl::{Dequantize, QConst, Quantize, build};
@@ -81,29 +81,27 @@ fn fuse_scale(rw: &mut Rewriter, op: Op) -> Option<Value> {
 fn scale_trained_filter(rw: &mut Rewriter, layer: Layer, factors: &Tensor) -> Option<Value> {
     let dequantize: Dequantize = rw.single_use_def(rw.operand(layer.op, FILTER)?)?;
     let (source, ty) = (fusable(rw, dequantize.input)?, rw.ty(dequantize.input));
-    let mut quant = ty.quant()?.clone();
-    let is_symmetric = quant.range.0 == -quant.range.1;
-    let QuantParams::PerAxis { axis, scales, zero_points } = &mut quant.params else { return None };
-    require!(*axis == layer.output_axis && scales.len() == factors.len());
-    for ((scale, &zero_point), factor) in scales.iter_mut().zip(&*zero_points).zip(factors.iter()) {
-        let factor = factor.as_f64()?;
-        require!(factor > 0.0 || (factor < 0.0 && is_symmetric && zero_point == 0));
-        scale.0 *= factor.abs();
-    }
-    let qtype = ty.with_element(Type::new(TypeKind::Quant(quant)));
-    let times = |filter: Tensor, factors: &Tensor| {
-        filter.zip(BinaryOp::Mul, &along(factors, &filter, layer.output_axis)?).ok()
+    let (trained, axis) = (ty.quant()?, layer.output_axis);
+    require!(trained.axis().is_none_or(|own| own == axis));
+    // A negative factor mirrors the grid, and a factor of zero leaves zeros on any.
+    let scaled = |((scale, zero_point), factor): (Grid, f64)| match factor {
+        ..0.0 => (-scale * factor, trained.range.0 + trained.range.1 - zero_point),
+        0.0 => (scale, zero_point),
+        _ => (scale * factor, zero_point),
     };
+    let grids: Vec<_> =
+        trained.grids().into_iter().cycle().zip(factors.to_f64s()?).map(scaled).collect();
+    require!(!grids.is_empty() && grids.iter().all(|grid| (grid.0 as f32).is_normal()));
+    let is_uniform = trained.axis().is_none() && grids.iter().all(|grid| *grid == grids[0]);
+    let quant = trained.with_grids(Some(axis).filter(|_| !is_uniform), &grids);
+    let qtype = ty.with_element(quant.clone().ty());
+    let times = |filter: Tensor| filter.zip(BinaryOp::Mul, &along(factors, &filter, axis)?).ok();
     let input = if let Some(Quantize { input, .. }) = rw.view(source) {
-        let input = rw.constant(times(float_constant(rw, input)?, factors)?);
+        let input = rw.constant(times(float_constant(rw, input)?)?);
         rw.emit_as(qtype, Quantize { input, qtype })
     } else {
-        let stored = rw.view::<QConst>(source)?.value.as_tensor()?.clone();
-        let sign = |factor: Scalar| if factor.as_f64() < Some(0.0) { -1 } else { 1 };
-        let signs = Tensor::vector::<i32>(factors.iter().map(sign).collect());
-        let signs = signs.cast(stored.dtype()).ok()?;
-        let stored = times(stored, &signs)?;
-        build::quantized(rw, stored, qtype.element())
+        let filter = trained.dequantize(rw.view::<QConst>(source)?.value.as_tensor()?)?;
+        build::quantized(rw, quant.quantize(&times(filter)?)?, qtype.element())
     };
     Some(rw.emit(Dequantize { input }))
 }
