@@ -175,9 +175,3 @@ pub fn operand_scales(ir: &Ir, op: Op, index: usize, bits: u32) -> RangeInclusiv
     let (least, most) = ranges.fold(NORMAL, intersection);
     least * MARGIN..=most / MARGIN
 }
-
-/// The most by which the scales of the operands of `op` may differ. At either width, a kernel that
-/// rescales its operands takes any ratio: the finer one then counts for nothing.
-pub fn operand_ratio(ir: &Ir, op: Op, _bits: u32) -> f64 {
-    if Role::of(ir, op).is_some_and(Role::keeps_grid) { 1.0 } else { f64::INFINITY }
-}

@@ -26,9 +26,7 @@ use tfmill_ir::{Attr, Dialect, OpState, Type};
 pub use attrs::*;
 pub use constraint::{Constraint, check_runtime, is_within_limits};
 pub use infer::{conv_windows, strided_slice_of, windows};
-pub use integer_limit::{
-    IntegerLimit, check_integer_limits, operand_ratio, operand_scales, result_scales,
-};
+pub use integer_limit::{IntegerLimit, check_integer_limits, operand_scales, result_scales};
 pub use ops::*;
 pub use role::{Layer, Role, fixed_type};
 pub use spec::{Family, Spec, builtins, family};

@@ -2,7 +2,7 @@
 
 use tfmill_ir::{Dialect, Ir, Op, QuantType, Type};
 use tfmill_std_ops::{QUANT, arith, func};
-use tfmill_tfl::{check_integer_limits, operand_ratio, operand_scales, result_scales};
+use tfmill_tfl::{check_integer_limits, operand_scales, result_scales};
 
 static DIALECTS: &[&Dialect] = &[&QUANT, &arith::DIALECT, &func::DIALECT, &tfmill_tfl::DIALECT];
 
@@ -76,7 +76,6 @@ fn roles_fix_a_scale() {
     let (ir, maximum) = op("maximum", "%x, %y", "");
     assert_eq!(result_scales(&ir, maximum, &[given(8, 0.5); 2], 8), 0.5..=0.5);
     assert!(result_scales(&ir, maximum, &[given(8, 0.5), given(8, 0.25)], 8).is_empty());
-    assert_eq!(operand_ratio(&ir, maximum, 8), 1.0);
 }
 
 #[test]

@@ -39,6 +39,19 @@ pub fn shifts_one_operand(site: &Site) -> Result {
     Ok(())
 }
 
+/// The reciprocal root draws a straight line across the first 128 steps, where the curve is at its
+/// steepest. A result whose grid reaches far up that part shows that such inputs are expected.
+pub fn stays_off_the_pole(site: &Site) -> Result {
+    const FEWEST_STEPS: f64 = 64.0;
+    let Some((input, result)) = site.extent(0).zip(site.result_scale()) else { return Ok(()) };
+    let steps = (result * f64::from(i16::MAX)).powi(-2) / input.scale;
+    ensure!(
+        steps >= FEWEST_STEPS,
+        "is far off for inputs below {FEWEST_STEPS} steps, and its result's scale is for {steps:.1}"
+    );
+    Ok(())
+}
+
 /// Some kernels take 16 bits, but not as quantized values.
 pub fn has_no_wide_kernel(_: &Site) -> Result {
     bail!("has no kernel for 16 bits")

@@ -71,7 +71,10 @@ tfl_ops! {
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Rsqrt)]
     [builtin: (76, "1.10"), family: Elementwise, requires: &[SameShape, Like(0)],
      takes: &[F32 | QI8 | QI16], versions: &[int16_is_3("2.15"), on(2, "2.5", INT8)],
-     quant: Role::Rescales, integer_limits: &[For(Q8, &[Gain(InverseRoot, power(-12), SHIFTED)])]];
+     quant: Role::Rescales, integer_limits: &[
+        For(Q8, &[Gain(InverseRoot, power(-12), SHIFTED)]),
+        For(QI16, &[Demands(rules::stays_off_the_pole)]),
+     ]];
 
     "tfl.square" Square(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Square)]
