@@ -8,7 +8,16 @@
 from . import _native, lite
 from ._commands import convert, inspect, opt, run, verify
 from ._errors import ConverterError, ConverterWarning
-from ._results import LayerError, OutputError, Port, Quantization, Signature, Summary, Verification
+from ._results import (
+    LayerError,
+    OutputError,
+    Port,
+    Quantization,
+    RaisedOp,
+    Signature,
+    Summary,
+    Verification,
+)
 
 __version__: str = _native.VERSION
 
@@ -19,6 +28,7 @@ __all__ = [
     "OutputError",
     "Port",
     "Quantization",
+    "RaisedOp",
     "Signature",
     "Summary",
     "Verification",

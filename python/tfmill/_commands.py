@@ -45,6 +45,7 @@ def convert(
     narrow_float64: bool = False,
     quantize: Literal["dynamic", "fp16", "int8", "int16x8", "int4"] | None = None,
     calibration: Samples | None = None,
+    max_error: float | None = None,
     io_type: IoType | None = None,
     input_type: IoType | None = None,
     output_type: IoType | None = None,
@@ -114,6 +115,8 @@ def verify(
     with _scratch("the input") as folder:
         file = None if input is None else _arrays.save(input, folder)
         answer = _call("verify", [original, converted], input=file, tolerance=tolerance)
+    # The file that held the arrays is gone.
+    answer["remedy"] = ["SAMPLES.npz" if it.startswith(folder) else it for it in answer["remedy"]]
     return _results.verification(answer)
 
 

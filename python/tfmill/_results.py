@@ -36,6 +36,28 @@ class Signature:
 
 
 @dataclass(frozen=True, kw_only=True)
+class OutputError:
+    """How far an output is off, relative to the expected values. `error` is the one that counts."""
+
+    signature: str
+    name: str
+    error: float
+    max: float
+    rms: float
+    top1_agreement: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RaisedOp:
+    """An op that has more precision than the mode of quantization gives."""
+
+    node: str
+    op: str
+    precision: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Summary:
     """What `convert` made. `size` is in bytes, and `timings` has each stage's seconds."""
 
@@ -45,19 +67,12 @@ class Summary:
     signatures: list[Signature]
     select_tf_ops: list[str]
     custom_ops: list[str]
+    errors: list[OutputError]
+    checked_samples: int
+    raised: list[RaisedOp]
     notes: list[str]
     warnings: list[str]
     timings: list[tuple[str, float]] = field(repr=False)
-
-
-@dataclass(frozen=True, kw_only=True)
-class OutputError:
-    """How far an output is off, relative to the expected values."""
-
-    signature: str
-    name: str
-    max: float
-    rms: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,13 +86,18 @@ class LayerError:
 
 @dataclass(frozen=True, kw_only=True)
 class Verification:
-    """What `verify` found; true if it passed. `measure` is the error that counts: max or rms."""
+    """What `verify` found; true if it passed. `measure` is the kind of its errors: max or rms."""
 
     passed: bool
+    judged: bool
+    seeded: bool
+    samples: int
     measure: str
     tolerance: float
     outputs: list[OutputError]
     layers: list[LayerError]
+    faults: list[str]
+    remedy: list[str]
     notes: list[str]
 
     def __bool__(self) -> bool:
@@ -94,7 +114,9 @@ def summary(answer: dict[str, Any]) -> Summary:
         for it in answer["signatures"]
     ]
     timings = [tuple(timing) for timing in answer["timings"]]
-    answer.update(signatures=signatures, timings=timings)
+    errors = [_output_error(it) for it in answer["errors"]]
+    raised = [RaisedOp(**it) for it in answer["raised"]]
+    answer.update(signatures=signatures, timings=timings, errors=errors, raised=raised)
     return Summary(**answer)
 
 
@@ -105,10 +127,15 @@ def _port(fields: dict[str, Any]) -> Port:
 
 
 def verification(answer: dict[str, Any]) -> Verification:
-    outputs = [OutputError(**_with_infinities(it)) for it in answer["outputs"]]
+    outputs = [_output_error(it) for it in answer["outputs"]]
     layers = [LayerError(**_with_infinities(it)) for it in answer["layers"]]
     answer.update(outputs=outputs, layers=layers)
     return Verification(**_with_infinities(answer))
+
+
+def _output_error(fields: dict[str, Any]) -> OutputError:
+    agreement = fields.pop("top1_agreement")
+    return OutputError(**_with_infinities(fields), top1_agreement=agreement)
 
 
 def _with_infinities(fields: dict[str, Any]) -> dict[str, Any]:

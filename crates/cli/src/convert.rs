@@ -9,7 +9,9 @@ use tfmill::{
     Summary, Target,
 };
 
+// The flags that `verify` suggests can be pasted after the ones that they overrule.
 #[derive(clap::Args)]
+#[command(args_override_self = true)]
 pub struct Args {
     /// A SavedModel folder, a GraphDef (binary or text), MLIR text, or a StableHLO artifact
     model: PathBuf,
@@ -45,9 +47,12 @@ pub struct Args {
     /// Make the model smaller
     #[arg(long, value_enum, value_name = "MODE")]
     quantize: Option<Mode>,
-    /// Samples for int8 and int16x8, an array for each input; may be repeated
+    /// Samples to check the result on, which int8 and int16x8 need; may be repeated
     #[arg(long, value_name = "[SIGNATURE=]FILE.npz", requires = "quantize")]
     calibration: Vec<PathBuf>,
+    /// The error that an output may have on the samples, or inf [default: 0.25; int4: 0.5]
+    #[arg(long, value_name = "X", requires = "quantize", value_parser = crate::execute::parse_error)]
+    max_error: Option<f64>,
     /// Take and give integers in place of floats
     #[arg(long, value_enum, value_name = "TYPE", requires = "quantize")]
     io_type: Option<End>,
@@ -187,6 +192,7 @@ pub fn execute(args: Args) -> Result<Summary, Failure> {
         Mode::Int4 => Quantization::Int4,
     });
     options.calibration = args.calibration.into_iter().map(samples).collect();
+    options.max_error = args.max_error;
     let end = |end| match end {
         End::Int8 => IoType::Int8,
         End::Uint8 => IoType::Uint8,
@@ -239,7 +245,7 @@ pub fn size(bytes: u64) -> String {
 }
 
 fn details(summary: &Summary) -> Vec<String> {
-    let mut lines = summary.notes.clone();
+    let mut lines = [summary.errors_in_words(), summary.notes.clone()].concat();
     let peak = |bytes| format!("peak activation memory: {}", size(bytes));
     lines.extend(summary.peak_activation_bytes.map(peak));
     let mut list = |label: String, items: Vec<String>, fewest: usize| {

@@ -57,6 +57,9 @@ fn warnings(diagnostics: &[Diagnostic]) -> Vec<String> {
 fn summary(summary: &Summary) -> Value {
     let signatures = summary.signatures.iter().map(inspect::signature_as_json);
     let timings = summary.timings.iter().map(|(name, time)| json!([name, time.as_secs_f64()]));
+    let raised = summary.raised.iter().map(
+        |it| json!({"node": it.node, "op": it.op, "precision": it.precision, "reason": it.reason}),
+    );
     json!({
         "size": summary.bytes,
         "operators": summary.operators,
@@ -64,6 +67,9 @@ fn summary(summary: &Summary) -> Value {
         "signatures": signatures.collect::<Value>(),
         "select_tf_ops": summary.select_tf_ops,
         "custom_ops": summary.custom_ops,
+        "errors": summary.errors.iter().map(execute::output_as_json).collect::<Value>(),
+        "checked_samples": summary.checked_samples,
+        "raised": raised.collect::<Value>(),
         "notes": summary.notes,
         "warnings": warnings(&summary.warnings),
         "timings": timings.collect::<Value>(),

@@ -3,7 +3,7 @@
 use crate::terminal::{Failure, inform, printable, write_output};
 use serde_json::json;
 use std::path::{Path, PathBuf};
-use tfmill::{Verification, VerifyOptions};
+use tfmill::{OutputError, Verification, VerifyOptions};
 
 #[derive(clap::Args)]
 pub struct RunArgs {
@@ -26,18 +26,18 @@ pub struct VerifyArgs {
     original: PathBuf,
     /// What it was converted to
     converted: PathBuf,
-    /// An array for each input, by name [default: seeded inputs]
+    /// An array for each input, by name: one run, or samples as for --calibration [default: seeded inputs]
     #[arg(long, value_name = "IN.npz")]
     input: Option<PathBuf>,
-    /// The error to allow [default: 1e-4 of the largest value, or 0.25 rms if quantized]
-    #[arg(long, value_name = "X", value_parser = parse_tolerance)]
+    /// The error to allow [default: 1e-4 of the largest value, or as for convert if quantized]
+    #[arg(long, value_name = "X", value_parser = parse_error)]
     tolerance: Option<f64>,
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
 }
 
-fn parse_tolerance(text: &str) -> Result<f64, &'static str> {
+pub fn parse_error(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|&number| number >= 0.0)
@@ -67,13 +67,15 @@ fn measure(found: &Verification) -> &'static str {
 }
 
 fn as_text(found: &Verification) -> String {
-    let mut lines = Vec::new();
-    for it in &found.outputs {
-        lines.push(format!(
-            "{} of {}: max {:.2e}, rms {:.2e}",
-            it.name, it.signature, it.max, it.rms
-        ));
-    }
+    let output = |it: &OutputError| {
+        let error =
+            if found.quantized { format!("error {:.4}, ", it.error) } else { String::new() };
+        let agreement =
+            it.top1_agreement.map(|share| format!(", top-1 agreement {:.1}%", 100.0 * share));
+        let (name, signature, agreement) = (&it.name, &it.signature, agreement.unwrap_or_default());
+        format!("{name} of {signature}: {error}max {:.2e}, rms {:.2e}{agreement}", it.max, it.rms)
+    };
+    let mut lines: Vec<_> = found.outputs.iter().map(output).collect();
     if !found.layers.is_empty() {
         lines.push("the layers that add the most rms error:".into());
     }
@@ -83,26 +85,66 @@ fn as_text(found: &Verification) -> String {
             .iter()
             .map(|it| format!("  +{:.2e} to {:.2e}  {}", it.added, it.error, it.name)),
     );
-    let verdict = if found.passed { "ok: within" } else { "failed: above" };
-    lines.push(format!("{verdict} the tolerance of {} ({})", found.tolerance, measure(found)));
+    lines.extend(found.faults.iter().map(ToString::to_string));
+    lines.push(verdict(found));
+    if !found.remedy.is_empty() {
+        let flags = shlex::try_join(found.remedy.iter().map(String::as_str)).unwrap_or_default();
+        lines.push(format!("to mend it, convert again with: {flags}"));
+    }
     lines.join("\n")
+}
+
+fn verdict(found: &Verification) -> String {
+    let inputs = match found.samples {
+        _ if found.seeded => "seeded inputs".into(),
+        1 => "1 sample".into(),
+        count => format!("{count} samples"),
+    };
+    let limit = format!("the tolerance of {} ({}) on {inputs}", found.tolerance, measure(found));
+    match found.passed {
+        false if !found.faults.is_empty() => {
+            "failed: LiteRT refuses these ops, or gets them wrong".into()
+        }
+        false => format!("failed: above {limit}"),
+        true if found.judged => format!("ok: within {limit}"),
+        true => {
+            "accuracy was not judged: seeded inputs are unlike those that the file was calibrated \
+                 for, so give --input. It keeps within its kernels' limits"
+                .into()
+        }
+    }
+}
+
+pub fn output_as_json(it: &OutputError) -> serde_json::Value {
+    json!({
+        "signature": it.signature,
+        "name": it.name,
+        "error": it.error,
+        "max": it.max,
+        "rms": it.rms,
+        "top1_agreement": it.top1_agreement,
+    })
 }
 
 /// An infinite error is `null`.
 pub fn as_json(found: &Verification) -> serde_json::Value {
-    let outputs = found.outputs.iter().map(
-        |it| json!({"signature": it.signature, "name": it.name, "max": it.max, "rms": it.rms}),
-    );
     let layers = found
         .layers
         .iter()
         .map(|it| json!({"name": it.name, "added": it.added, "error": it.error}));
+    let faults =
+        found.faults.iter().map(|it| it.to_string().trim_start_matches("error: ").to_string());
     json!({
         "passed": found.passed,
+        "judged": found.judged,
+        "seeded": found.seeded,
+        "samples": found.samples,
         "measure": measure(found),
         "tolerance": found.tolerance,
-        "outputs": outputs.collect::<Vec<_>>(),
+        "outputs": found.outputs.iter().map(output_as_json).collect::<Vec<_>>(),
         "layers": layers.collect::<Vec<_>>(),
+        "faults": faults.collect::<Vec<_>>(),
+        "remedy": found.remedy,
         "notes": found.notes,
     })
 }

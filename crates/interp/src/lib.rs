@@ -14,3 +14,4 @@ mod state;
 
 pub use machine::{Interpreter, Observer};
 pub use node::Floats;
+pub use quantized::{real_constant, snap};

@@ -130,7 +130,8 @@ fn shifts_input(ir: &Ir, op: Op) -> Option<bool> {
     })
 }
 
-fn real_constant(ir: &Ir, op: Op) -> Option<Tensor> {
+/// The numbers that a quantized constant stands for, or that widening a constant gives.
+pub fn real_constant(ir: &Ir, op: Op) -> Option<Tensor> {
     match ir.name(op) {
         "tfl.dequantize" => ir.const_tensor(ir.operand(op, 0)?)?.cast(DType::F32).ok(),
         "tfl.pseudo_qconst" => {

@@ -45,6 +45,10 @@ fn modify(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
     Ok(())
 }
 
+pub fn entries(ir: &Ir) -> Vec<Op> {
+    ir.functions(ir.module()).into_iter().filter(|&function| is_entry(ir, function)).collect()
+}
+
 fn is_entry(ir: &Ir, function: Op) -> bool {
     ir.attrs(function).contains("tf.entry_function") || ir.symbol_name(function) == Some("main")
 }

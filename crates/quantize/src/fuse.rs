@@ -7,7 +7,9 @@ use crate::round_trip::{VOLATILE, quantized_constant, source, target_type};
 use crate::weights::{custom_setting, weighted};
 use tfmill_ir::{Builder, Ir, Mapping, Op, Result, Type, Value, require};
 use tfmill_rewrite::{Greedy, Options, Pass, PassOption, Rewriter, Rule, Run, rules};
-use tfmill_tfl::{Dequantize, NumericVerify, Quantize, check_runtime, is_per_axis};
+use tfmill_tfl::{
+    Dequantize, NumericVerify, Quantize, check_integer_limits, check_runtime, is_per_axis,
+};
 
 pub static QUANTIZE: Pass = Pass::on_functions(
     "tfl-quantize",
@@ -26,8 +28,16 @@ pub static QUANTIZE: Pass = Pass::on_functions(
         "Keep each float op too, and compare the two as they run",
     ),
     PassOption::new("log-if-failed", "false", "Make those comparisons fail on a large error"),
+    PassOption::new("within-limits", "false", "Leave alone what breaks an integer kernel's limit"),
     PassOption::new("legacy-quantize", "false", "No effect: there is one way to round"),
 ]);
+
+/// Whether a kernel runs an op.
+type Check = fn(&Ir, Op) -> Result;
+
+fn check_all(ir: &Ir, op: Op) -> Result {
+    check_runtime(ir, op).and_then(|()| check_integer_limits(ir, op))
+}
 
 static CLEAN_UP: &[Rule] = rules![Dequantize => restore_constant, Quantize => cancel];
 
@@ -36,6 +46,7 @@ fn quantize(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
     let weights_too = options.flag("enable-dynamic-range-quantization")?;
     let weights_only = options.flag("enable-weight-only-quantization")?;
     let (verifies, fails) = (options.flag("numeric-verify")?, options.flag("log-if-failed")?);
+    let check: Check = if options.flag("within-limits")? { check_all } else { check_runtime };
     let (kinds, nodes) = (options.list("ops-blocklist"), options.list("locs-blocklist"));
     for op in ir.descendants(function) {
         let is_blocked = kinds.contains(&ir.name(op))
@@ -45,7 +56,7 @@ fn quantize(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
         }
         let twin = (verifies && role(ir, op).is_some())
             .then(|| Builder::before(ir, op).insert_copy(op, &mut Mapping::default()));
-        if fuse_all(ir, op).is_some() {
+        if fuse_all(ir, op, check).is_some() {
             twin.into_iter().for_each(|twin| compare(ir, op, twin, fails));
             continue;
         }
@@ -53,7 +64,7 @@ fn quantize(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
         // These two gain nothing from float weights: their kernels widen them themselves.
         let widens = matches!(ir.name(op), "tfl.transpose_conv" | "tfl.embedding_lookup");
         if (weights_too && !weights_only) || widens {
-            fuse_weights(ir, op, options);
+            fuse_weights(ir, op, options, check);
         }
     }
     // Constants that no kernel came to take are restored before the others are rounded for good.
@@ -62,7 +73,7 @@ fn quantize(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
 }
 
 /// Fuses every real operand and result.
-fn fuse_all(ir: &mut Ir, op: Op) -> Option<()> {
+fn fuse_all(ir: &mut Ir, op: Op, check: Check) -> Option<()> {
     let (mut operands, reals) = (ir.operands(op).to_vec(), real_operands(ir, op));
     for &(index, value) in &reals {
         operands[index] = source(ir, value)?;
@@ -95,7 +106,7 @@ fn fuse_all(ir: &mut Ir, op: Op) -> Option<()> {
     require!(
         activations.iter().all(|&ty| !is_per_axis(ty) && ty.dtype() == activations[0].dtype())
     );
-    require!(has_kernel(ir, op, &operands, &types));
+    require!(has_kernel(ir, op, &operands, &types, check));
     ir.set_operands(op, &operands);
     for (result, ty) in results.into_iter().zip(types) {
         ir.set_type(result, ty);
@@ -121,21 +132,31 @@ fn compare(ir: &mut Ir, op: Op, twin: Op, log_if_failed: bool) {
     }
 }
 
-/// Whether `op` would run with these operands, and these types for its real results.
-fn has_kernel(ir: &mut Ir, op: Op, operands: &[Value], types: &[Type]) -> bool {
+/// What `judge` says of a copy of `op` with these operands, and these types for its real results.
+pub fn on_trial<T>(
+    ir: &mut Ir,
+    op: Op,
+    operands: &[Value],
+    types: &[Type],
+    judge: impl FnOnce(&Ir, Op) -> T,
+) -> T {
     let trial = Builder::before(ir, op).insert_copy(op, &mut Mapping::default());
     ir.set_operands(trial, operands);
     for (result, &ty) in real_results(ir, trial).into_iter().zip(types) {
         ir.set_type(result, ty);
     }
-    let runs = check_runtime(ir, trial).is_ok();
+    let verdict = judge(ir, trial);
     ir.erase(trial);
+    verdict
+}
+
+fn has_kernel(ir: &mut Ir, op: Op, operands: &[Value], types: &[Type], check: Check) -> bool {
     // What is wrong with an op in float is for the runtime check to tell.
-    runs || check_runtime(ir, op).is_err()
+    on_trial(ir, op, operands, types, check).is_ok() || check_runtime(ir, op).is_err()
 }
 
 /// Fuses the weights of a kernel that quantizes its float input as it runs.
-fn fuse_weights(ir: &mut Ir, op: Op, options: &Options) -> Option<()> {
+fn fuse_weights(ir: &mut Ir, op: Op, options: &Options, check: Check) -> Option<()> {
     let mut operands = ir.operands(op).to_vec();
     let is_custom =
         custom_setting(ir, op, options, "enable-custom-op-weight-only") == Some("false");
@@ -156,6 +177,7 @@ fn fuse_weights(ir: &mut Ir, op: Op, options: &Options) -> Option<()> {
             operands[index] = stored;
         }
     }
+    require!(operands != ir.operands(op) && has_kernel(ir, op, &operands, &[], check));
     ir.set_operands(op, &operands);
     Some(())
 }

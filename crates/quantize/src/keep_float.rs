@@ -5,6 +5,8 @@ use tfmill_ir::{Attr, Ir, Op, Result, Traits, Type, ensure};
 use tfmill_rewrite::{Pass, PassOption, Run};
 
 const KEPT: &str = "_tfl_keep_float";
+/// On an op that the plan leaves in float.
+const SPARED: &str = "_tfl_spared";
 
 pub static KEEP_FLOAT: Pass =
     Pass::on_module("tfl-keep-float", "Marks the ops that quantization must leave alone", mark)
@@ -33,7 +35,15 @@ fn output_name(ir: &Ir, op: Op) -> Option<&str> {
 }
 
 pub fn is_kept(ir: &Ir, op: Op) -> bool {
-    ir.flag(op, KEPT)
+    ir.flag(op, KEPT) || is_spared(ir, op)
+}
+
+pub fn spare(ir: &mut Ir, op: Op) {
+    ir.set_attr(op, SPARED, Attr::Unit);
+}
+
+pub fn is_spared(ir: &Ir, op: Op) -> bool {
+    ir.flag(op, SPARED)
 }
 
 fn is_operator(ir: &Ir, op: Op) -> bool {
@@ -48,7 +58,7 @@ pub fn float_ops(ir: &Ir) -> Vec<Op> {
         let mut values = ir.operands(op).iter().chain(ir.results(op));
         is_operator(ir, op)
             && !matches!(ir.name(op), "tfl.quantize" | "tfl.dequantize" | "tfl.control_node")
-            && !is_kept(ir, op)
+            && !ir.flag(op, KEPT)
             && values.any(|&value| ir.element(value) == Type::F32)
     };
     ir.descendants(ir.module()).into_iter().filter(computes).collect()

@@ -1,45 +1,63 @@
 //! Internal to tfmill: quantization of `tfl` ops.
 //!
-//! Quantization is first only stated, by round trips through `tfl.quantize` and `tfl.dequantize`
-//! around ops that stay in float. [`QUANTIZE`] then fuses each op with the round trips around it
-//! where LiteRT has a kernel for that, and [`POST_QUANTIZE`] removes the ones left over.
+//! Samples give [`Statistics`], from which a [`Plan`] chooses the precision of each op. Applying it
+//! only states quantization, by round trips through `tfl.quantize` and `tfl.dequantize` around ops
+//! that stay in float. [`QUANTIZE`] then fuses each op with the round trips around it where LiteRT
+//! has a kernel for that, and [`POST_QUANTIZE`] removes the ones left over. The result's
+//! [`Deviation`] tells whether a [`Search`] must raise more.
+//!
+//! [`PREPARE_QUANTIZE`] states round trips as TensorFlow's pass does, from ranges in the module.
 
+mod apply;
 mod bias_correction;
 mod boundary;
-mod calibration;
 mod carriers;
 mod constants;
+mod expand;
+mod float_weights;
 mod fuse;
 mod groups;
 mod hybrid;
 mod integer_forms;
 mod keep_float;
+mod masks;
+mod measure;
 mod per_tensor;
+mod plan;
 mod prepare;
+mod ranges;
 mod recurrent;
 mod roles;
 mod round_trip;
 mod state;
+mod statistics;
 mod tidy;
 mod weights;
 
 pub use bias_correction::CORRECT_BIASES;
 pub use boundary::MODIFY_IO_NODES;
-pub use calibration::Calibration;
 pub use constants::FOLD_QUANTIZED_WEIGHTS;
+pub use expand::{DENSIFY_WEIGHTS, EXPAND_WEIGHTS};
+pub use float_weights::{FloatWeight, float_weights};
 pub use fuse::QUANTIZE;
 pub use integer_forms::PREFER_INTEGER_KERNELS;
 pub use keep_float::{KEEP_FLOAT, float_ops};
+pub use measure::{Deviation, Part};
 pub use per_tensor::MARK_PER_TENSOR;
-pub use prepare::PREPARE_QUANTIZE;
+pub use plan::{Evidence, Plan, Precision, Reason, Scheme, Search, Suspect, Trace, suspects};
+pub use prepare::{ADOPT_TRAINED_TYPES, PREPARE_QUANTIZE};
 pub use recurrent::QUANTIZE_LSTM;
 pub use state::QUANTIZE_VARIABLES;
+pub use statistics::Statistics;
 pub use tidy::{POST_QUANTIZE, REMOVE_ROUND_TRIPS};
-pub use weights::PREPARE_DYNAMIC_RANGE;
+pub use weights::{PREPARE_DYNAMIC_RANGE, QUANTIZE_STACKS};
 
 /// Every pass of this crate.
 pub static PASSES: &[&tfmill_rewrite::Pass] = &[
+    &ADOPT_TRAINED_TYPES,
     &CORRECT_BIASES,
+    &DENSIFY_WEIGHTS,
+    &EXPAND_WEIGHTS,
     &hybrid::DECOMPOSE_HYBRID,
     &prepare::DEFAULT_QUANT,
     &prepare::steps::PROPAGATE_TYPES,
@@ -55,5 +73,6 @@ pub static PASSES: &[&tfmill_rewrite::Pass] = &[
     &QUANTIZE,
     &QUANTIZE_VARIABLES,
     &QUANTIZE_LSTM,
+    &QUANTIZE_STACKS,
     &REMOVE_ROUND_TRIPS,
 ];

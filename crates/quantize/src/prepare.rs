@@ -1,11 +1,11 @@
 //! `tfl-prepare-quantize`: gives a quantized type to every value that can have one.
 
-mod biases;
+pub mod biases;
 mod given;
 mod propagate;
 pub mod steps;
 
-pub use given::STATS;
+pub use given::{ADOPT_TRAINED_TYPES, STATS};
 
 use crate::per_tensor::is_per_tensor;
 use crate::roles::{Role, WEIGHTS, is_real, real_operands, real_results, role};

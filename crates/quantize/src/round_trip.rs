@@ -63,6 +63,11 @@ pub fn target_type(ir: &Ir, value: Value) -> Option<&'static QuantType> {
     targets.all(|other| other == Some(first)).then(|| first.quant())?
 }
 
+/// The type that a `tfl.quantize` gives, if the model was trained with that.
+pub fn trained_target(ir: &Ir, op: Op) -> Option<&'static QuantType> {
+    ir.result_type(op).filter(|_| ir.is(op, "tfl.quantize") && !ir.flag(op, VOLATILE))?.quant()
+}
+
 /// The `tfl.quantize` behind `value` and the constant that it takes.
 pub fn quantized_constant(ir: &Ir, value: Value) -> Option<(Op, Tensor)> {
     let op = ir.defined_by(source(ir, value)?, "tfl.quantize")?;

@@ -63,7 +63,8 @@ fn rescale_directly(rw: &mut Rewriter, quantize: Quantize) -> Option<Value> {
     require!(is_plain(rw.ty(input)) && is_plain(rw.root_type()));
     require!(from.bits == to.bits || (from.signed && to.signed));
     let state = tfmill_ir::OpState::of("tfl.quantize", &[input]).attrs(rw.attrs(op).clone());
-    Some(rw.emit_as(rw.root_type(), state))
+    let rescaled = rw.emit_as(rw.root_type(), state);
+    tfmill_tfl::check_integer_limits(rw, rw.defining_op(rescaled)?).is_ok().then_some(rescaled)
 }
 
 /// Only the rows that are looked up need to become floats, not the whole table.

@@ -2,15 +2,18 @@
 
 mod blocks;
 mod clipping;
+mod stacks;
+
+pub use stacks::{QUANTIZE_STACKS, is_stack_slice};
 
 use crate::keep_float::is_kept;
 use crate::per_tensor::is_per_tensor;
 use crate::prepare::STATS;
 use crate::roles::real_operands;
-use crate::round_trip::{after, dequantize, quantize, spanning};
+use crate::round_trip::{after, dequantize, grid_for, quantize};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use tfmill_ir::{DType, Ir, Op, QuantType, Result, Tensor, Traits, Value, ensure, require};
+use tfmill_ir::{Attr, DType, Ir, Op, QuantType, Result, Tensor, Traits, Value, ensure, require};
 use tfmill_rewrite::{Greedy, Options, Pass, PassOption, Run};
 use tfmill_tfl::stored::is_bloated;
 use tfmill_tfl::{Spec, build};
@@ -25,11 +28,39 @@ pub static PREPARE_DYNAMIC_RANGE: Pass = Pass::on_functions(
     PassOption::new("min-elements-for-weights", "1024", "Smaller weights stay in float"),
     PassOption::new("enable-float16-quantization", "false", "Use half precision, not integers"),
     PassOption::new("weight-bits", "8", "8, or 4 for the weights of layers"),
+    PassOption::new("spare-exact-constants", "false", "Leave offsets and whole numbers in float"),
     PassOption::new("enable-custom-op-quantization", "", "Weights of custom ops: NAME=1-3,NAME=2"),
 ]);
 
 /// For a smaller constant, the operator that widens it takes more room than halving saves.
 const FEWEST_HALVES: usize = 64;
+/// A smaller constant is not worth an error.
+const FEWEST_WEIGHTS: usize = 1024;
+/// On a layer that keeps 8 bits among others of 4.
+const EIGHT_BITS: &str = "_tfl_eight_bits";
+
+pub fn is_large(constant: &Tensor) -> bool {
+    constant.dtype() == DType::F32 && constant.len() >= FEWEST_WEIGHTS
+}
+
+pub fn keep_eight_bits(ir: &mut Ir, op: Op) {
+    ir.set_attr(op, EIGHT_BITS, Attr::Unit);
+}
+
+/// Bytes that span weights of any magnitude, unless some are not finite.
+pub fn symmetric(weights: &Tensor, axis: Option<usize>) -> Option<QuantType> {
+    let storage = QuantType::storage(true, 8, true);
+    let ends = weights.extremes(axis).ok()?;
+    require!(ends.iter().all(|(min, max)| (max - min).is_finite()));
+    let scale = |(min, max): (f32, f32)| f64::from(max.max(-min)) / storage.range.1 as f64;
+    let scales: Vec<f64> = ends.into_iter().map(scale).collect();
+    // A channel of zeros may have any scale, and one like the others' is the safest.
+    let is_usable = |scale: &f64| (*scale as f32).is_normal();
+    let finest = scales.iter().copied().filter(is_usable).reduce(f64::min);
+    let usual = finest.unwrap_or(grid_for(&storage, 0.0, 0.0, true).0);
+    let grid = |scale: f64| (if is_usable(&scale) { scale } else { usual }, 0);
+    Some(storage.with_grids(axis, &scales.into_iter().map(grid).collect::<Vec<_>>()))
+}
 
 /// What an op's kernels can do with integer weights on float inputs.
 #[derive(Clone, Copy)]
@@ -119,15 +150,25 @@ fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
         let constant = ir.const_tensor(ir.operand(op, index)?)?;
         (constant.dtype() == DType::F32 && !is_bloated(&constant)).then(|| constant.len())
     };
+    let spares_exact = options.flag("spare-exact-constants")?;
+    if let (true, Some(table)) = (spares_exact && ir.is(op, "tfl.gather"), ir.operand(op, 0))
+        && ir.const_tensor(table).is_some_and(|table| holds_whole_numbers(&table))
+    {
+        return Ok(Vec::new());
+    }
     if options.flag("enable-float16-quantization")? {
         let state = Spec::of(ir, op).map_or(&[][..], |spec| spec.state);
         let exempt = ir.dialect_name(op) != "tfl"
             || ir.has(op, Traits::TERMINATOR)
             || is_kept(ir, op)
             || ir.is(op, "tfl.quantize");
+        let has_weights =
+            weighted(ir, op).is_some() || ir.def(op).operands.iter().any(|it| it.name == "filter");
         let operands = real_operands(ir, op).into_iter().map(|(index, _)| index);
         let fit = |index: &usize| {
-            !exempt && !state.contains(index) && size(*index) >= Some(FEWEST_HALVES)
+            let is_safe =
+                || has_weights || !spares_exact || bears_halving(ir, ir.operands(op)[*index]);
+            !exempt && !state.contains(index) && size(*index) >= Some(FEWEST_HALVES) && is_safe()
         };
         return Ok(operands.filter(fit).map(|index| (index, Format::Half)).collect());
     }
@@ -149,6 +190,7 @@ fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
     }
     let per_channel = options.flag("enable-dynamic-range-per-channel-quantization")?;
     let axis = axis.filter(|_| per_channel && !is_per_tensor(ir, op));
+    let bits = if ir.flag(op, EIGHT_BITS) { 8 } else { bits };
     let format = match axis {
         _ if is_tied_to_table(ir, op) => Format::Integers { bits: 8, axis: None },
         _ if bits == 4 && blocks::suits(ir, op) => Format::Blocks,
@@ -157,6 +199,22 @@ fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
         Some(_) => Format::Integers { bits, axis },
     };
     Ok(given.map(|&index| (index, format)).collect())
+}
+
+/// Whether a constant that is no weight may lose its last digits. The mean of a column of years
+/// may not: what is left after taking it away is no larger than its rounding. So only large tables
+/// of small numbers do, such as the embeddings of positions.
+fn bears_halving(ir: &Ir, constant: Value) -> bool {
+    const SMALL: f32 = 16.0;
+    let is_small = |ends: Vec<(f32, f32)>| ends.iter().all(|&(min, max)| max.max(-min) <= SMALL);
+    ir.const_tensor(constant)
+        .is_some_and(|it| is_large(&it) && it.extremes(None).is_ok_and(is_small))
+}
+
+/// Such a table maps numbers to others, and is no embedding. Any embedding shows it at once.
+fn holds_whole_numbers(table: &Tensor) -> bool {
+    let is_whole = |number: tfmill_ir::Scalar| number.as_f64().is_some_and(|it| it.fract() == 0.0);
+    table.as_splat().is_none() && table.iter().all(is_whole)
 }
 
 /// Whether a dense layer's weights are an embedding too, so that one copy must serve both.
@@ -180,9 +238,7 @@ fn encode(weights: &Tensor, format: Format) -> Option<Encoded> {
             let storage = QuantType::storage(true, 4, true);
             clipping::least_error(&storage, weights, axis).map(Encoded::Typed)
         }
-        Format::Integers { bits, axis } => {
-            spanning(&QuantType::storage(true, bits, true), weights, axis, true).map(Encoded::Typed)
-        }
+        Format::Integers { axis, .. } => symmetric(weights, axis).map(Encoded::Typed),
         Format::Blocks => {
             blocks::encode(weights).map(|(integers, scales)| Encoded::Blocks { integers, scales })
         }

@@ -9,6 +9,7 @@ mod model;
 mod page;
 mod types;
 
+pub use arithmetic::multiply_adds;
 pub use lineage::lineage;
 pub use model::{Entry, Model, OpTotal, Weight, count_operators};
 pub use page::{LayerError, Obstacle, Page, Step};

@@ -9,6 +9,8 @@ mod layout;
 mod products;
 mod recurrent;
 mod selection;
+
+pub use fake_quant::STATE_WIDE_RANGES;
 pub(crate) mod window;
 
 use tfmill_ir::{Build, DType, Ir, Op, OpState, Type, Value};

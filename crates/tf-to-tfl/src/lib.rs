@@ -11,7 +11,7 @@ mod prepare;
 mod work_around;
 
 pub use dilated::IDENTIFY_DILATED_CONV;
-pub use legalize::LEGALIZE_TF;
+pub use legalize::{LEGALIZE_TF, STATE_WIDE_RANGES};
 pub use pass_through::SIMPLIFY_TF;
 pub use prepare::PREPARE_TF;
 pub use work_around::{AVOID_KERNEL_FAULTS, DECOMPOSE_TF};
@@ -23,6 +23,7 @@ pub static PASSES: &[&Pass] = &[
     &AVOID_KERNEL_FAULTS,
     &DECOMPOSE_TF,
     &IDENTIFY_DILATED_CONV,
+    &STATE_WIDE_RANGES,
     &LEGALIZE_TF,
     &PREPARE_TF,
     &SIMPLIFY_TF,

@@ -1,7 +1,6 @@
 //! Converting a model: read it, run a pipeline, write the result.
 
 mod boundary;
-mod calibrate;
 mod device;
 mod options;
 mod packed;
@@ -15,7 +14,8 @@ pub(crate) mod write;
 pub use options::{
     ConvertOptions, Format, IoType, PerTensor, Quantization, Rnn, RuntimeVersion, Samples, Target,
 };
-pub use summary::{Grid, Port, Signature, Summary};
+pub(crate) use quantize::Trial;
+pub use summary::{Grid, Port, RaisedOp, Signature, Summary};
 
 use crate::{Error, Module, Pipeline, PrintOptions, RunOptions, job};
 use std::path::Path;
@@ -35,13 +35,40 @@ fn convert_file(model: &Path, output: &Path, options: &ConvertOptions) -> Result
     device::check_options(options)?;
     let source = tfmill_tf_io::Source::open(model).map_err(Error::new)?;
     write::check_destination(&source, output, options)?;
-    let float = pipelines::for_options(options, &source)
+    let (mut module, mut journal, mut summary) = compile(&source, options, &Trial::Calibration)?;
+    device::account(&module.ir, options, &mut summary);
+    summary.signatures = Signature::all(&module.ir);
+    [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_flow::escape::foreign_ops(&module.ir);
+    journal.keep_result(&module.ir);
+    let start = Instant::now();
+    job::contain("writing", || write::model(&mut module, &source, output, options, &mut summary))?;
+    summary.timings.push(("write", start.elapsed()));
+    job::contain("writing the report", || journal.write(&source, output, &summary))?;
+    Ok(summary)
+}
+
+/// Converts as far as the module that would be written.
+pub(crate) fn rehearse(
+    model: &Path,
+    options: &ConvertOptions,
+    trial: &Trial,
+) -> Result<Summary, Error> {
+    let source = tfmill_tf_io::Source::open(model).map_err(Error::new)?;
+    compile(&source, options, trial).map(|(_, _, summary)| summary)
+}
+
+fn compile<'a>(
+    source: &tfmill_tf_io::Source,
+    options: &'a ConvertOptions,
+    trial: &Trial,
+) -> Result<(Module, report::Journal<'a>, Summary), Error> {
+    let float = pipelines::for_options(options, source)
         .followed_by(device::preparation(options))
         .followed_by(quantize::preparation(options));
-    let quantized = quantize::pipeline(options).followed_by(device::completion(options));
-    check_pass_names(&float.clone().followed_by(quantized.clone()), &options.print_ir_after)?;
+    let completion = quantize::completion(options);
+    check_pass_names(&float.clone().followed_by(completion.clone()), &options.print_ir_after)?;
     let mut summary = Summary::default();
-    let (mut module, checksums) = read::model(&source, options, &mut summary)?;
+    let (mut module, checksums) = read::model(source, options, &mut summary)?;
     device::pin_batch(&mut module.ir, options, &mut summary)?;
     device::check_inputs(&module.ir, options)?;
     let run = RunOptions {
@@ -52,25 +79,15 @@ fn convert_file(model: &Path, output: &Path, options: &ConvertOptions) -> Result
     let mut journal = report::Journal::new(&module.ir, options);
     read::verifying(&checksums, || {
         summary.add(journal.run(&mut module, float, &run)?);
-        if let Some(bits) = quantize::activation_bits(options) {
-            journal.keep_float(&module.ir);
-            let start = Instant::now();
-            calibrate::calibrate(&mut module.ir, options, bits)?;
-            summary.timings.push(("calibrate", start.elapsed()));
+        if options.quantize.is_none() {
+            summary.add(journal.run(&mut module, completion, &run)?);
+            return Ok(());
         }
-        summary.add(journal.run(&mut module, quantized, &run)?);
-        Ok(())
+        journal.keep_float(&module.ir);
+        let run = &mut |module: &mut Module, passes| journal.run(module, passes, &run);
+        quantize::quantize(&mut module, (options, trial), run, &mut summary)
     })?;
-    quantize::account(&module, options, &mut summary)?;
-    device::account(&module.ir, options, &mut summary);
-    summary.signatures = Signature::all(&module.ir);
-    [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_flow::escape::foreign_ops(&module.ir);
-    journal.keep_result(&module.ir);
-    let start = Instant::now();
-    job::contain("writing", || write::model(&mut module, &source, output, options, &mut summary))?;
-    summary.timings.push(("write", start.elapsed()));
-    job::contain("writing the report", || journal.write(&source, output, &summary))?;
-    Ok(summary)
+    Ok((module, journal, summary))
 }
 
 /// How far a model is taken before it is run.

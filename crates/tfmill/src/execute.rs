@@ -1,13 +1,16 @@
 //! Running models on the interpreter.
 
 pub(crate) mod arrays;
+pub(crate) mod comparison;
 mod distance;
 pub(crate) mod layers;
+mod remedy;
 mod seeded;
 mod stand_in;
 mod verify;
 
-pub use verify::{LayerError, OutputError, Verification, VerifyOptions, verify};
+pub use comparison::OutputError;
+pub use verify::{LayerError, Verification, VerifyOptions, verify};
 
 use crate::convert::{self, Stage};
 use crate::{ConvertOptions, Error, Signature, job};

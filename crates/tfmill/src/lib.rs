@@ -39,8 +39,8 @@ mod tflite;
 mod walk;
 
 pub use convert::{
-    ConvertOptions, Format, Grid, IoType, PerTensor, Port, Quantization, Rnn, RuntimeVersion,
-    Samples, Signature, Summary, Target, convert,
+    ConvertOptions, Format, Grid, IoType, PerTensor, Port, Quantization, RaisedOp, Rnn,
+    RuntimeVersion, Samples, Signature, Summary, Target, convert,
 };
 pub use error::{Diagnostic, Error, Position, Severity};
 pub use execute::{LayerError, OutputError, Verification, VerifyOptions, run, verify};

@@ -2,6 +2,7 @@
 
 mod properties;
 mod api {
+    mod checked;
     mod damage;
     mod devices;
     mod files;

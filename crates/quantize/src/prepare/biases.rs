@@ -28,7 +28,7 @@ pub fn wanted(ir: &Ir, op: Op) -> Option<(Value, QuantType)> {
     Some((bias, storage.with_grids(axis, &grids)))
 }
 
-fn quantize(ir: &mut Ir, op: Op, layer: Layer) -> Option<()> {
+pub fn quantize(ir: &mut Ir, op: Op, layer: Layer) -> Option<()> {
     let (bias, quant) = wanted(ir, op)?;
     require!(source_type(ir, bias) != Some(&quant));
     let Some(numbers) = real_constant(ir, bias) else {
@@ -47,10 +47,15 @@ fn quantize(ir: &mut Ir, op: Op, layer: Layer) -> Option<()> {
     Some(())
 }
 
+/// The most steps that a bias may have, for activations of this width. Half of the accumulator
+/// stays free for the products. 16-bit kernels rescale 48 bits at most.
+pub fn room(bits: u32) -> f64 {
+    if bits == 16 { (1i64 << 46) as f64 } else { f64::from(i32::MAX / 2) }
+}
+
 /// Where a bias would overflow its accumulator, the weights are too small to matter, and give way.
 fn coarsen_weights(ir: &mut Ir, op: Op, bias: &Tensor, quant: &QuantType) -> Option<()> {
-    // Half of the room stays free for the products. 16-bit kernels rescale 48 bits at most.
-    let room = if quant.bits == 64 { (1i64 << 46) as f64 } else { f64::from(i32::MAX / 2) };
+    let room = room(if quant.bits == 64 { 16 } else { 8 });
     let excess =
         |((min, max), (scale, _)): ((f32, f32), Grid)| f64::from(max.max(-min)) / scale / room;
     let ends = bias.extremes(quant.axis()).ok()?;

@@ -6,7 +6,22 @@ use crate::roles::{Role, WEIGHTS, is_real, real_operands, real_results, role};
 use crate::round_trip::{after, dequantize, grid_for, retype, source, volatile_round_trip};
 use rustc_hash::FxHashSet;
 use tfmill_ir::{Builder, Ir, NARROWEST_RANGE, Op, Position, QuantType, Tensor, Value, require};
+use tfmill_rewrite::{Greedy, Pass};
 use tfmill_tfl::build;
+
+pub static ADOPT_TRAINED_TYPES: Pass = Pass::on_functions(
+    "tfl-adopt-trained-types",
+    "Makes the types that a model was trained with signed, as the kernels take them",
+    |ir, function, _| {
+        Greedy::canonical(&[]).run(ir, function)?;
+        for op in ir.descendants(function) {
+            if matches!(ir.name(op), "tfl.quantize" | "tfl.pseudo_qconst") {
+                make_signed(ir, op);
+            }
+        }
+        Ok(())
+    },
+);
 
 pub const STATS: &str = "quantfork.stats";
 

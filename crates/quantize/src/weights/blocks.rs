@@ -6,10 +6,14 @@ use tfmill_tensor::{BinaryOp, f16};
 /// The shortest block that XNNPACK takes.
 const BLOCK: usize = 32;
 
+/// The builtin kernel takes no fewer.
+const FEWEST_ROWS: i64 = 4;
+
 pub fn suits(ir: &Ir, op: Op) -> bool {
-    let depth =
-        ir.operand(op, 1).filter(|&it| ir.rank(it) == Some(2)).and_then(|it| ir.ty(it).dim(1));
-    ir.is(op, "tfl.fully_connected") && depth.is_some_and(|depth| depth % BLOCK as i64 == 0)
+    let sizes = ir.operand(op, 1).and_then(|weights| ir.shape(weights));
+    let fits =
+        matches!(sizes, Some(&[rows, depth]) if rows >= FEWEST_ROWS && depth % BLOCK as i64 == 0);
+    ir.is(op, "tfl.fully_connected") && fits
 }
 
 /// The integers, and the scales in half precision.

@@ -1,7 +1,7 @@
 //! Fake quantization with known ranges, as a real round trip through integers.
 
-use tfmill_ir::{Grid, Op, QuantType, Tensor, Type, Value, require};
-use tfmill_rewrite::{Rewriter, Rule, rules};
+use tfmill_ir::{Grid, Op, OpState, QuantType, Tensor, Type, Value, require};
+use tfmill_rewrite::{Pass, Rewriter, Rule, rules};
 use tfmill_tf::fake_quant::FakeQuant;
 use tfmill_tfl::{Dequantize, Quantize, build};
 
@@ -14,6 +14,37 @@ pub(super) static RULES: &[Rule] = rules![
     | "tf.QuantizeAndDequantizeV3"
     | "tf.QuantizeAndDequantizeV4" => round_trip,
 ];
+
+pub static STATE_WIDE_RANGES: Pass = Pass::rules(
+    "tfl-state-wide-ranges",
+    "Turns fake quantization to more than 8 bits into round trips through 16 symmetric ones",
+    &[rules![_ => wide_round_trip]],
+);
+
+/// Kernels of 16 bits have no zero point, so the grid is the symmetric one that holds the range.
+/// Weights keep their trained values, to be rounded to what their layer takes.
+fn wide_round_trip(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let FakeQuant(exact) = FakeQuant::of(&tfmill_ir::Query::new(rw, op))?;
+    let mut input = rw.operand(op, 0)?;
+    require!(exact.bits > 8 && rw.element(input) == Type::F32);
+    if let Some(weights) = rw.const_tensor(input) {
+        return Some(rw.constant_in("tf", exact.snap(&weights)?));
+    }
+    let [(scale, zero_point)] = exact.grids()[..] else { return None };
+    let [low, high] = [exact.range.0, exact.range.1].map(|end| (end - zero_point) as f64 * scale);
+    let reach = high.max(-low);
+    for (name, bound) in [("tf.Maximum", low), ("tf.Minimum", high)] {
+        if reach - bound.abs() > 2.0 * scale {
+            let bound = rw.constant_in("tf", Tensor::scalar(bound as f32));
+            input = rw.emit_as(rw.root_type(), OpState::of(name, &[input, bound]));
+        }
+    }
+    let storage = QuantType::storage(true, 16, false);
+    let quant = storage.with_grids(None, &[(reach / storage.range.1 as f64, 0)]);
+    let qtype = rw.root_type().with_element(quant.ty());
+    let input = rw.emit_as(qtype, Quantize { input, qtype });
+    Some(rw.emit_as(rw.root_type(), Dequantize { input }))
+}
 
 fn round_trip(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let FakeQuant(exact) = FakeQuant::of(&tfmill_ir::Query::new(rw, op))?;

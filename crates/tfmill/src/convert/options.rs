@@ -86,12 +86,29 @@ pub enum Quantization {
     Dynamic,
     /// Weights in half precision.
     Fp16,
-    /// As `Dynamic`, with 4 bits for the weights of layers.
+    /// As `Dynamic`, with 4 bits for the weights of dense layers, and given samples of convolutions.
     Int4,
     /// Weights and activations of 8 bits. Needs samples, or ranges from training.
     Int8,
     /// Weights of 8 bits and activations of 16. Needs samples.
     Int16x8,
+}
+
+impl Quantization {
+    /// As `--quantize` spells it.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Quantization::Dynamic => "dynamic",
+            Quantization::Fp16 => "fp16",
+            Quantization::Int4 => "int4",
+            Quantization::Int8 => "int8",
+            Quantization::Int16x8 => "int16x8",
+        }
+    }
+
+    pub(crate) fn default_max_error(self) -> f64 {
+        if self == Quantization::Int4 { 0.5 } else { 0.25 }
+    }
 }
 
 /// The integers that a quantized model takes and gives in place of floats.
@@ -108,6 +125,17 @@ pub enum IoType {
     Float32,
 }
 
+impl IoType {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            IoType::Int8 => "int8",
+            IoType::Uint8 => "uint8",
+            IoType::Int16 => "int16",
+            IoType::Float32 => "float32",
+        }
+    }
+}
+
 /// The layers whose weights get one scale, not one for each channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -118,7 +146,7 @@ pub enum PerTensor {
     All,
 }
 
-/// Typical inputs, from which the ranges of activations are learned.
+/// Typical inputs, on which the result is checked and the ranges of activations are learned.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Samples {
@@ -167,8 +195,11 @@ pub struct ConvertOptions {
     pub narrow_float64: bool,
     /// How to quantize, if at all.
     pub quantize: Option<Quantization>,
-    /// The samples to calibrate integer activations with.
+    /// The samples to check the result on, and to calibrate integer activations with.
     pub calibration: Vec<Samples>,
+    /// The largest error that an output may have on the samples: by default 0.25, or 0.5 with
+    /// weights of 4 bits. Above it, ops get more precision or the conversion fails.
+    pub max_error: Option<f64>,
     /// The type of the inputs and outputs that were floats, if they are to be integers.
     pub io_type: Option<IoType>,
     /// Overrules `io_type` for the inputs.

@@ -1,11 +1,12 @@
 //! The passes between reading and writing.
 
-use super::{ConvertOptions, Format, Rnn, Target};
+use super::{ConvertOptions, Format, Quantization, Rnn, Target};
 use std::path::Path;
 use tfmill_hlo_io::call_module;
 use tfmill_hlo_passes::UNFUSE_BATCH_NORM;
 use tfmill_hlo_to_tf::{EXPAND_CALLS, LEGALIZE_HLO, has_hlo};
 use tfmill_ir::Ir;
+use tfmill_quantize::{DENSIFY_WEIGHTS, EXPAND_WEIGHTS};
 use tfmill_rewrite::{CANONICALIZE, CSE, INLINE, Pipeline, SYMBOL_DCE};
 use tfmill_tf_flow::control::{DROP_WHILE_SHAPE_INVARIANT, FUNCTIONAL_TO_REGIONS};
 use tfmill_tf_flow::islands::{SPLIT_INTO_ISLAND_PER_OP, UPDATE_CONTROL_DEPENDENCIES};
@@ -27,7 +28,8 @@ pub(crate) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
         Format::Tflite | Format::C if source.format == tfmill_formats::Format::Tflite => {
             let is_calibrated = super::quantize::activation_bits(options).is_some();
             let opens = is_calibrated || options.rnn != Rnn::Loop;
-            if opens { inline_subgraphs() } else { Pipeline::default() }
+            expand_weights(options)
+                .followed_by(if opens { inline_subgraphs() } else { Pipeline::default() })
                 .then_if(is_pinned(options), &[&SHAPE_INFERENCE, &CANONICALIZE, &SHAPE_INFERENCE])
                 .followed_by(optimize())
                 .then(&[&control::AVOID_FLOW_FAULTS])
@@ -46,6 +48,17 @@ pub(crate) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
             // The user is to learn of every op that blocks the conversion, whatever else does.
             .followed_by(lower(options, &source.path).despite_failure()),
     }
+}
+
+/// A file's compressed weights become floats again, unless they are as narrow as the mode's own.
+fn expand_weights(options: &ConvertOptions) -> Pipeline {
+    let kept_bits = match options.quantize {
+        None => return Pipeline::default(),
+        Some(Quantization::Int8 | Quantization::Int16x8) => "0",
+        Some(Quantization::Int4) => "4",
+        Some(Quantization::Dynamic | Quantization::Fp16) => "8",
+    };
+    Pipeline::of(&[&DENSIFY_WEIGHTS]).then_with(&EXPAND_WEIGHTS, &[("keep-bits", kept_bits)])
 }
 
 fn is_pinned(options: &ConvertOptions) -> bool {
@@ -74,6 +87,7 @@ pub(super) fn for_running_tflite() -> Pipeline {
     Pipeline::of(&[&EXPAND_CALLS])
         .then_with(&LEGALIZE_HLO, &[("complete", "true")])
         .only_if(has_hlo)
+        .then(&[&DENSIFY_WEIGHTS])
 }
 
 /// For a function of one op, which the interpreter knows only as `tfl` ops.
@@ -110,6 +124,8 @@ fn to_stablehlo(options: &ConvertOptions, model: &Path) -> Pipeline {
 fn lower(options: &ConvertOptions, model: &Path) -> Pipeline {
     let is_coarse = super::quantize::activation_bits(options).is_some();
     flatten(options, model)
+        // In float they stay arithmetic, which rounds onto the very grid that they were trained on.
+        .then_if(is_coarse, &[&to_tfl::STATE_WIDE_RANGES])
         .followed_by(legalize(is_coarse))
         .followed_by(optimize())
         .followed_by(decompose(is_coarse))

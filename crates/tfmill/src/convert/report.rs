@@ -1,6 +1,6 @@
 //! Following a conversion, for its report.
 
-use super::{ConvertOptions, Format, Signature, Summary, calibrate};
+use super::{ConvertOptions, Format, Summary, quantize};
 use crate::execute::layers::Trace;
 use crate::inspect::{file_name, format_in_words, survey, unfold};
 use crate::{Error, Module, Pipeline, Report, RunOptions, job};
@@ -48,9 +48,10 @@ impl<'a> Journal<'a> {
         module.run_passes(&Pipeline(passes), run, &mut |pass, ir| self.count(pass.name, ir))
     }
 
-    /// Keeps the model as it is about to be calibrated.
+    /// Keeps the model as it is about to be quantized, if there are samples to compare it on.
     pub fn keep_float(&mut self, ir: &Ir) {
-        self.float = self.options.report.as_ref().map(|_| ir.clone());
+        let is_wanted = self.options.report.is_some() && !self.options.calibration.is_empty();
+        self.float = is_wanted.then(|| ir.clone());
     }
 
     /// Keeps the model as it is about to be written, which may strip it of its names.
@@ -78,7 +79,10 @@ impl<'a> Journal<'a> {
             subtitle: self.subtitle(source),
             file_bytes: summary.bytes,
             activation_bytes: summary.peak_activation_bytes,
-            notes: warnings.chain(summary.notes.iter().cloned()).collect(),
+            notes: warnings
+                .chain(summary.errors_in_words())
+                .chain(summary.notes.iter().cloned())
+                .collect(),
             steps: summary.timings.iter().map(step).collect(),
             lineage: lineage(&survey(&original.ir), &model),
             ..Page::default()
@@ -100,35 +104,28 @@ impl<'a> Journal<'a> {
             Format::GraphDef => "GraphDef",
             Format::StableHlo => "StableHLO",
         };
-        let mode = self.options.quantize.map(|mode| format!(", {mode:?}").to_lowercase());
+        let mode = self.options.quantize.map(|mode| format!(", {}", mode.name()));
         format!("{} → {result}{}", format_in_words(source.format), mode.unwrap_or_default())
     }
 
     /// Runs the first calibration samples through both models.
     fn layer_errors(&self, float: &Ir, quantized: &Ir) -> Result<HashMap<Op, LayerError>, Error> {
-        let (before, after) =
-            (Signature::with_functions(float), Signature::with_functions(quantized));
         let (mut original, mut converted) = (
             Interpreter::new(float, job::is_cancelled),
             Interpreter::new(quantized, job::is_cancelled),
         );
         let mut measured: HashMap<Op, Vec<LayerError>> = HashMap::new();
         let fail = |fault| Error::of(vec![fault]);
-        for samples in &self.options.calibration {
-            for (function, batches) in calibrate::assign(float, &before, samples)? {
-                let key = before.iter().find(|it| it.1 == function).map(|it| it.0.key.as_str());
-                let twin = Signature::choose(&after, key)?.1;
-                for index in 0..batches.count.min(SAMPLES) {
-                    let (inputs, mut trace) = (batches.get(index)?, Trace::default());
-                    let expect = &mut |value, tensor: &Tensor| trace.expect(float, value, tensor);
-                    original.run(function, &inputs, expect).map_err(fail)?;
-                    let compare =
-                        &mut |value, tensor: &Tensor| trace.compare(quantized, value, tensor);
-                    converted.run(twin, &inputs, compare).map_err(fail)?;
-                    for (value, error) in trace.growth(quantized) {
-                        if let Some(op) = quantized.defining_op(value) {
-                            measured.entry(op).or_default().push(error);
-                        }
+        for feed in quantize::feeds(float, self.options)? {
+            for index in 0..feed.batches.count.min(SAMPLES) {
+                let (inputs, mut trace) = (feed.batches.get(index)?, Trace::default());
+                let expect = &mut |value, tensor: &Tensor| trace.expect(float, value, tensor);
+                original.run(feed.function, &inputs, expect).map_err(fail)?;
+                let compare = &mut |value, tensor: &Tensor| trace.compare(quantized, value, tensor);
+                converted.run(feed.function, &inputs, compare).map_err(fail)?;
+                for (value, error) in trace.growth(quantized) {
+                    if let Some(op) = quantized.defining_op(value) {
+                        measured.entry(op).or_default().push(error);
                     }
                 }
             }

@@ -1,6 +1,6 @@
 //! What a conversion made.
 
-use crate::{Diagnostic, Error};
+use crate::{Diagnostic, Error, OutputError};
 use std::time::Duration;
 use tfmill_ir::{Attrs, Ir, Op, Type};
 
@@ -20,12 +20,32 @@ pub struct Summary {
     pub select_tf_ops: Vec<String>,
     /// The custom ops that the runtime must be given.
     pub custom_ops: Vec<String>,
+    /// The error of each output on the samples, if a quantized model was given some.
+    pub errors: Vec<OutputError>,
+    /// The number of samples that the errors were measured on.
+    pub checked_samples: usize,
+    /// The ops that have more precision than the mode of quantization gives.
+    pub raised: Vec<RaisedOp>,
     /// The choices that were made for the user, in words.
     pub notes: Vec<String>,
     /// What may surprise.
     pub warnings: Vec<Diagnostic>,
     /// Each pass that ran, and how long it took.
     pub timings: Vec<(&'static str, Duration)>,
+}
+
+/// An op that rounding would have harmed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RaisedOp {
+    /// The name of its node.
+    pub node: String,
+    /// Its kind, such as `tfl.add`.
+    pub op: String,
+    /// `8 bits`, `16 bits` or `float`.
+    pub precision: String,
+    /// Why, in words.
+    pub reason: String,
 }
 
 /// An entry point of a model.
@@ -78,6 +98,18 @@ impl Port {
 }
 
 impl Summary {
+    /// The error of each output as a line of text.
+    pub fn errors_in_words(&self) -> Vec<String> {
+        let (samples, plural) =
+            (self.checked_samples, if self.checked_samples == 1 { "" } else { "s" });
+        let line = |OutputError { signature, name, error, .. }: &OutputError| {
+            let of =
+                if self.signatures.len() > 1 { format!(" of {signature}") } else { String::new() };
+            format!("error of {name}{of}: {error:.4} on {samples} sample{plural}")
+        };
+        self.errors.iter().map(line).collect()
+    }
+
     pub(super) fn add(&mut self, report: crate::Report) {
         self.warnings.extend(report.diagnostics);
         self.timings.extend(report.timings);

@@ -18,9 +18,34 @@ pub struct Batches {
 }
 
 impl Batches {
-    /// The only run of a signature without inputs.
-    pub fn one() -> Batches {
-        Batches { count: 1, columns: Vec::new() }
+    /// One run, on real numbers.
+    pub fn single(inputs: Vec<Tensor>) -> Batches {
+        let column = |input: Tensor| {
+            let runs = input.reshape(&[&[1], input.shape()].concat());
+            (runs.unwrap_or_else(|_| input.clone()), Type::of(&input))
+        };
+        Batches { count: 1, columns: inputs.into_iter().map(column).collect() }
+    }
+
+    /// Whether there are several samples that are all the same, or only one that has no variety.
+    pub fn are_alike(all: &[&Batches]) -> bool {
+        const SAME: f64 = 1e-5;
+        let mut runs =
+            all.iter().flat_map(|it| (0..it.count).map(|index| it.get(index).unwrap_or_default()));
+        let Some(first) = runs.next().filter(|inputs| !inputs.is_empty()) else { return false };
+        let is_same = |a: &Tensor, b: &Tensor| super::distance::distance(a, b).max <= SAME;
+        let mut runs = runs.peekable();
+        if runs.peek().is_some() {
+            return runs.all(|inputs| inputs.iter().zip(&first).all(|(a, b)| is_same(a, b)));
+        }
+        let repeats_one_row = |input: &Tensor| {
+            let row =
+                input.slice_axis(0, Span::new(0, 1)).and_then(|it| it.broadcast_to(input.shape()));
+            input.shape().first() > Some(&1) && row.is_ok_and(|row| is_same(&row, input))
+        };
+        first
+            .iter()
+            .all(|input| repeats_one_row(input) || input.iter().all(|it| it == input.get(0)))
     }
 
     pub fn get(&self, index: usize) -> Result<Vec<Tensor>, Error> {
@@ -116,6 +141,12 @@ impl Arrays {
                 ty.shape().unwrap_or_default()
             )),
         })
+    }
+
+    /// The inputs of a single run if the arrays are that, or else samples.
+    pub fn runs(&self, signature: &Signature, types: &[Type]) -> Result<Batches, Error> {
+        let single = self.inputs(signature, types).map(Batches::single);
+        single.or_else(|error| self.samples(signature, types).map_err(|_| error))
     }
 
     pub fn samples(&self, signature: &Signature, types: &[Type]) -> Result<Batches, Error> {

@@ -1,26 +1,27 @@
 //! Comparing a converted model with its original.
 
-use super::arrays::{Arrays, is_same_name};
-use super::distance::{Distance, distance};
+use super::arrays::{Arrays, Batches, is_same_name};
+use super::comparison::Comparison;
 use super::layers::Trace;
-use super::{Runnable, seeded};
+use super::{OutputError, Runnable, remedy, seeded};
 use crate::convert::Stage;
-use crate::{ConvertOptions, Error, Port, Signature, job};
+use crate::{ConvertOptions, Diagnostic, Error, Port, Quantization, Signature, job};
 use std::path::{Path, PathBuf};
 use tfmill_formats::Format;
-use tfmill_ir::{Ir, Op, Tensor, Type};
+use tfmill_ir::{Ir, Op, Tensor};
 
 const FLOAT_TOLERANCE: f64 = 1e-4;
-const QUANTIZED_TOLERANCE: f64 = 0.25;
 const MOST_LAYERS: usize = 5;
 
 /// The choices of [`verify`]. Start from the default and set fields.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct VerifyOptions {
-    /// An `.npz` file with an array for each input. Without one, inputs are seeded.
+    /// An `.npz` file with an array for each input, for one run or as samples for many. Without
+    /// one, inputs are seeded.
     pub input: Option<PathBuf>,
-    /// The error to allow; by default 1e-4 for a float model and 0.25 for a quantized one.
+    /// The error to allow; by default 1e-4 for a float model and for a quantized one what
+    /// `convert` allows: 0.25, or 0.5 with weights of 4 bits.
     pub tolerance: Option<f64>,
 }
 
@@ -28,9 +29,16 @@ pub struct VerifyOptions {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Verification {
-    /// Whether every output is within the tolerance.
+    /// Whether no kernel's limit is broken, and every output is within the tolerance if `judged`.
     pub passed: bool,
-    /// Whether the converted model is quantized, so that its `rms` errors count and not `max`.
+    /// Whether the errors count. They do not for a calibrated model on seeded inputs, which are
+    /// unlike its samples, unless a tolerance was given.
+    pub judged: bool,
+    /// Whether the inputs were made up.
+    pub seeded: bool,
+    /// The number of runs that were compared.
+    pub samples: usize,
+    /// Whether the converted model is quantized, so that its errors are root mean squares.
     pub quantized: bool,
     /// The error that was allowed.
     pub tolerance: f64,
@@ -38,22 +46,12 @@ pub struct Verification {
     pub outputs: Vec<OutputError>,
     /// The layers that add the most error, worst first.
     pub layers: Vec<LayerError>,
+    /// The ops that break a limit of their kernel, so that a runtime refuses them or gets them wrong.
+    pub faults: Vec<Diagnostic>,
+    /// For a quantized model that failed: the flags of `convert` that mend it, if some were found.
+    pub remedy: Vec<String>,
     /// What limits the comparison, in words.
     pub notes: Vec<String>,
-}
-
-/// How far an output is off. Integers and strings differ by their share of misses.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct OutputError {
-    /// The key of its signature.
-    pub signature: String,
-    /// Its name there.
-    pub name: String,
-    /// The largest error over the largest expected magnitude.
-    pub max: f64,
-    /// The root mean square of the error over that of the expected values.
-    pub rms: f64,
 }
 
 /// A layer at which the relative root-mean-square error grows.
@@ -86,8 +84,16 @@ fn verify_files(
     let arrays = options.input.as_deref().map(Arrays::read).transpose()?;
     let attempt = |stage| {
         let mut converted = Runnable::load(converted, &ConvertOptions::default(), Stage::Imported)?;
-        let mut original = Runnable::load(original, &cut_like(original, &converted)?, stage)?;
-        compare(&mut original, &mut converted, arrays.as_ref(), options.tolerance)
+        let cut = cut_like(original, &converted)?;
+        let mut model = Runnable::load(original, &cut, stage)?;
+        let chosen = choose(&converted, arrays.as_ref())?;
+        let mut found = compare(&mut model, &mut converted, &chosen, options)?;
+        if found.quantized && !found.passed {
+            let cut = ConvertOptions { max_error: Some(found.tolerance), ..cut };
+            found.remedy =
+                find_remedy(original, &converted, &chosen, (cut, options)).unwrap_or_default();
+        }
+        Ok::<_, Error>(found)
     };
     attempt(Stage::Imported).or_else(|error| {
         let mut found = attempt(Stage::Converted).map_err(|_| error.clone())?;
@@ -108,36 +114,68 @@ fn cut_like(original: &Path, converted: &Runnable) -> Result<ConvertOptions, Err
     Ok(options)
 }
 
+/// The signatures to compare, each with its inputs, and the keys of those that have none.
+struct Chosen {
+    runs: Vec<(Signature, Op, Batches)>,
+    left_out: Vec<String>,
+}
+
+fn choose(converted: &Runnable, arrays: Option<&Arrays>) -> Result<Chosen, Error> {
+    let feed = |(signature, function): &(Signature, Op)| {
+        let batches = match arrays {
+            Some(arrays) => arrays.runs(signature, converted.ir.signature(*function).0)?,
+            None => Batches::single(seeded::inputs(&converted.ir, signature, *function)?),
+        };
+        Ok::<_, Error>((signature.clone(), *function, batches))
+    };
+    let mut chosen = Chosen { runs: Vec::new(), left_out: Vec::new() };
+    for entry in &converted.signatures {
+        match (feed(entry), arrays) {
+            (run, None) => chosen.runs.push(run?),
+            (Ok(run), _) if !entry.0.inputs.is_empty() => chosen.runs.push(run),
+            _ => chosen.left_out.push(entry.0.key.clone()),
+        }
+    }
+    if chosen.runs.is_empty() {
+        // This says what is wrong with the arrays.
+        let run = feed(Signature::choose(&converted.signatures, None)?)?;
+        chosen = Chosen { runs: vec![run], left_out: Vec::new() };
+    }
+    Ok(chosen)
+}
+
 fn compare(
     original: &mut Runnable,
     converted: &mut Runnable,
-    arrays: Option<&Arrays>,
-    tolerance: Option<f64>,
+    chosen: &Chosen,
+    options: &VerifyOptions,
 ) -> Result<Verification, Error> {
-    let quantized = is_quantized(&converted.ir);
-    let tolerance =
-        tolerance.unwrap_or(if quantized { QUANTIZED_TOLERANCE } else { FLOAT_TOLERANCE });
-    let mut found = Verification { quantized, tolerance, ..Verification::default() };
-    let is_fed = |(signature, function): &(Signature, Op)| {
-        let types = converted.ir.signature(*function).0;
-        arrays.is_none_or(|arrays| !types.is_empty() && arrays.inputs(signature, types).is_ok())
+    let mode = remedy::mode_of(&converted.ir);
+    let is_calibrated = matches!(mode, Some(Quantization::Int8 | Quantization::Int16x8));
+    let mut found = Verification {
+        quantized: mode.is_some(),
+        seeded: options.input.is_none(),
+        judged: !is_calibrated || options.input.is_some() || options.tolerance.is_some(),
+        tolerance: options
+            .tolerance
+            .or(mode.map(Quantization::default_max_error))
+            .unwrap_or(FLOAT_TOLERANCE),
+        faults: broken_limits(&converted.ir),
+        notes: chosen
+            .left_out
+            .iter()
+            .map(|key| format!("{key} was not run: its inputs were not given"))
+            .collect(),
+        ..Verification::default()
     };
-    let (mut chosen, mut left_out): (Vec<_>, Vec<_>) =
-        converted.signatures.iter().cloned().partition(is_fed);
-    if chosen.is_empty() {
-        // Running it will say what is wrong with the arrays.
-        chosen.push(Signature::choose(&left_out, None)?.clone());
-        left_out.clear();
-    }
-    found.notes.extend(
-        left_out.iter().map(|(it, _)| format!("{} was not run: its inputs were not given", it.key)),
-    );
-    for (signature, function) in chosen {
-        let inputs = match arrays {
-            Some(arrays) => arrays.inputs(&signature, converted.ir.signature(function).0)?,
-            None => seeded::inputs(&converted.ir, &signature, function)?,
-        };
-        compare_signature(original, converted, (&signature, function), &inputs, &mut found)?;
+    for (signature, function, batches) in &chosen.runs {
+        match compare_signature(original, converted, (signature, *function), batches, &mut found) {
+            // What breaks a limit need not run, and has failed anyway.
+            Err(error) if !found.faults.is_empty() => {
+                found.notes.push(format!("{} did not run: {error}", signature.key))
+            }
+            outcome => outcome?,
+        }
     }
     let converted_alone = Vec::from_iter(original.interpreter.stood_in_for.iter().copied());
     found.notes.extend((!converted_alone.is_empty()).then(|| {
@@ -146,44 +184,86 @@ fn compare(
     }));
     found.layers.sort_by(|a, b| b.added.total_cmp(&a.added));
     found.layers.truncate(MOST_LAYERS);
-    found.passed =
-        found.outputs.iter().all(|it| (if quantized { it.rms } else { it.max }) <= tolerance);
+    let is_accurate = found.outputs.iter().all(|output| output.error <= found.tolerance);
+    found.passed = found.faults.is_empty() && (is_accurate || !found.judged);
     Ok(found)
+}
+
+fn broken_limits(ir: &Ir) -> Vec<Diagnostic> {
+    let fault = |op: Op| tfmill_tfl::check_integer_limits(ir, op).err();
+    Diagnostic::all(ir.descendants(ir.module()).into_iter().filter_map(fault).collect())
 }
 
 fn compare_signature(
     original: &mut Runnable,
     converted: &mut Runnable,
     (signature, function): (&Signature, Op),
-    inputs: &[Tensor],
+    batches: &Batches,
     found: &mut Verification,
 ) -> Result<(), Error> {
     let known = original.signatures.iter().any(|(it, _)| it.key == signature.key);
     let key = Some(signature.key.as_str()).filter(|_| known || converted.signatures.len() > 1);
     let (model, twin) = Signature::choose(&original.signatures, key)?.clone();
-    let given =
-        counterparts(&model.inputs, &signature.inputs)?.into_iter().map(|at| inputs[at].clone());
-    let mut trace = Trace::default();
-    let fail = |fault| Error::of(vec![fault]);
-    let observe = &mut |value, tensor: &Tensor| trace.expect(&original.ir, value, tensor);
-    let expected =
-        original.interpreter.run(twin, &given.collect::<Vec<_>>(), observe).map_err(fail)?;
-    let observe = &mut |value, tensor: &Tensor| trace.compare(&converted.ir, value, tensor);
-    let outputs = converted.interpreter.run(function, inputs, observe).map_err(fail)?;
-    converted.interpreter.reset_lstms();
+    let sources = counterparts(&model.inputs, &signature.inputs)?;
     let places = counterparts(&signature.outputs, &model.outputs)?;
-    for (index, (port, at)) in signature.outputs.iter().zip(places).enumerate() {
-        let Distance { max, rms } = distance(&outputs[index], &expected[at]);
-        trace.set_error(converted.ir.returned(function)[index], rms);
-        found.outputs.push(OutputError {
-            signature: signature.key.clone(),
-            name: port.name.clone(),
-            max,
-            rms,
-        });
+    let mut comparisons: Vec<_> =
+        (0..places.len()).map(|index| Comparison::new(signature, index)).collect();
+    let fail = |fault| Error::of(vec![fault]);
+    for index in 0..batches.count {
+        job::enter(job::Stage::Doing("comparing the models"))?;
+        let inputs = batches.get(index)?;
+        let given: Vec<_> = sources.iter().map(|&at| inputs[at].clone()).collect();
+        // The layers are compared on the first run alone.
+        let mut trace = (index == 0).then(Trace::default);
+        let (expected, outputs) = match &mut trace {
+            Some(trace) => {
+                let expect =
+                    &mut |value, tensor: &Tensor| trace.expect(&original.ir, value, tensor);
+                let expected = original.interpreter.run(twin, &given, expect);
+                let compare =
+                    &mut |value, tensor: &Tensor| trace.compare(&converted.ir, value, tensor);
+                (expected, converted.interpreter.run(function, &inputs, compare))
+            }
+            None => (
+                original.interpreter.run_unobserved(twin, &given),
+                converted.interpreter.run_unobserved(function, &inputs),
+            ),
+        };
+        let (expected, outputs) = (expected.map_err(fail)?, outputs.map_err(fail)?);
+        original.interpreter.reset_lstms();
+        converted.interpreter.reset_lstms();
+        for (at, comparison) in comparisons.iter_mut().enumerate() {
+            let distance = comparison.add(&outputs[at], &expected[places[at]]);
+            trace
+                .iter_mut()
+                .for_each(|it| it.set_error(converted.ir.returned(function)[at], distance.rms));
+        }
+        found.layers.extend(trace.into_iter().flat_map(|trace| trace.culprits(&converted.ir)));
     }
-    found.layers.extend(trace.culprits(&converted.ir));
+    found.samples += batches.count;
+    found.outputs.extend(comparisons.iter().map(|output| output.result(found.quantized)));
     Ok(())
+}
+
+fn find_remedy(
+    original: &Path,
+    converted: &Runnable,
+    chosen: &Chosen,
+    (cut, asked): (ConvertOptions, &VerifyOptions),
+) -> Option<Vec<String>> {
+    let options = remedy::options_of(&converted.ir, chosen.runs.first()?.1, cut);
+    if let Some(samples) = &asked.input {
+        return remedy::with_samples(original, &options, samples);
+    }
+    tfmill_ir::require!(!matches!(options.quantize?, Quantization::Int8 | Quantization::Int16x8));
+    let run = |(signature, _, batches): &(Signature, Op, Batches)| {
+        Some((signature.key.clone(), batches.get(0).ok()?))
+    };
+    remedy::by_keeping_floats(
+        original,
+        &options,
+        chosen.runs.iter().map(run).collect::<Option<_>>()?,
+    )
 }
 
 /// For each of `ports`, its position among the `others`: by name, or in order if no name is shared.
@@ -195,10 +275,4 @@ fn counterparts(ports: &[Port], others: &[Port]) -> Result<Vec<usize>, Error> {
     let missing =
         |port: &Port| Error::new(format!("only one of the two models has '{}'", port.name));
     ports.iter().map(|port| find(port).ok_or_else(|| missing(port))).collect()
-}
-
-fn is_quantized(ir: &Ir) -> bool {
-    let is_coarse =
-        |op: Op| ir.is(op, "tfl.dequantize") || ir.result_type(op).and_then(Type::quant).is_some();
-    ir.descendants(ir.module()).into_iter().any(is_coarse)
 }

@@ -3,16 +3,18 @@
 //! Only the extremes of small sets of elements are counted, which is quick and loses nothing far
 //! out in a tail. Buckets follow the bits of a float, so no range need be known beforehand.
 
+use crate::ranges::Range;
+
 /// The bits of the mantissa that tell buckets apart.
 const FINENESS: u32 = 5;
-/// The exponents that buckets cover, as a float stores them.
-const EXPONENTS: (u32, u32) = (127 - 20, 127 + 20);
-const BUCKETS: usize = ((EXPONENTS.1 - EXPONENTS.0) << FINENESS) as usize;
+/// No cut lies more than two octaves in: what is further out is too rare for the samples to judge.
+const BUCKETS: usize = (2 << FINENESS) + 1;
 
 /// The magnitudes on one side of zero.
 #[derive(Clone)]
 struct Tail {
-    counts: Vec<u32>,
+    /// From the bucket of the largest magnitude downwards.
+    counts: [u32; BUCKETS],
     largest: f32,
     /// Clipping below this would harm inputs that the samples do not show.
     required: f32,
@@ -20,18 +22,17 @@ struct Tail {
 
 impl Default for Tail {
     fn default() -> Tail {
-        Tail { counts: vec![0; BUCKETS], largest: 0.0, required: 0.0 }
+        Tail { counts: [0; BUCKETS], largest: 0.0, required: 0.0 }
     }
 }
 
 fn bucket(magnitude: f32) -> usize {
-    let number = (magnitude.to_bits() >> (23 - FINENESS)).saturating_sub(EXPONENTS.0 << FINENESS);
-    (number as usize).min(BUCKETS - 1)
+    (magnitude.to_bits() >> (23 - FINENESS)) as usize
 }
 
 /// Where a bucket starts.
 fn edge(bucket: usize) -> f32 {
-    f32::from_bits((bucket as u32 + (EXPONENTS.0 << FINENESS)) << (23 - FINENESS))
+    f32::from_bits((bucket as u32) << (23 - FINENESS))
 }
 
 impl Tail {
@@ -42,30 +43,51 @@ impl Tail {
         if largest == 0 {
             return;
         }
-        self.largest = self.largest.max(f32::from_bits(largest as u32));
+        self.reach(f32::from_bits(largest as u32));
+        let top = bucket(self.largest);
         for magnitude in numbers.iter().map(|x| x * sign) {
-            let count = &mut self.counts[bucket(magnitude)];
-            *count = count.saturating_add(u32::from(magnitude > 0.0));
+            // The sign bit puts the bucket of a negative number beyond the top.
+            if let Some(count) = self.counts.get_mut(top.wrapping_sub(bucket(magnitude))) {
+                *count = count.saturating_add(1);
+            }
+        }
+    }
+
+    fn reach(&mut self, magnitude: f32) {
+        if magnitude > self.largest {
+            let shift = (bucket(magnitude) - bucket(self.largest)).min(BUCKETS);
+            self.counts.rotate_right(shift);
+            self.counts[..shift].fill(0);
+            self.largest = magnitude;
         }
     }
 
     fn clamp(&mut self, limit: f32) {
         if self.largest > limit {
-            self.counts[bucket(limit) + 1..].fill(0);
-            (self.largest, self.required) = (limit, limit);
+            *self = Tail { largest: limit, required: limit, ..Tail::default() };
         }
+    }
+
+    fn merge(&mut self, other: &Tail) {
+        let mut other = other.clone();
+        other.reach(self.largest);
+        self.reach(other.largest);
+        for (own, more) in self.counts.iter_mut().zip(other.counts) {
+            *own = own.saturating_add(more);
+        }
+        self.required = self.required.max(other.required);
     }
 
     /// The places to clip at, from the outside in, each with the squared error that it causes.
     fn cuts(&self) -> Vec<(f32, f64)> {
-        let (top, mut cuts) = (bucket(self.largest), vec![(self.largest, 0.0)]);
+        let mut cuts = vec![(self.largest, 0.0)];
         let (mut count, mut sum, mut squares) = (0.0, 0.0, 0.0);
-        // Two octaves at most: what lies further out is too rare for the samples to judge.
-        let buckets = (top.saturating_sub(2 << FINENESS)..=top).rev();
         // A largest value right on an edge is the limit of a clamp, such as 6, and is never cut.
-        for at in buckets.take_while(|&at| edge(at) >= self.required && edge(at) < self.largest) {
-            let middle = f64::from((edge(at) + edge(at + 1).min(self.largest)) / 2.0);
-            let (more, cut) = (f64::from(self.counts[at]), f64::from(edge(at)));
+        let may_cut =
+            |&(at, _): &(usize, u32)| edge(at) >= self.required && edge(at) < self.largest;
+        for (at, more) in (0..=bucket(self.largest)).rev().zip(self.counts).take_while(may_cut) {
+            let (more, cut) = (f64::from(more), f64::from(edge(at)));
+            let middle = (cut + f64::from(edge(at + 1).min(self.largest))) / 2.0;
             (count, sum, squares) =
                 (count + more, sum + more * middle, squares + more * middle * middle);
             cuts.push((edge(at), squares - 2.0 * cut * sum + cut * cut * count));
@@ -82,7 +104,7 @@ pub struct Histogram {
 }
 
 /// Steps of 16 bits are so fine that there is room for inputs beyond the samples.
-const ROOM: f32 = 1.5;
+pub const ROOM: f32 = 1.5;
 /// Rounding counts for less than its squared error: zeros are exact, and outliers matter more.
 const ROUNDING_WEIGHT: f64 = 0.25;
 
@@ -95,37 +117,37 @@ impl Histogram {
     }
 
     /// Forgets what lies outside a range that holds zero.
-    pub fn clamp(&mut self, (min, max): (f32, f32)) {
-        self.below.clamp((-min).max(0.0));
+    pub fn clamp(&mut self, (min, max): Range) {
+        self.below.clamp(if min < 0.0 { -min } else { 0.0 });
         self.above.clamp(max);
     }
 
     /// Makes the best range hold these ones.
-    pub fn cover(&mut self, ranges: Vec<(f32, f32)>) {
+    pub fn cover(&mut self, ranges: Vec<Range>) {
         for (min, max) in ranges {
             for (tail, end) in [(&mut self.below, -min), (&mut self.above, max)] {
-                (tail.largest, tail.required) = (tail.largest.max(end), tail.required.max(end));
+                tail.reach(end);
+                tail.required = tail.required.max(end);
             }
         }
     }
 
     pub fn merge(&mut self, other: &Histogram) {
         self.elements += other.elements;
-        for (own, other) in [(&mut self.below, &other.below), (&mut self.above, &other.above)] {
-            own.counts
-                .iter_mut()
-                .zip(&other.counts)
-                .for_each(|(own, &more)| *own = own.saturating_add(more));
-            (own.largest, own.required) =
-                (own.largest.max(other.largest), own.required.max(other.required));
-        }
+        self.below.merge(&other.below);
+        self.above.merge(&other.above);
+    }
+
+    /// The range of all elements and of zero.
+    pub fn extremes(&self) -> Range {
+        (-self.below.largest, self.above.largest)
     }
 
     /// Weighs the rounding of all elements against the clipping of a few. `None` if some element
     /// is not finite.
-    pub fn best_range(&self, bits: u32) -> Option<(f32, f32)> {
-        let (min, max) = (-self.below.largest, self.above.largest);
-        tfmill_ir::require!((max - min).is_finite());
+    pub fn best_range(&self, bits: u32) -> Option<Range> {
+        let (min, max) = self.extremes();
+        tfmill_ir::require!(((max - min) * ROOM).is_finite());
         if bits > 8 {
             return Some((min * ROOM, max * ROOM));
         }
@@ -158,5 +180,13 @@ mod tests {
         let (_, max) = best_range(even().chain([3.01])).unwrap();
         assert!((1.0..2.5).contains(&max), "{max}");
         assert_eq!(best_range(even().chain([f32::NAN])), None);
+    }
+
+    #[test]
+    fn the_range_follows_any_magnitude() {
+        for size in [1e-30f32, 1e-9, 1e7, 1e30] {
+            let (_, max) = best_range((0..=1000).map(|at| at as f32 / 1000.0 * size)).unwrap();
+            assert!((0.98..=1.0).contains(&(max / size)), "{max} for {size}");
+        }
     }
 }

@@ -1,0 +1,348 @@
+//! Stating a plan in the module, as round trips around each op that is to compute in integers.
+//!
+//! Ops are taken in order. Each gets grids for its operands and its results that its kernel can
+//! compute with, and is then held against the kernel's limits. If it breaks one, the next precision
+//! is tried, and float is the last. An op in float reads a value as its producer made it, so nothing
+//! is rounded twice. `tfl-quantize` then fuses the ops with their round trips.
+
+pub mod channels;
+mod grids;
+
+use crate::carriers::Carrier;
+use crate::fuse::on_trial;
+use crate::groups::Groups;
+use crate::keep_float::spare;
+use crate::plan::{Plan, Precision, Reason};
+use crate::prepare::biases;
+use crate::ranges::{Basis, Ranges, spanning};
+use crate::recurrent::LSTM;
+use crate::roles::{Role, is_activation_type, is_real, real_operands, real_results, role};
+use crate::round_trip::{after, intercept, source, source_type, volatile_round_trip};
+use crate::statistics::Statistics;
+use crate::{boundary, masks, weights};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tfmill_ir::{Builder, DYNAMIC, Ir, Op, QuantType, Type, Value};
+use tfmill_rewrite::erase_dead_ops;
+use tfmill_tfl::{check_integer_limits, check_runtime};
+
+impl Plan {
+    /// Rewrites the float module that the plan was made for. Gives the plan as it came out, with
+    /// the ops that kernels' limits have raised.
+    pub fn apply(&self, ir: &mut Ir, statistics: &Statistics) -> Plan {
+        let mut outcome = self.clone();
+        for (op, precision, _) in self.raised(ir) {
+            match precision {
+                Precision::Float => spare(ir, op),
+                Precision::Int8 => weights::keep_eight_bits(ir, op),
+                _ => {}
+            }
+        }
+        if self.scheme.has_integer_activations {
+            Applier::new(ir, statistics, &mut outcome).run();
+        }
+        outcome
+    }
+}
+
+/// Why an op cannot compute at some width.
+enum Obstacle {
+    NoRange,
+    NoKernel,
+    Limit(String),
+}
+
+struct Applier<'a> {
+    ir: &'a mut Ir,
+    statistics: &'a Statistics,
+    plan: &'a mut Plan,
+    /// For 8 bits and for 16.
+    ranges: [Ranges; 2],
+    /// For the result of each round trip, the value that the statistics know it as.
+    originals: FxHashMap<Value, Value>,
+    /// The values whose masks have become milder than the statistics show.
+    tamed: FxHashSet<Value>,
+    /// The round trips that users of a value share.
+    rounded: FxHashMap<(Value, Type), Value>,
+}
+
+impl<'a> Applier<'a> {
+    fn new(ir: &'a mut Ir, statistics: &'a Statistics, plan: &'a mut Plan) -> Applier<'a> {
+        let ranges = [8, 16].map(|bits| Ranges::new(ir, statistics, plan, bits));
+        let (originals, tamed, rounded) = Default::default();
+        Applier { ir, statistics, plan, ranges, originals, tamed, rounded }
+    }
+
+    fn run(mut self) {
+        let bits = self.plan.scheme.base().bits().unwrap_or(8);
+        let (ops, entries) = (self.ir.descendants(self.ir.module()), boundary::entries(self.ir));
+        for (value, range) in masks::tame(self.ir, self.statistics, bits) {
+            self.ranges(bits).set(value, range);
+            self.tamed.insert(value);
+        }
+        for op in ops.iter().copied().filter(|&op| self.plan.evens_out(op)).collect::<Vec<_>>() {
+            self.even_out(op);
+        }
+        let carriers = self.carriers();
+        let mut entering: Vec<(Value, u32)> = Vec::new();
+        let mut leaving: Vec<(Op, usize, u32)> = Vec::new();
+        for (carrier, bits) in &carriers {
+            entering.extend(carrier.outlets.iter().map(|&outlet| (outlet, *bits)));
+            leaving.extend(carrier.inlets.iter().map(|&(op, index)| (op, index, *bits)));
+        }
+        for function in entries {
+            let inputs = self.ir.function_args(function).iter().map(|&input| (input, bits));
+            entering.extend(inputs.filter(|_| self.plan.scheme.has_integer_inputs));
+            let end = self.ir.function_return(function);
+            for end in end.filter(|_| self.plan.scheme.has_integer_outputs).into_iter() {
+                leaving.extend(real_operands(self.ir, end).into_iter().map(|it| (end, it.0, bits)));
+            }
+        }
+        for (value, bits) in entering {
+            if let Some(quant) = self.grid(value, bits).filter(|_| is_real(self.ir, value)) {
+                self.give(value, &quant);
+            }
+        }
+        for op in ops {
+            self.state(op);
+        }
+        for (op, index, bits) in leaving {
+            self.hand_over(op, index, bits);
+        }
+        erase_dead_ops(self.ir, self.ir.module());
+    }
+
+    fn even_out(&mut self, op: Op) -> Option<()> {
+        let result = self.ir.result(op)?;
+        let made = channels::even_out(self.ir, op, self.statistics.of(result)?.columns.as_ref()?)?;
+        made.into_iter().for_each(|op| self.plan.settle(op, Precision::Float, Reason::Rounding));
+        let (scaled, restored) = (self.ir.result(made[0])?, self.ir.result(made[1])?);
+        // The new value is in no group, and lends the layer's result a range of its own.
+        self.originals.extend([(restored, result), (result, scaled)]);
+        self.ranges
+            .iter_mut()
+            .zip(channels::RANGES)
+            .for_each(|(all, range)| all.set(scaled, range));
+        Some(())
+    }
+
+    fn ranges(&mut self, bits: u32) -> &mut Ranges {
+        &mut self.ranges[usize::from(bits > 8)]
+    }
+
+    fn original(&self, value: Value) -> Value {
+        self.originals.get(&value).copied().unwrap_or(value)
+    }
+
+    fn basis(&mut self, value: Value, bits: u32) -> Option<Basis> {
+        let original = self.original(value);
+        self.ranges(bits).basis(original)
+    }
+
+    /// For a value that no kernel puts demands on.
+    fn grid(&mut self, value: Value, bits: u32) -> Option<QuantType> {
+        match self.basis(value, bits)? {
+            Basis::Grid(quant) => Some(quant),
+            Basis::Zeros => spanning((-1.0, 1.0), bits, false),
+        }
+    }
+
+    /// The type in which a value is made, if that is an integer one of this width.
+    fn given(&self, value: Value, bits: u32) -> Option<&'static QuantType> {
+        source_type(self.ir, value).filter(|quant| is_activation_type(quant, bits))
+    }
+
+    /// Each variable and loop value, with the width of the widest integer op that it meets.
+    fn carriers(&self) -> Vec<(Carrier, u32)> {
+        let (ir, carriers, mut groups) = (&*self.ir, Carrier::all(self.ir), Groups::default());
+        let is_computed = |value: &Value| ir.constant_attr(*value).is_none();
+        carriers.iter().for_each(|carrier| groups.join(carrier.members(ir).filter(is_computed)));
+        let mut widths = FxHashMap::default();
+        for value in carriers.iter().flat_map(|carrier| carrier.members(ir)).filter(is_computed) {
+            let around = ir.users(value).chain(ir.defining_op(value));
+            let bits =
+                around.filter(|&op| role(ir, op).is_some()).filter_map(|op| self.plan.bits(op));
+            let widest = widths.entry(groups.root(value)).or_insert(None);
+            *widest = bits.max().max(*widest);
+        }
+        let with_width = |carrier: Carrier| {
+            let widest = widths.get(&groups.root(*carrier.outlets.first()?))?;
+            Some((carrier, widest.or(self.plan.scheme.base().bits())?))
+        };
+        carriers.into_iter().filter_map(with_width).collect()
+    }
+
+    /// States that `value` is made in this type.
+    fn give(&mut self, value: Value, quant: &QuantType) {
+        let mut rounded = value;
+        intercept(self.ir, value, |b| {
+            rounded = volatile_round_trip(b, value, quant);
+            rounded
+        });
+        self.originals.insert(rounded, self.original(value));
+    }
+
+    /// `value` by way of this type.
+    fn take(&mut self, value: Value, quant: &QuantType) -> Value {
+        if source_type(self.ir, value) == Some(quant) {
+            return value;
+        }
+        let key = (value, quant.clone().ty());
+        let round = || volatile_round_trip(&mut after(self.ir, value), value, quant);
+        *self.rounded.entry(key).or_insert_with(round)
+    }
+
+    /// Gives integers of this width to an operand that stores a value or returns it.
+    fn hand_over(&mut self, op: Op, index: usize, bits: u32) -> Option<()> {
+        let (value, is_return) = (self.ir.operand(op, index)?, self.ir.is(op, "func.return"));
+        let quant = match self.ir.const_tensor(value) {
+            Some(constant) if is_return => {
+                let range = *constant.extremes(None).ok()?.first()?;
+                spanning(range, bits, false).or_else(|| spanning((-1.0, 1.0), bits, false))?
+            }
+            // What holds a constant rounds it by itself.
+            Some(_) => return None,
+            None => self.given(value, bits).cloned().or_else(|| self.grid(value, bits))?,
+        };
+        let rounded = self.take(value, &quant);
+        self.ir.set_operand(op, index, rounded);
+        Some(())
+    }
+
+    fn state(&mut self, op: Op) -> Option<()> {
+        if self.ir.is(op, LSTM) {
+            return self.state_lstm(op);
+        }
+        let role = role(self.ir, op).filter(|_| !real_operands(self.ir, op).is_empty())?;
+        let first = self.trained_width(op).or(self.plan.bits(op))?;
+        let wider = (first == 8 && self.plan.scheme.allows(Precision::Int16)).then_some(16);
+        let mut complaint = None;
+        for bits in [first].into_iter().chain(wider) {
+            match self.attempt(op, role, bits) {
+                Ok(()) => {
+                    let reason = Reason::Limit(complaint?);
+                    self.plan.settle(op, Precision::Int16, reason);
+                    return Some(());
+                }
+                Err(Obstacle::Limit(text)) => complaint = complaint.or(Some(text)),
+                Err(Obstacle::NoKernel | Obstacle::NoRange) => break,
+            }
+        }
+        self.plan.fall_to_float(op, complaint.map(Reason::Limit));
+        Some(())
+    }
+
+    /// The width that training chose for the result, or without samples for an operand.
+    fn trained_width(&self, op: Op) -> Option<u32> {
+        let (ir, scheme) = (&*self.ir, &self.plan.scheme);
+        tfmill_ir::require!(self.plan.precision(op) == scheme.base());
+        let results = real_results(ir, op);
+        let targets =
+            results.iter().filter_map(|&result| crate::round_trip::target_type(ir, result));
+        let is_sampled = results.iter().any(|&result| self.statistics.of(result).is_some());
+        let mut operands = real_operands(ir, op);
+        operands.retain(|it| !is_sampled && crate::constants::real_constant(ir, it.1).is_none());
+        let sources = operands.iter().filter_map(|it| source_type(ir, it.1));
+        let bits = targets.chain(sources).map(|quant| quant.bits).max();
+        bits.filter(|&bits| bits == 8 || (bits == 16 && scheme.allows(Precision::Int16)))
+    }
+
+    /// Leaves the op as it was if it fails.
+    fn attempt(&mut self, op: Op, role: Role, bits: u32) -> Result<(), Obstacle> {
+        let chosen = self.choose(op, role, bits)?;
+        if chosen.operands.iter().any(|operand| self.overflows(operand.value, &operand.quant)) {
+            return Err(Obstacle::Limit(
+                "an input lies too far beyond its grid to be rounded".into(),
+            ));
+        }
+        let before = self.ir.operands(op).to_vec();
+        for operand in &chosen.operands {
+            let value = match &operand.numbers {
+                Some(numbers) if self.ir.constant_attr(operand.value).is_none() => {
+                    Builder::before(self.ir, op).constant(numbers.clone())
+                }
+                _ => operand.value,
+            };
+            let rounded = self.take(value, &operand.quant);
+            self.ir.set_operand(op, operand.index, rounded);
+        }
+        role.layer().and_then(|layer| biases::quantize(self.ir, op, layer));
+        if let Err(obstacle) = self.try_kernel(op, &before, &chosen.results) {
+            self.ir.set_operands(op, &before);
+            return Err(obstacle);
+        }
+        for (result, quant) in real_results(self.ir, op).into_iter().zip(&chosen.results) {
+            if self.ir.is_used(result) {
+                self.give(result, quant);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a float lies so many steps out that QUANTIZE may give the wrong end of the grid for
+    /// it. That happens where a grid leaves out what its user cannot tell apart.
+    fn overflows(&self, value: Value, quant: &QuantType) -> bool {
+        const MOST_STEPS: f64 = (1u32 << 30) as f64;
+        let is_float = source(self.ir, value).is_none() && !self.tamed.contains(&value);
+        let seen = self.statistics.of(self.original(value)).filter(|_| is_float);
+        seen.zip(quant.grids().first()).is_some_and(|(seen, (scale, _))| {
+            let (min, max) = seen.histogram.extremes();
+            f64::from(max.max(-min)) > MOST_STEPS * scale
+        })
+    }
+
+    /// Holds `op`, whose operands were `unrounded` before, against its kernel.
+    fn try_kernel(
+        &mut self,
+        op: Op,
+        unrounded: &[Value],
+        results: &[QuantType],
+    ) -> Result<(), Obstacle> {
+        let sizes: Vec<_> = unrounded.iter().map(|&value| self.sizes_to_expect(value)).collect();
+        let ir = &mut *self.ir;
+        let stored =
+            |&value: &Value| if is_real(ir, value) { source(ir, value) } else { Some(value) };
+        let operands: Option<Vec<_>> = ir.operands(op).iter().map(stored).collect();
+        let operands = operands.ok_or(Obstacle::NoRange)?;
+        let typed =
+            |(result, quant): (Value, &QuantType)| ir.ty(result).with_element(quant.clone().ty());
+        let types: Vec<_> = real_results(ir, op).into_iter().zip(results).map(typed).collect();
+        on_trial(ir, op, &operands, &types, check_runtime).map_err(|_| Obstacle::NoKernel)?;
+        let open = ir.types(&operands);
+        for ((&operand, ty), sizes) in operands.iter().zip(&open).zip(sizes) {
+            ir.set_type(operand, sizes.map_or(*ty, |sizes| ty.with_shape(&sizes)));
+        }
+        let verdict = on_trial(ir, op, &operands, &types, check_integer_limits);
+        operands.iter().zip(open).for_each(|(&operand, ty)| ir.set_type(operand, ty));
+        verdict.map_err(|fault| Obstacle::Limit(limit_in_words(&fault)))
+    }
+
+    /// Accumulators must hold the sums along open axes too, for inputs larger than any sample.
+    fn sizes_to_expect(&self, value: Value) -> Option<Vec<i64>> {
+        const HEADROOM: i64 = 4;
+        let declared = self.ir.shape(value).filter(|sizes| sizes.contains(&DYNAMIC))?;
+        let seen = &self.statistics.of(self.original(value))?.sizes;
+        let size = |(&own, &seen): (&i64, &usize)| {
+            if own == DYNAMIC { HEADROOM * seen as i64 } else { own }
+        };
+        (declared.len() == seen.len()).then(|| declared.iter().zip(seen).map(size).collect())
+    }
+
+    /// `tfl-quantize-lstm` does the rest.
+    fn state_lstm(&mut self, op: Op) -> Option<()> {
+        tfmill_ir::require!(
+            self.plan.bits(op) == Some(8) && !crate::keep_float::is_kept(self.ir, op)
+        );
+        let (input, result) = (self.ir.operand(op, 0)?, self.ir.result(op)?);
+        let taken = self.given(input, 8).cloned().or_else(|| self.grid(input, 8))?;
+        let given = self.grid(result, 8)?;
+        let rounded = self.take(input, &taken);
+        self.ir.set_operand(op, 0, rounded);
+        self.give(result, &given);
+        Some(())
+    }
+}
+
+fn limit_in_words(fault: &tfmill_ir::Diagnostic) -> String {
+    let complaint = fault.message.split_once("' op ").map_or(&*fault.message, |parts| parts.1);
+    format!("its integer kernel {complaint}")
+}

@@ -1,0 +1,48 @@
+//! `tfl-expand-weights`: a file's compressed weights as plain floats, to be quantized afresh.
+
+mod sparse;
+
+pub use sparse::DENSIFY_WEIGHTS;
+
+use crate::plan::is_layer;
+use crate::roles::WEIGHTS;
+use tfmill_interp::real_constant;
+use tfmill_ir::{Builder, Ir, Op, Result, Type, require};
+use tfmill_rewrite::{Pass, PassOption, Run, erase_dead_ops};
+
+pub static EXPAND_WEIGHTS: Pass = Pass::on_functions(
+    "tfl-expand-weights",
+    "Turns half floats, and the integer weights of float layers, back into floats",
+    expand,
+)
+.options(&[PassOption::new("keep-bits", "0", "Leave integer weights of at most this many bits")]);
+
+fn expand(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+    let kept_bits = run.options.parse("keep-bits")?;
+    for op in ir.descendants(function) {
+        widen_halves(ir, op).or_else(|| widen_integers(ir, op, kept_bits));
+    }
+    erase_dead_ops(ir, function);
+    Ok(())
+}
+
+fn widen_halves(ir: &mut Ir, op: Op) -> Option<()> {
+    require!(ir.is(op, "tfl.dequantize"));
+    let numbers = real_constant(ir, op)?;
+    let floats = Builder::before(ir, op).constant(numbers);
+    ir.replace(op, &[floats]);
+    Some(())
+}
+
+fn widen_integers(ir: &mut Ir, op: Op, kept_bits: u32) -> Option<()> {
+    require!(is_layer(ir, op) || ir.is(op, "tfl.batch_matmul"));
+    let weights = ir.operand(op, WEIGHTS)?;
+    require!(
+        ir.result_type(op)?.element() == Type::F32 && ir.ty(weights).quant()?.bits > kept_bits
+    );
+    let numbers = real_constant(ir, ir.defining_op(weights)?)?;
+    let floats = Builder::before(ir, op).constant(numbers);
+    ir.set_operand(op, WEIGHTS, floats);
+    ir.remove_attr(op, "asymmetric_quantize_inputs");
+    Some(())
+}

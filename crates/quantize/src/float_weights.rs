@@ -1,0 +1,40 @@
+//! The large weights that a quantized module still holds as floats, and why.
+
+use crate::keep_float::{is_kept, is_spared};
+use crate::roles::Role;
+use crate::weights::{is_large, weighted};
+use tfmill_ir::{Ir, Op, Traits};
+
+pub struct FloatWeight {
+    /// The first op that takes it.
+    pub user: Op,
+    pub shape: Vec<usize>,
+    pub reason: &'static str,
+}
+
+/// A bias is no weight, and neither is one number that is repeated.
+pub fn float_weights(ir: &Ir, are_halves: bool) -> Vec<FloatWeight> {
+    let weight = |op: Op| {
+        let value = ir.result(op).filter(|_| ir.has(op, Traits::CONSTANT))?;
+        let numbers = ir.const_tensor(value).filter(is_large)?;
+        let is_bias = |used: &&tfmill_ir::Use| {
+            Role::of(ir, used.op).and_then(Role::layer).is_some_and(|it| it.bias == used.index())
+        };
+        let user = ir.uses(value).iter().filter(|used| !is_bias(used)).map(|used| used.op).min()?;
+        tfmill_ir::require!(numbers.as_splat().is_none());
+        let is_finite = || {
+            numbers.extremes(None).is_ok_and(|ends| ends.iter().all(|it| (it.1 - it.0).is_finite()))
+        };
+        let reason = match () {
+            () if is_spared(ir, user) => "its op needs the precision",
+            () if is_kept(ir, user) => "--keep-float names its node",
+            () if !is_finite() => "not all of it is finite",
+            () if are_halves => "half precision would lose its range or its digits",
+            () if ir.is(user, "tfl.gather") => "it holds whole numbers, which must stay exact",
+            () if weighted(ir, user).is_some() => "its op takes no integer weights on floats here",
+            () => "its op has no kernel for integer weights",
+        };
+        Some(FloatWeight { user, shape: numbers.shape().to_vec(), reason })
+    };
+    ir.descendants(ir.module()).into_iter().filter_map(weight).collect()
+}

@@ -1,0 +1,262 @@
+//! Running the samples through the float model.
+//!
+//! Every sample adds to the statistics. Some also leave their outputs, for the check, and a few all
+//! their values, for the plan. How many follows from the work that one run takes, and never from
+//! the clock, so that the result is the same on any machine.
+
+use super::options::activation_bits;
+use crate::execute::arrays::{Arrays, Batches};
+use crate::job::{self, Stage};
+use crate::{ConvertOptions, Diagnostic, Error, Module, Samples, Signature, Summary};
+use std::io::Write;
+use std::time::Instant;
+use tfmill_interp::{Floats, Interpreter};
+use tfmill_ir::{Ir, Op, Tensor, Traits, Value};
+use tfmill_quantize::{Evidence, Statistics, Trace};
+
+/// The multiply-adds to spend on a check, beyond an eighth of the samples.
+const CHECK_WORK: f64 = 4e8;
+const FEWEST_CHECKED_SAMPLES: usize = 4;
+/// A check sees at least this many values of each output, if that takes no more than 32 samples.
+const FEWEST_CHECKED_VALUES: usize = 64;
+const MOST_EXPECTED_BYTES: usize = 128 << 20;
+/// The multiply-adds of the runs that the plan probes, and the most of them.
+const TRACE_WORK: f64 = 5e7;
+const MOST_TRACES: usize = 8;
+
+/// The samples for one signature.
+pub struct Feed {
+    pub signature: Signature,
+    pub function: Op,
+    pub batches: Batches,
+}
+
+/// What the quantized model is held against.
+pub struct Reference<'a> {
+    /// In the order in which they ran.
+    pub runs: Vec<Run<'a>>,
+    /// Of all samples.
+    pub count: usize,
+    /// The multiply-adds of the runs.
+    pub work: f64,
+}
+
+pub struct Run<'a> {
+    pub feed: &'a Feed,
+    pub index: usize,
+    /// `None` for a run that is needed only for the state that it leaves. An output is missing if
+    /// it depends on a custom op.
+    pub expected: Option<Vec<Option<Tensor>>>,
+}
+
+impl Feed {
+    pub fn of_runs(ir: &Ir, runs: &[(String, Vec<Tensor>)]) -> Result<Vec<Feed>, Error> {
+        let signatures = Signature::with_functions(ir);
+        let feed = |(key, inputs): &(String, Vec<Tensor>)| {
+            let (signature, function) = Signature::choose(&signatures, Some(key))?.clone();
+            Ok(Feed { signature, function, batches: Batches::single(inputs.clone()) })
+        };
+        runs.iter().map(feed).collect()
+    }
+}
+
+/// The samples of `--calibration`. Integer activations need some for each signature that was not
+/// trained with ranges.
+pub fn feeds(ir: &Ir, options: &ConvertOptions) -> Result<Vec<Feed>, Error> {
+    let (signatures, mut feeds) = (Signature::with_functions(ir), Vec::new());
+    for samples in &options.calibration {
+        feeds.extend(assign(ir, &signatures, samples)?);
+    }
+    for (signature, function) in signatures {
+        let is_trained = || !ir.find_all(function, "tfl.quantize").is_empty();
+        if feeds.iter().any(|feed| feed.function == function) {
+            continue;
+        } else if signature.inputs.is_empty() && !feeds.is_empty() {
+            feeds.push(Feed { signature, function, batches: Batches::single(Vec::new()) });
+        } else if activation_bits(options).is_some()
+            && !signature.inputs.is_empty()
+            && !is_trained()
+        {
+            let inputs: Vec<_> = signature.inputs.iter().map(|input| input.name.as_str()).collect();
+            return Err(Error::new(format!(
+                "integer activations need samples for {}: give --calibration FILE.npz with the arrays {}",
+                signature.key,
+                inputs.join(", ")
+            )));
+        }
+    }
+    Ok(feeds)
+}
+
+/// The signatures that a file of samples is for. Without a key, those whose inputs it holds.
+fn assign(ir: &Ir, signatures: &[(Signature, Op)], samples: &Samples) -> Result<Vec<Feed>, Error> {
+    let arrays = Arrays::read(&samples.file)?;
+    let mut chosen: Vec<_> =
+        signatures.iter().filter(|(it, _)| !it.inputs.is_empty() && arrays.has_all(it)).collect();
+    if samples.signature.is_some() || chosen.is_empty() {
+        chosen = vec![Signature::choose(signatures, samples.signature.as_deref())?];
+    }
+    let feed = |(signature, function): &(Signature, Op)| {
+        let batches = arrays.samples(signature, ir.signature(*function).0)?;
+        Ok(Feed { signature: signature.clone(), function: *function, batches })
+    };
+    // Signatures may share the names of their inputs but not the shapes.
+    let (fitting, faulty): (Vec<_>, Vec<_>) = chosen.into_iter().map(feed).partition(Result::is_ok);
+    if fitting.is_empty() { faulty } else { fitting }.into_iter().collect()
+}
+
+/// `None` if there are no samples.
+pub fn calibrate<'a>(
+    module: &mut Module,
+    feeds: &'a [Feed],
+    options: &ConvertOptions,
+    summary: &mut Summary,
+) -> Result<Option<(Evidence, Reference<'a>)>, Error> {
+    if feeds.is_empty() {
+        return Ok(None);
+    }
+    let (ir, start) = (&module.ir, Instant::now());
+    summary.warnings.extend(alike_samples(feeds));
+    let interpreter = Interpreter::new(ir, job::is_cancelled);
+    let count = feeds.iter().map(|feed| feed.batches.count).sum();
+    let mut calibrator = Calibrator {
+        ir,
+        evidence: Evidence { statistics: Statistics::default(), traces: Vec::new(), interpreter },
+        reference: Reference { runs: Vec::new(), count, work: 0.0 },
+        needs_statistics: activation_bits(options).is_some(),
+        is_stateful: is_stateful(ir),
+        shows_progress: options.progress,
+        done: 0,
+    };
+    let outcome = feeds.iter().try_for_each(|feed| calibrator.feed(feed, feeds.len()));
+    if options.progress {
+        let _ = write!(std::io::stderr(), "\r\x1b[K");
+    }
+    outcome?;
+    let Calibrator { evidence, reference, .. } = calibrator;
+    evidence.statistics.annotate(&mut module.ir);
+    summary.timings.push(("calibrate", start.elapsed()));
+    Ok(Some((evidence, reference)))
+}
+
+/// Ranges that one input gave do not hold the next, and a check on it proves little.
+fn alike_samples(feeds: &[Feed]) -> Vec<Diagnostic> {
+    let mut keys: Vec<_> = feeds.iter().map(|feed| &feed.signature.key).collect();
+    keys.sort_unstable();
+    keys.dedup();
+    keys.retain(|&key| {
+        let own = feeds.iter().filter(|feed| feed.signature.key == *key);
+        Batches::are_alike(&own.map(|feed| &feed.batches).collect::<Vec<_>>())
+    });
+    let warning = |key| {
+        let message = format!(
+            "the samples for {key} are all alike, so the file may be wrong for any other input: \
+             give --calibration varied, real ones"
+        );
+        tfmill_ir::Diagnostic { severity: tfmill_ir::Severity::Warning, ..message.into() }
+    };
+    Diagnostic::all(keys.into_iter().map(warning).collect())
+}
+
+/// Whether a run depends on those before it, by a variable or by the random numbers that they drew.
+fn is_stateful(ir: &Ir) -> bool {
+    let has_effect = |op: Op| {
+        ir.dialect_name(op) == "tfl"
+            && !ir.has(op, Traits::PURE.and(Traits::TERMINATOR))
+            && ir.regions(op).is_empty()
+            && !matches!(ir.name(op), "tfl.custom" | "tfl.unidirectional_sequence_lstm")
+    };
+    ir.descendants(ir.module()).into_iter().any(has_effect)
+}
+
+struct Calibrator<'a, 'b> {
+    ir: &'b Ir,
+    evidence: Evidence,
+    reference: Reference<'a>,
+    needs_statistics: bool,
+    is_stateful: bool,
+    shows_progress: bool,
+    done: usize,
+}
+
+/// What one run gave.
+struct Outcome {
+    outputs: Vec<Option<Tensor>>,
+    trace: Trace,
+    work: f64,
+}
+
+impl<'a> Calibrator<'a, '_> {
+    /// The budgets are shared among so many `feeds`.
+    fn feed(&mut self, feed: &'a Feed, feeds: usize) -> Result<(), Error> {
+        let (count, first) = (feed.batches.count, self.run(feed, 0, true)?);
+        let work = first.work;
+        let affordable = |budget: f64| (budget / feeds as f64 / work.max(1.0)) as usize;
+        let outputs = || first.outputs.iter().flatten();
+        let fewest_values = outputs().map(Tensor::len).min().unwrap_or(0).max(2);
+        let bytes = outputs().map(Tensor::byte_len).sum::<usize>().max(1);
+        let checked = affordable(CHECK_WORK).max(count / 8).max(FEWEST_CHECKED_SAMPLES);
+        let checked =
+            checked.max(FEWEST_CHECKED_VALUES / fewest_values).min(MOST_EXPECTED_BYTES / bytes);
+        let traced = affordable(TRACE_WORK).clamp(1 + usize::from(count >= 32), MOST_TRACES);
+        let mut first = Some(first);
+        for index in 0..count {
+            let [is_checked, is_traced] = [checked, traced].map(|it| is_chosen(index, it, count));
+            let is_needed = is_checked || is_traced || self.needs_statistics || self.is_stateful;
+            let outcome = match first.take() {
+                Some(first) => first,
+                None if is_needed => self.run(feed, index, is_traced)?,
+                None => continue,
+            };
+            self.evidence.traces.extend(is_traced.then_some(outcome.trace));
+            if is_checked || self.is_stateful {
+                let expected = is_checked.then_some(outcome.outputs);
+                self.reference.runs.push(Run { feed, index, expected });
+                self.reference.work += work;
+            }
+        }
+        self.done += count;
+        Ok(())
+    }
+
+    fn run(&mut self, feed: &Feed, index: usize, is_traced: bool) -> Result<Outcome, Error> {
+        let (ir, done, total) = (self.ir, self.done + index, self.reference.count);
+        job::enter(Stage::Calibrating { done, total })?;
+        if self.shows_progress {
+            show_progress(done, total);
+        }
+        let Evidence { statistics, interpreter, .. } = &mut self.evidence;
+        let (mut trace, mut work) = (Trace::default(), 0.0);
+        let mut observe = |value: Value, tensor: &Tensor| {
+            if let Some(elements) = Floats::of(tensor).filter(|_| self.needs_statistics) {
+                statistics.observe(ir, value, &elements, tensor.shape());
+            }
+            if is_traced {
+                trace.insert(value, tensor.clone());
+                work += super::check::work(ir, value, tensor);
+            }
+        };
+        let outputs = interpreter.observe(feed.function, &feed.batches.get(index)?, &mut observe);
+        let outputs = outputs.map_err(|mut fault| {
+            fault.message += &format!(" (while calibrating with sample {index})");
+            Error::of(vec![fault])
+        })?;
+        for (op, peak) in interpreter.reset_lstms() {
+            statistics.observe_cell(op, peak);
+        }
+        Ok(Outcome { outputs, trace, work })
+    }
+}
+
+/// Whether `index` is among so many `wanted` that are evenly spaced, each in the middle of its share.
+fn is_chosen(index: usize, wanted: usize, count: usize) -> bool {
+    let wanted = wanted.clamp(1, count.max(1));
+    let chosen_before = |index: usize| (index * wanted + count / 2) / count;
+    chosen_before(index + 1) > chosen_before(index)
+}
+
+fn show_progress(done: usize, total: usize) {
+    const WIDTH: usize = 30;
+    let bar = "#".repeat(WIDTH * done / total);
+    let _ = write!(std::io::stderr(), "\rcalibrating [{bar:WIDTH$}] {done}/{total}");
+}

@@ -1,0 +1,144 @@
+//! Running a quantized module on the samples, and searching for a plan whose error is low enough.
+
+use super::calibrate::Reference;
+use super::options::max_error;
+use super::{account, completion};
+use crate::execute::comparison::Comparison;
+use crate::job::{self, Stage};
+use crate::{ConvertOptions, Error, Module, Pipeline, RunOptions};
+use std::collections::HashMap;
+use tfmill_interp::Interpreter;
+use tfmill_ir::{Ir, Op, Tensor, Value};
+use tfmill_quantize::{Evidence, Plan, Search, Suspect};
+
+/// The multiply-adds to spend on a search, and the fewest and most trials that this may mean.
+const SEARCH_WORK: f64 = 3e10;
+const TRIALS: (usize, usize) = (12, 300);
+/// What rounding a weight, and rewriting an op, count for in multiply-adds.
+const WORK_PER_WEIGHT: f64 = 100.0;
+const WORK_PER_OP: f64 = 1e6;
+
+pub struct Checker<'a> {
+    pub float: &'a Ir,
+    pub evidence: Evidence,
+    pub reference: &'a Reference<'a>,
+    pub options: &'a ConvertOptions,
+}
+
+/// What a check found.
+#[derive(Default)]
+pub struct Findings {
+    pub outputs: Vec<Comparison>,
+    /// Why the module did not run, if it did not.
+    pub failure: Option<String>,
+    /// The op whose integer kernel stopped the run.
+    failed_kernel: Option<Op>,
+}
+
+impl Findings {
+    pub fn worst(&self) -> f64 {
+        let errors = self.outputs.iter().map(|output| output.deviation.error());
+        errors.chain(self.failure.as_ref().map(|_| f64::INFINITY)).fold(0.0, f64::max)
+    }
+
+    fn failed(why: impl ToString) -> Findings {
+        Findings { failure: Some(why.to_string()), ..Findings::default() }
+    }
+}
+
+impl Checker<'_> {
+    pub fn measure(&self, quantized: &Ir) -> Result<Findings, Error> {
+        let mut interpreter = Interpreter::new(quantized, job::is_cancelled);
+        let (mut findings, mut places) = (Findings::default(), HashMap::new());
+        for run in &self.reference.runs {
+            job::enter(Stage::Doing("checking the result"))?;
+            let (feed, inputs) = (run.feed, run.feed.batches.get(run.index)?);
+            let outputs = match interpreter.outputs(feed.function, &inputs) {
+                Ok(outputs) => outputs,
+                Err(fault) => {
+                    let failed_kernel = interpreter.failed_kernel;
+                    return Ok(Findings {
+                        failed_kernel,
+                        ..Findings::failed(Error::of(vec![fault]))
+                    });
+                }
+            };
+            interpreter.reset_lstms();
+            let pairs = outputs.iter().zip(run.expected.iter().flatten()).enumerate();
+            for (index, (found, expected)) in
+                pairs.filter_map(|(at, (a, b))| Some((at, a.as_ref().zip(b.as_ref())?)))
+            {
+                let place = *places.entry((feed.function, index)).or_insert_with(|| {
+                    findings.outputs.push(Comparison::new(&feed.signature, index));
+                    findings.outputs.len() - 1
+                });
+                findings.outputs[place].add(found, expected);
+            }
+        }
+        Ok(findings)
+    }
+
+    /// Applies a plan to a copy of the float module, unseen, and measures the result.
+    pub fn trial(&self, plan: &Plan, options: &ConvertOptions) -> Result<Findings, Error> {
+        let mut module = Module { ir: self.float.clone() };
+        let outcome = plan.apply(&mut module.ir, &self.evidence.statistics);
+        let run = RunOptions { verify_each: false, ..RunOptions::default() };
+        let written = module.run(&Pipeline(completion(options)), &run);
+        match written.and_then(|_| account::check_types(&module.ir, &outcome, options)) {
+            Ok(()) => self.measure(&module.ir),
+            Err(error) => {
+                job::enter(Stage::Doing("checking the result")).map(|()| Findings::failed(error))
+            }
+        }
+    }
+
+    /// `quantized` is what `plan` gave, and `findings` what its check found.
+    pub fn search(
+        &mut self,
+        plan: &Plan,
+        quantized: &Ir,
+        findings: &Findings,
+    ) -> Result<Option<Plan>, Error> {
+        let (ir, ops) = (self.float, self.float.descendants(self.float.module()));
+        let mut suspects = tfmill_quantize::suspects(ir, &mut self.evidence, plan, quantized);
+        let failed = findings.failed_kernel.filter(|op| ops.contains(op));
+        suspects.extend(failed.map(|op| Suspect { ops: vec![op], harm: f64::INFINITY }));
+        let work_of = |op: Op| {
+            let traced = |&value: &Value| {
+                let tensor = self.evidence.traces.iter().find_map(|trace| trace.get(&value))?;
+                Some(work(ir, value, tensor))
+            };
+            ir.results(op).iter().filter_map(traced).sum::<f64>()
+        };
+        let weights_of = |op: Op| {
+            let constants = ir.operands(op).iter().filter_map(|&it| ir.const_tensor(it));
+            constants.map(|constant| constant.len() as f64).sum::<f64>()
+        };
+        let all_work = ops.iter().map(|&op| work_of(op)).sum::<f64>().max(1.0);
+        let all_weights = ops.iter().map(|&op| weights_of(op)).sum::<f64>().max(1.0);
+        let trial_work =
+            self.reference.work + WORK_PER_WEIGHT * all_weights + WORK_PER_OP * ops.len() as f64;
+        let search = Search {
+            ir,
+            limit: max_error(self.options),
+            trials: ((SEARCH_WORK / trial_work) as usize).clamp(TRIALS.0, TRIALS.1),
+            // Its share of the time and of the size, and a little for being one op more.
+            cost: &|op| {
+                work_of(op) / all_work + weights_of(op) / all_weights + 0.1 / ops.len() as f64
+            },
+            error_of: &mut |plan| Ok(self.trial(plan, self.options)?.worst()),
+        };
+        search.run(plan, suspects)
+    }
+}
+
+/// The multiply-adds that making a value takes, or what takes as long.
+pub fn work(ir: &Ir, value: Value, tensor: &Tensor) -> f64 {
+    const PER_ELEMENT: f64 = 16.0;
+    let per_element = |op: Op| {
+        let elements =
+            ir.shape(value)?.iter().map(|size| size.unsigned_abs() as f64).product::<f64>();
+        Some(tfmill_report::multiply_adds(ir, op)? as f64 / elements.max(1.0))
+    };
+    tensor.len() as f64 * (PER_ELEMENT + ir.defining_op(value).and_then(per_element).unwrap_or(0.0))
+}
