@@ -31,6 +31,18 @@ FROM_THE_ZOO = (
     "ops/io_same_tensor_twice",
     "ops/trap_dense_by_row",
 )
+# These keep their own modes.
+QUANTIZED = (
+    "rounding/trained_at_16_bits",
+    "trust/batched_weights",
+    "trust/boxes_beside_scores",
+    "trust/constant_mask",
+    "trust/dead_convolution",
+    "trust/equality_with_mask_value",
+    "trust/large_activations",
+    "trust/trained_per_tensor_then_scaled",
+    "trust/variance_of_one_value",
+)
 
 
 def example(_: Path) -> Case:
@@ -45,13 +57,14 @@ def example(_: Path) -> Case:
 
 def main() -> None:
     registry.discover([ROOT / "zoo/models"])
-    recipes = {Path(name).name: registry.RECIPES[name] for name in FROM_THE_ZOO}
+    recipes = {Path(name).name: registry.RECIPES[name] for name in FROM_THE_ZOO + QUANTIZED}
     shutil.rmtree(HERE / "fixtures", ignore_errors=True)
     for name, build in {"example": example, **recipes}.items():
         folder = HERE / "fixtures" / name
         folder.mkdir(parents=True)
         case = build(folder)
-        case.modes, case.calibration = ["float"], {}
+        if not any(Path(it).name == name for it in QUANTIZED):
+            case.modes, case.calibration = ["float"], {}
         case.skip_official = "fixtures are checked without TensorFlow"
         case.save(folder)
 
