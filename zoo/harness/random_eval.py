@@ -28,6 +28,10 @@ ROUNDING = """AddV2 Asinh Atan Atan2 BiasAdd Erf Erfc Exp Expm1 FusedBatchNormV3
     RealDiv Reciprocal Rsqrt Sigmoid Softmax Softplus Softsign Sqrt Square SquaredDifference Sub
     Tanh""".split()  # noqa: SIM905
 
+# They are exact, but LiteRT's kernels for them also stop at the largest number.
+SATURATING = ["FloorDiv", "MaxPool"]
+LARGEST_ROOTED = 2.0**126  # XNNPACK's reciprocal root goes wrong once its square is subnormal.
+
 Runs = list[np.ndarray]  # Of each call, then of each call in each shadow.
 
 
@@ -69,6 +73,8 @@ class Evaluator:
         if any(tensor.name in self.unbounded for tensor in op.inputs):
             # LiteRT's own arithmetic stops at the largest number, so what follows is not defined.
             raise ValueError("an operand has overflowed")
+        if op.type in ("Rsqrt", "Sqrt") and any(_is_nearly_infinite(x) for x in operands[0]):
+            raise ValueError("an operand has nearly overflowed")
         rounds = op.type in CANCELLING + NEAR_ONE + ROUNDING
         attrs = [part for name in op.node_def.attr for part in (name, op.get_attr(name))]
         results: list[Runs] = []
@@ -86,7 +92,7 @@ class Evaluator:
             )
         for tensor, runs in zip(op.outputs, zip(*results, strict=True), strict=True):
             self.known[tensor.name] = list(runs)
-            if rounds and not all(np.isfinite(run).all() for run in runs):
+            if (rounds or op.type in SATURATING) and not all(np.isfinite(run).all() for run in runs):
                 self.unbounded.add(tensor.name)
 
     def _jitter(self, x: np.ndarray, floor: float) -> np.ndarray:
@@ -95,6 +101,10 @@ class Evaluator:
         share = self.rng.uniform(0.5, 1, x.shape) * self.rng.choice([-1, 1], x.shape)
         with np.errstate(all="ignore"):
             return np.asarray(x * (1 + JITTER * share) + floor * share, np.float32)
+
+
+def _is_nearly_infinite(x: np.ndarray) -> bool:
+    return bool((np.isfinite(x) & (x >= LARGEST_ROOTED)).any())
 
 
 def _execute(op: Any, inputs: Sequence[np.ndarray], attrs: list[Any]) -> Runs:

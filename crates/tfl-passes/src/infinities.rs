@@ -2,8 +2,9 @@
 //!
 //! Models count on both, as in `where(is_inf(rsqrt(degree)), 0, ...)` or the logit of one.
 
-use tfmill_ir::{Builder, Ir, Op, OpState, Tensor, Type, Value, require};
+use tfmill_ir::{Builder, DYNAMIC, Ir, Op, OpState, Tensor, Type, Value, require};
 use tfmill_rewrite::Pass;
+use tfmill_tfl::build;
 
 use crate::matching::operands_of;
 
@@ -18,7 +19,7 @@ pub static KEEP_INFINITIES: Pass = Pass::on_functions(
     },
 );
 
-/// Comparisons broadcast no more axes.
+/// Comparisons broadcast no more axes, so a tensor with more is seen as a vector.
 const MOST_COMPARED_RANK: usize = 4;
 /// How many ops back a bound is looked for.
 const MOST_STEPS_BACK: usize = 4;
@@ -31,9 +32,23 @@ fn guard(ir: &mut Ir, op: Op) -> Option<()> {
         "tfl.log" if !is_bounded(ir, x, MOST_STEPS_BACK) => ("tfl.less", f32::INFINITY),
         _ => return None,
     };
-    require!(ir.element(x) == Type::F32 && ir.rank(x) <= Some(MOST_COMPARED_RANK));
-    let (name, ty) = (ir.name(op), ir.ty(result));
+    require!(ir.element(x) == Type::F32);
+    let (name, whole) = (ir.name(op), ir.ty(result));
+    let is_flattened = ir.rank(x) > Some(MOST_COMPARED_RANK);
     let b = &mut Builder::before(ir, op);
+    let (x, ty, shape) = if is_flattened {
+        let length = whole.num_elements().map_or(DYNAMIC, |count| count as i64);
+        let shape = match whole.static_shape() {
+            Some(_) => build::ints(b, whole.shape()?)?,
+            None => b.emit_as(
+                whole.with_shape(&[whole.rank()? as i64]).with_element(Type::I32),
+                OpState::of("tfl.shape", &[x]),
+            ),
+        };
+        (build::reshape(b, x, &[length])?, whole.with_shape(&[length]), Some(shape))
+    } else {
+        (x, whole, None)
+    };
     let limit = b.constant_in("tfl", Tensor::scalar(limit));
     let is_ordinary = b.apply(test, &[x, limit]);
     let plain = b.emit_as(ty, OpState::of(name, &[x]));
@@ -41,6 +56,8 @@ fn guard(ir: &mut Ir, op: Op) -> Option<()> {
     let otherwise =
         if name == "tfl.log" { x } else { b.constant_in("tfl", Tensor::scalar(f32::INFINITY)) };
     let guarded = b.emit_as(ty, OpState::of("tfl.select_v2", &[is_ordinary, plain, otherwise]));
+    let restore = |shape| b.emit_as(whole, OpState::of("tfl.reshape", &[guarded, shape]));
+    let guarded = shape.map_or(guarded, restore);
     ir.replace(op, &[guarded]);
     Some(())
 }

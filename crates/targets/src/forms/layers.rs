@@ -1,7 +1,7 @@
 //! Convolutions, matrix products and resizes, as simpler ones.
 
 use crate::emit::{Emit, like, sizes};
-use tfmill_ir::{Op, QuantType, Tensor, Type, Value, require};
+use tfmill_ir::{Op, QuantType, Query, Tensor, Type, Value, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::{Rewriter, Rule, rules};
 use tfmill_tfl::*;
@@ -9,6 +9,7 @@ use tfmill_tfl::*;
 pub static RULES: &[Rule] = rules![
     Conv2d => ungroup,
     "tfl.conv_2d" | "tfl.depthwise_conv_2d" => even_dilation,
+    "tfl.conv_2d" | "tfl.depthwise_conv_2d" => pad_beforehand,
     FullyConnected => dense_as_convolution,
     TransposeConv => add_bias_afterwards,
     ResizeNearestNeighbor => resize_without_centres,
@@ -63,6 +64,22 @@ fn even_dilation(rw: &mut Rewriter, op: Op) -> Option<Value> {
     };
     let even = like(rw, op, rw.operands(op)).attr(idle, rw.get::<i32>(op, other)?);
     Some(rw.emit_as(rw.root_type(), even))
+}
+
+/// conv(x, SAME)  =>  conv(pad(x), VALID)
+fn pad_beforehand(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    require!(rw.get(op, "padding") == Some(Padding::Same));
+    let mut operands = rw.operands(op).to_vec();
+    let (ty, mut margins) = (rw.ty(operands[0]), [0; 8]);
+    for (axis, window) in (1..).zip(conv_windows(&Query::new(rw, op))?) {
+        (margins[2 * axis], margins[2 * axis + 1]) = window.margins(*ty.shape()?.get(axis)?)?;
+    }
+    if margins != [0; 8] {
+        let padded = ty.with_shape(&shape::pad(ty.shape()?, &margins).ok()?);
+        let padding = rw.constant(Tensor::from_vec(&[4, 2], margins.map(|it| it as i32).to_vec()));
+        operands[0] = rw.emit_as(padded, Pad { input: operands[0], padding });
+    }
+    Some(rw.emit_as(rw.root_type(), like(rw, op, &operands).attr("padding", Padding::Valid)))
 }
 
 fn add_bias_afterwards(rw: &mut Rewriter, conv: TransposeConv) -> Option<Value> {

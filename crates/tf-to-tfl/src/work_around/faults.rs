@@ -23,6 +23,8 @@ pub(super) static RULES: &[Rule] = formulas![
     "tf.ScatterNd" => |site| saturate(site, &[0, 2]),
     "tf.UnsortedSegmentMax" | "tf.UnsortedSegmentMin" | "tf.UnsortedSegmentProd"
         | "tf.UnsortedSegmentSum" => |site| saturate(site, &[1]),
+    "tf.UnsortedSegmentMax" | "tf.UnsortedSegmentMin" | "tf.UnsortedSegmentProd"
+        | "tf.UnsortedSegmentSum" => single_segment_id,
     "tf.Pad" | "tf.PadV2" => short_paddings,
 ];
 
@@ -39,6 +41,13 @@ fn saturate<'g>(site: Site<'g>, positions: &[usize]) -> Option<Expr<'g>> {
     let operands = site.operands();
     require!(positions.iter().filter_map(|&at| operands.get(at)).any(|it| !it.fits_index()));
     with_indices(site, positions)
+}
+
+/// Older kernels fail on an id that is a scalar.
+fn single_segment_id(site: Site) -> Option<Expr> {
+    let [x, id, count] = site.inputs()?;
+    require!(id.rank() == Some(0));
+    Some(site.redo(site.name(), &[x.expand_dims(0), id.expand_dims(0), count]).emit_as(site.ty()))
 }
 
 /// Older kernels read 64-bit amounts as if they had 32.

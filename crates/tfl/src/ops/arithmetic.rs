@@ -35,7 +35,10 @@ tfl_ops! {
      ],
      quant: Role::Rescales, implied: POWER_OF_TWO_PATH,
      integer_limits: &[For(Q8, &[Reach(Addition, NARROWED)]), WIDE_ADDITION],
-     since: &[since("2.13", BROADCASTS_SLOWLY_PAST_4D)]]
+     since: &[
+        since("2.18", All(&[Operand(0, I16), RankAbove(0, 6)])),
+        since("2.13", BROADCASTS_SLOWLY_PAST_4D),
+     ]]
     [syntax::SHORT];
 
     "tfl.sub" Sub(lhs, rhs) -> (output) { fused_activation_function: Activation => 0 }

@@ -21,6 +21,8 @@ const WIDE_LAYER: IntegerLimit = For(
 );
 const HYBRID_LAYER: IntegerLimit =
     For(F32, &[Accumulates(Dot, 32), Demands(rules::hybrid_row_sums)]);
+/// Older releases of XNNPACK take such a padding for a huge one, and give the bias alone.
+const NEGATIVE_PADDING: Since = since("2.22", Holds(may_pad_negatively));
 const STATES_BIAS_TYPE: When = Holds(crate::options::states_bias_type);
 /// The reference kernels abort on a scale of 2^-26 or less.
 const SOFTMAX_STEP: f64 = power(-26) * 1.001;
@@ -54,7 +56,8 @@ tfl_ops! {
         WIDE_LAYER,
         HYBRID_LAYER,
         For(F32, &[Demands(rules::hybrid_groups)]),
-     ]];
+     ],
+     since: &[NEGATIVE_PADDING]];
 
     /// The filter is 1HWO, with `depth_multiplier` outputs for each input channel.
     "tfl.depthwise_conv_2d" DepthwiseConv2d(input, filter, bias: Option<Value>) -> (output) {
@@ -84,7 +87,8 @@ tfl_ops! {
         WIDE_LAYER,
         For(QI16, &[Demands(rules::wide_depthwise)]),
         For(F32, &[Demands(rules::hybrid_depthwise)]),
-     ]];
+     ],
+     since: &[NEGATIVE_PADDING]];
 
     /// The weights are OHWI.
     "tfl.transpose_conv" TransposeConv(output_shape, weights, input, bias: Option<Value>) -> (output) {
@@ -328,6 +332,19 @@ fn is_dilated(ir: &tfmill_ir::Ir, op: tfmill_ir::Op) -> bool {
     ir.view(op).is_some_and(|conv: DepthwiseConv2d| {
         (conv.dilation_h_factor, conv.dilation_w_factor) != (1, 1)
     })
+}
+
+/// Whether `SAME` may leave the end of an axis unread, with a filter of more than one pixel.
+fn may_pad_negatively(ir: &tfmill_ir::Ir, op: tfmill_ir::Op) -> bool {
+    let q = tfmill_ir::Query::new(ir, op);
+    let windows = infer::conv_windows(&q).filter(|_| q.get("padding") == Some(Padding::Same));
+    let windows = windows.unwrap_or_default();
+    let last_step = |axis, stride: i64| {
+        let size = q.ty(0).and_then(|input| input.dim(axis));
+        size.and_then(|size| (size - 1).checked_rem(stride)).map_or(stride, |rest| rest + 1)
+    };
+    windows.iter().any(|window| window.size > 1)
+        && (1..).zip(&windows).any(|(axis, it)| it.extent() < last_step(axis, it.stride))
 }
 
 fn has_sparse_filter(ir: &tfmill_ir::Ir, op: tfmill_ir::Op) -> bool {
