@@ -179,3 +179,23 @@ def cepstrum(x: Any) -> Any:
 
 
 op("mfcc", cepstrum, f32(1600, 1), **FLOAT)
+
+
+def read_after_view(x: Any, k: Any) -> Any:
+    kept = -x * x
+    return tf.stack([tf.reshape(tf.reshape(kept, [6]) * k, [2, 3]), kept]) + 1
+
+
+op("read_after_view", read_after_view, given([[1, 2, 3], [4, 5, 6]]), given([7] * 6), **FLOAT)
+op(
+    "infinities_on_six_axes",
+    lambda x: (tf.math.is_inf(tf.math.log(x)), tf.math.is_inf(tf.math.rsqrt(x))),
+    given(np.reshape([0, np.inf, 1, 2], (2, 1, 1, 1, 1, 2)), "float32"),
+    **FLOAT,
+)
+op(
+    "filter_shorter_than_stride",
+    lambda x: tf.nn.conv2d(x, const(3, 1, 4, 2), 2, "SAME"),
+    f32(1, 4, 4, 4),
+    **FLOAT,
+)

@@ -38,13 +38,7 @@ fn guard(ir: &mut Ir, op: Op) -> Option<()> {
     let b = &mut Builder::before(ir, op);
     let (x, ty, shape) = if is_flattened {
         let length = whole.num_elements().map_or(DYNAMIC, |count| count as i64);
-        let shape = match whole.static_shape() {
-            Some(_) => build::ints(b, whole.shape()?)?,
-            None => b.emit_as(
-                whole.with_shape(&[whole.rank()? as i64]).with_element(Type::I32),
-                OpState::of("tfl.shape", &[x]),
-            ),
-        };
+        let shape = build::shape_of(b, x);
         (build::reshape(b, x, &[length])?, whole.with_shape(&[length]), Some(shape))
     } else {
         (x, whole, None)

@@ -9,6 +9,7 @@ mod infinities;
 mod matching;
 mod op_order;
 mod optimize;
+mod overwrites;
 mod polynomial;
 mod push_transpose;
 mod runtime_verify;
@@ -20,6 +21,7 @@ pub use batch_matmul::OPTIMIZE_BATCH_MATMUL;
 pub use broadcast_like::OPTIMIZE_BROADCAST_LIKE;
 pub use infinities::KEEP_INFINITIES;
 pub use optimize::OPTIMIZE;
+pub use overwrites::AVOID_OVERWRITES;
 pub use push_transpose::PUSH_TRANSPOSE;
 pub use runtime_verify::RUNTIME_VERIFY;
 pub use simplify_shapes::SIMPLIFY_SHAPES;
@@ -30,6 +32,7 @@ pub static PASSES: &[&Pass] = &[
     &barriers::CLEANUP_BARRIERS,
     &constants::CANONICALIZE_BOUNDARY_VALUE,
     &constants::UNFOLD_LARGE_SPLATS,
+    &AVOID_OVERWRITES,
     &KEEP_INFINITIES,
     &op_order::OPTIMIZE_OP_ORDER,
     &OPTIMIZE,

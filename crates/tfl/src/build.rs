@@ -1,6 +1,6 @@
 //! Shorthands for the ops that rules build most.
 
-use tfmill_ir::{Builder, Ir, Op, OpState, Position, Tensor, Type, Value, require};
+use tfmill_ir::{Builder, DYNAMIC, Ir, Op, OpState, Position, Tensor, Type, Value, require};
 
 use crate::{Reshape, Transpose, control_type};
 
@@ -8,6 +8,16 @@ use crate::{Reshape, Transpose, control_type};
 pub fn ints(builder: &mut Builder, values: &[i64]) -> Option<Value> {
     let narrowed = values.iter().map(|&value| i32::try_from(value).ok()).collect::<Option<_>>()?;
     Some(builder.constant_in("tfl", Tensor::vector::<i32>(narrowed)))
+}
+
+/// The sizes of `value`: a constant, if they are fixed.
+pub fn shape_of(builder: &mut Builder, value: Value) -> Value {
+    let ty = builder.ty(value);
+    let known = ty.shape().filter(|_| ty.is_static()).and_then(|sizes| ints(builder, sizes));
+    known.unwrap_or_else(|| {
+        let rank = ty.rank().map_or(DYNAMIC, |rank| rank as i64);
+        builder.emit_as(Type::tensor(&[rank], Type::I32), OpState::of("tfl.shape", &[value]))
+    })
 }
 
 /// Whether a constant can ask for this shape. One open size follows from the number of elements.

@@ -103,11 +103,7 @@ fn yield_copy(ir: &mut Ir, end: Op, at: usize) {
     if ty.dtype().is_none() && ty.quant().is_none() {
         return;
     }
-    let known = ty.shape().filter(|_| ty.is_static()).and_then(|sizes| build::ints(b, sizes));
-    let shape = known.unwrap_or_else(|| {
-        let rank = ty.rank().map_or(DYNAMIC, |rank| rank as i64);
-        b.emit_as(Type::tensor(&[rank], Type::I32), OpState::of("tfl.shape", &[value]))
-    });
+    let shape = build::shape_of(b, value);
     let copy = b.emit_as(ty, OpState::of("tfl.reshape", &[value, shape]));
     b.set_operand(end, at, copy);
 }

@@ -8,6 +8,7 @@ use tfmill_quantize::REMOVE_ROUND_TRIPS;
 use tfmill_rewrite::{CANONICALIZE, CSE, Pass, Pipeline};
 use tfmill_targets::{CHECK, FIT, FUSE_LSTM, UNROLL_LOOPS};
 use tfmill_tfl_flow::control::AVOID_FLOW_FAULTS;
+use tfmill_tfl_passes::AVOID_OVERWRITES;
 
 impl Target {
     pub(super) fn name(self) -> &'static str {
@@ -168,7 +169,7 @@ pub(super) fn preparation(options: &ConvertOptions) -> Pipeline {
 /// What comes last, when each op has its final types.
 pub(super) fn completion(options: &ConvertOptions) -> Pipeline {
     if !has_consumer(options) {
-        return Pipeline::default();
+        return Pipeline::of(&[&AVOID_OVERWRITES]);
     }
     let fitted = for_consumer(Pipeline::default(), &FIT, options, &[]).then(&[
         &REMOVE_ROUND_TRIPS,
@@ -176,6 +177,8 @@ pub(super) fn completion(options: &ConvertOptions) -> Pipeline {
         &CSE,
         &AVOID_FLOW_FAULTS,
     ]);
+    // A target lays out its buffers by itself.
+    let fitted = fitted.then_if(options.target.is_none(), &[&AVOID_OVERWRITES]);
     for_consumer(fitted, &CHECK, options, &[])
 }
 
