@@ -55,6 +55,17 @@ def test_attributes_mean_these_options(classifier, images, tmp_path, settings, o
     assert configured(classifier, images, **settings).convert() == (tmp_path / "out").read_bytes()
 
 
+def test_the_result_is_checked_against_max_error(classifier, images):
+    converter = TFLiteConverter.from_saved_model(classifier)
+    converter.optimizations = [tfmill.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: ([it] for it in images)
+    converter.target_spec.supported_ops = [OpsSet.TFLITE_BUILTINS_INT8]
+    assert converter.convert()
+    converter.max_error = 1e-6
+    with pytest.raises(tfmill.ConverterError, match="--max-error"):
+        converter.convert()
+
+
 def test_foreign_values_and_converting_again(classifier, images):
     foreign_optimize = enum.Enum("Optimize", ["DEFAULT"])
     foreign_int8 = types.SimpleNamespace(name="int8")

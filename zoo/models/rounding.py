@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from _optable import Input, bools, const, f32, tf
+from _optable import Input, bools, const, f32, index, tf
 from _reported import graph, network
 from harness.authoring import from_function
 from harness.case import Case
@@ -66,6 +66,20 @@ def input_that_is_masked_already(x: Any) -> Any:
     return tf.sigmoid(x) @ const(8, 4)
 
 
+@recipe(f"{GROUP}/masks_that_the_samples_lack")
+def masks_that_the_samples_lack(folder: Path) -> Case:
+    def attend(x: Any, kept: Any, added: Any) -> dict[str, Any]:
+        products = tf.matmul(x, x, transpose_b=True)
+        masks = {"by_switch": (1 - kept) * -1e9, "by_caller": added}
+        return {name: tf.nn.softmax(products + mask) @ x for name, mask in masks.items()}
+
+    kept = np.array([1, 1, 0, 1, 0, 0], np.float32)
+    sample = {"x": uniform(0, 6, 4), "kept": kept, "added": (kept - 1) * 1e9}
+    ones = np.ones((32, 6), np.float32)
+    calibration = {"x": uniform(1, 32, 6, 4), "kept": ones, "added": 0 * ones}
+    return from_function(folder, attend, sample, modes=BOTH, calibration=calibration)
+
+
 # Units and magnitudes
 
 
@@ -95,6 +109,16 @@ def tiny_weights(x: Any) -> Any:
 def keras_normalization(layers: Any, x: Any) -> Any:
     x = layers.Normalization(mean=MEAN, variance=SPREAD**2)(x)
     return layers.Dense(3)(layers.Dense(200, activation="relu")(x))
+
+
+@graph(GROUP, table(8), modes=["dynamic"])
+def weights_that_make_up_for_units(x: Any) -> Any:
+    return x @ (const(8, 256) / MEAN[:, None])
+
+
+@graph(GROUP, index(200, 16), modes=["dynamic", "fp16"])
+def table_of_unlike_columns(rows: Any) -> Any:
+    return (tf.gather(const(200, 8) * SPREAD + MEAN, rows) - MEAN) / SPREAD
 
 
 @graph(GROUP, table(4), f32(16, 4), modes=BOTH)

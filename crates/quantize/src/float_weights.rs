@@ -2,7 +2,7 @@
 
 use crate::keep_float::{is_kept, is_spared};
 use crate::roles::Role;
-use crate::weights::{is_large, weighted};
+use crate::weights::{hazards, is_large, weighted};
 use tfmill_ir::{Ir, Op, Traits};
 
 pub struct FloatWeight {
@@ -25,14 +25,19 @@ pub fn float_weights(ir: &Ir, are_halves: bool) -> Vec<FloatWeight> {
         let is_finite = || {
             numbers.extremes(None).is_ok_and(|ends| ends.iter().all(|it| (it.1 - it.0).is_finite()))
         };
-        let reason = match () {
-            () if is_spared(ir, user) => "its op needs the precision",
-            () if is_kept(ir, user) => "--keep-float names its node",
-            () if !is_finite() => "not all of it is finite",
-            () if are_halves => "half precision would lose its range or its digits",
-            () if ir.is(user, "tfl.gather") => "it holds whole numbers, which must stay exact",
-            () if weighted(ir, user).is_some() => "its op takes no integer weights on floats here",
-            () => "its op has no kernel for integer weights",
+        let reason = if is_spared(ir, user) {
+            "its op needs the precision"
+        } else if is_kept(ir, user) {
+            "--keep-float names its node"
+        } else if !is_finite() {
+            "not all of it is finite"
+        } else if are_halves {
+            "half precision would lose its range or its digits"
+        } else if weighted(ir, user).is_some() {
+            hazards::of_rounding(ir, user)
+                .unwrap_or("its op takes no integer weights on floats here")
+        } else {
+            "its op has no kernel for integer weights"
         };
         Some(FloatWeight { user, shape: numbers.shape().to_vec(), reason })
     };

@@ -19,13 +19,19 @@ pub struct Mask {
     pub ops: Vec<Op>,
 }
 
-pub fn all(ir: &Ir) -> Vec<Mask> {
+pub fn all(ir: &Ir, statistics: &Statistics) -> Vec<Mask> {
     let ops = ir.descendants(ir.module());
     let is_sink = |&op: &Op| matches!(ir.name(op), "tfl.softmax" | "tfl.log_softmax" | "tfl.exp");
     if !ops.iter().any(is_sink) {
         return Vec::new();
     }
-    let mut tainted = FxHashSet::default();
+    // A caller may bring the filler, though its samples had nothing to mask.
+    let is_additive_mask = |input: &Value| {
+        let ends = statistics.of(*input).map(|seen| seen.histogram.extremes());
+        ends.is_some_and(|(min, max)| max == 0.0 && (min == 0.0 || min <= -HUGE))
+    };
+    let inputs = crate::boundary::entries(ir).into_iter().flat_map(|it| ir.function_args(it));
+    let mut tainted: FxHashSet<Value> = inputs.copied().filter(is_additive_mask).collect();
     for &op in ops.iter().filter(|&&op| passes_on(ir, op)) {
         let holds_filler = |&(_, it): &(usize, Value)| tainted.contains(&it) || is_huge(ir, op, it);
         if real_operands(ir, op).iter().any(holds_filler) {
@@ -43,6 +49,21 @@ pub fn all(ir: &Ir) -> Vec<Mask> {
         (!ops.is_empty()).then_some(Mask { sink, ops })
     };
     ops.iter().copied().filter(is_sink).filter_map(mask).collect()
+}
+
+impl Mask {
+    /// The ops that make the zeros and ones by which the filler is multiplied. The least rounding
+    /// of those would mask everything.
+    pub fn switches(&self, ir: &Ir, statistics: &Statistics) -> Vec<Op> {
+        let (mut pending, mut found) = (self.ops.clone(), FxHashSet::default());
+        while let Some(user) = pending.pop() {
+            let operands = real_operands(ir, user).into_iter().map(|(_, value)| value);
+            let whole = operands.filter(|&it| statistics.of(it).is_some_and(|seen| seen.is_whole));
+            let origins = whole.filter_map(|value| ir.defining_op(value));
+            pending.extend(origins.filter(|&op| passes_on(ir, op) && found.insert(op)));
+        }
+        found.into_iter().collect()
+    }
 }
 
 fn passes_on(ir: &Ir, op: Op) -> bool {
@@ -73,7 +94,8 @@ pub fn tame(ir: &mut Ir, statistics: &Statistics, bits: u32) -> Vec<(Value, Rang
         let high = seen.histogram.extremes().1 * if bits > 8 { ROOM } else { 1.0 };
         (high - low > 0.0 && high - low < HUGE).then_some((mask.ops, (scores, (low, high))))
     };
-    let (ops, of_scores): (Vec<_>, Vec<_>) = all(ir).into_iter().filter_map(with_scores).unzip();
+    let (ops, of_scores): (Vec<_>, Vec<_>) =
+        all(ir, statistics).into_iter().filter_map(with_scores).unzip();
     let depth = of_scores.iter().map(|(_, (low, high))| high - low).fold(0.0, f32::max);
     let mut ranges = Vec::new();
     for op in ops.concat() {

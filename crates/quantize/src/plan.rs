@@ -134,7 +134,7 @@ impl Plan {
         let ops = ir.descendants(ir.module());
         match evidence {
             Some(evidence) if plan.scheme.has_integer_activations => {
-                plan.spare_masks(ir);
+                plan.spare_masks(ir, &evidence.statistics);
                 exact::spare(ir, &ops, &evidence.statistics, &mut plan);
                 poles::spare(ir, &ops, &evidence.statistics, &mut plan);
                 sensitivity::spare(ir, evidence, &mut plan);
@@ -146,9 +146,9 @@ impl Plan {
         plan
     }
 
-    fn spare_masks(&mut self, ir: &Ir) {
-        for mask in masks::all(ir) {
-            for op in mask.ops.into_iter().chain([mask.sink]) {
+    fn spare_masks(&mut self, ir: &Ir, statistics: &Statistics) {
+        for mask in masks::all(ir, statistics) {
+            for op in mask.switches(ir, statistics).into_iter().chain(mask.ops).chain([mask.sink]) {
                 self.raise(ir, op, Precision::Float, Reason::Mask);
             }
         }

@@ -67,10 +67,7 @@ impl Ranges {
             }
         }
         let best = |(&root, all): (&Value, &Histogram)| Some((root, all.best_range(bits)?));
-        let weights = ops.iter().filter_map(|&op| match role_at(op)? {
-            Role::Layer(layer) => ir.operand(op, layer.weights),
-            _ => None,
-        });
+        let weights = ops.iter().filter_map(|&op| ir.operand(op, role(ir, op)?.layer()?.weights));
         Ranges {
             bits,
             measured: pooled.iter().filter_map(best).collect(),

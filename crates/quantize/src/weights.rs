@@ -2,6 +2,7 @@
 
 mod blocks;
 mod clipping;
+pub mod hazards;
 mod stacks;
 
 pub use stacks::{QUANTIZE_STACKS, is_stack_slice};
@@ -28,7 +29,7 @@ pub static PREPARE_DYNAMIC_RANGE: Pass = Pass::on_functions(
     PassOption::new("min-elements-for-weights", "1024", "Smaller weights stay in float"),
     PassOption::new("enable-float16-quantization", "false", "Use half precision, not integers"),
     PassOption::new("weight-bits", "8", "8, or 4 for the weights of layers"),
-    PassOption::new("spare-exact-constants", "false", "Leave offsets and whole numbers in float"),
+    PassOption::new("spare-hazards", "false", "Leave in float what rounding may destroy"),
     PassOption::new("enable-custom-op-quantization", "", "Weights of custom ops: NAME=1-3,NAME=2"),
 ]);
 
@@ -150,10 +151,10 @@ fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
         let constant = ir.const_tensor(ir.operand(op, index)?)?;
         (constant.dtype() == DType::F32 && !is_bloated(&constant)).then(|| constant.len())
     };
-    let spares_exact = options.flag("spare-exact-constants")?;
-    if let (true, Some(table)) = (spares_exact && ir.is(op, "tfl.gather"), ir.operand(op, 0))
-        && ir.const_tensor(table).is_some_and(|table| holds_whole_numbers(&table))
-    {
+    let spares_hazards = options.flag("spare-hazards")?;
+    // Half precision keeps each weight's own scale, which is all that a layer needs.
+    let is_safe = options.flag("enable-float16-quantization")? && !ir.is(op, "tfl.gather");
+    if spares_hazards && !is_safe && hazards::of_rounding(ir, op).is_some() {
         return Ok(Vec::new());
     }
     if options.flag("enable-float16-quantization")? {
@@ -166,8 +167,11 @@ fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
             weighted(ir, op).is_some() || ir.def(op).operands.iter().any(|it| it.name == "filter");
         let operands = real_operands(ir, op).into_iter().map(|(index, _)| index);
         let fit = |index: &usize| {
-            let is_safe =
-                || has_weights || !spares_exact || bears_halving(ir, ir.operands(op)[*index]);
+            let is_safe = || {
+                has_weights
+                    || !spares_hazards
+                    || hazards::bears_halving(ir, ir.operands(op)[*index])
+            };
             !exempt && !state.contains(index) && size(*index) >= Some(FEWEST_HALVES) && is_safe()
         };
         return Ok(operands.filter(fit).map(|index| (index, Format::Half)).collect());
@@ -199,22 +203,6 @@ fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
         Some(_) => Format::Integers { bits, axis },
     };
     Ok(given.map(|&index| (index, format)).collect())
-}
-
-/// Whether a constant that is no weight may lose its last digits. The mean of a column of years
-/// may not: what is left after taking it away is no larger than its rounding. So only large tables
-/// of small numbers do, such as the embeddings of positions.
-fn bears_halving(ir: &Ir, constant: Value) -> bool {
-    const SMALL: f32 = 16.0;
-    let is_small = |ends: Vec<(f32, f32)>| ends.iter().all(|&(min, max)| max.max(-min) <= SMALL);
-    ir.const_tensor(constant)
-        .is_some_and(|it| is_large(&it) && it.extremes(None).is_ok_and(is_small))
-}
-
-/// Such a table maps numbers to others, and is no embedding. Any embedding shows it at once.
-fn holds_whole_numbers(table: &Tensor) -> bool {
-    let is_whole = |number: tfmill_ir::Scalar| number.as_f64().is_some_and(|it| it.fract() == 0.0);
-    table.as_splat().is_none() && table.iter().all(is_whole)
 }
 
 /// Whether a dense layer's weights are an embedding too, so that one copy must serve both.

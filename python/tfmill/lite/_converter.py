@@ -39,6 +39,7 @@ class TFLiteConverter(Settings):
         self.inference_output_type: Any = numpy.float32
         self.inference_type: Any = numpy.float32
         self.enable_timing: bool | None = None
+        self.max_error: float | None = None  # tfmill's own.
         self.saved_model_dir: Path | None = None
         self._experimental_disable_per_channel = False
         self._experimental_disable_per_channel_quantization_for_dense_layers = False

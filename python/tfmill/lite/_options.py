@@ -38,6 +38,7 @@ def options_of(converter: TFLiteConverter, is_trained: bool) -> dict[str, Any]:
         "allow_custom_ops": bool(converter.allow_custom_ops),
         "timing": bool(converter.enable_timing),
         "quantize": mode,
+        "max_error": converter.max_error,
     }
     for end in ("input_type", "output_type"):
         value = getattr(converter, f"inference_{end}")

@@ -58,7 +58,7 @@ fn integer_weights(bits: &str) -> Pipeline {
 fn weights(format: (&'static str, &str)) -> Pipeline {
     let fusion = [("enable-dynamic-range-quantization", "true"), ("within-limits", "true")];
     Pipeline::default()
-        .then_with(&quantize::PREPARE_DYNAMIC_RANGE, &[format, ("spare-exact-constants", "true")])
+        .then_with(&quantize::PREPARE_DYNAMIC_RANGE, &[format, ("spare-hazards", "true")])
         .then_with(&quantize::QUANTIZE, &fusion)
         .then_with(&quantize::POST_QUANTIZE, &[("emit-quant-adaptor-ops", "true")])
         // Folding has removed the copies that loops and branches need.

@@ -1,0 +1,60 @@
+//! The constants that must not be rounded unchecked, as their own numbers show.
+
+use super::is_large;
+use tfmill_ir::{Ir, Op, Origin, Tensor, Value};
+use tfmill_tensor::Span;
+
+/// The rows of a matrix that are looked at.
+const ROWS: usize = 256;
+/// A column is faint if it spans less than this share of the largest magnitude: four steps.
+const FAINT: f32 = 1.0 / 32.0;
+
+/// Why the table or the weights of `op` should not become integers, if they should not.
+pub fn of_rounding(ir: &Ir, op: Op) -> Option<&'static str> {
+    let constant = |index| ir.const_tensor(ir.operand(op, index)?).filter(is_large);
+    match ir.name(op) {
+        "tfl.gather" if constant(0).is_some_and(|table| holds_whole_numbers(&table)) => {
+            Some("it holds whole numbers, which must stay exact")
+        }
+        // What tells a table's rows apart is the spread within each column.
+        "tfl.gather" => has_faint_columns(&constant(0)?, |min, max| max - min)
+            .then_some("its columns have unlike units, and would share one scale"),
+        // Further in, faint weights are dead ones. Here they may well make up for large inputs.
+        "tfl.fully_connected" if is_input(ir, ir.operand(op, 0)?) => {
+            has_faint_columns(&constant(1)?, |min, max| max.max(-min))
+                .then_some("it takes inputs of unlike units, and rounding would drop some")
+        }
+        _ => None,
+    }
+}
+
+fn is_input(ir: &Ir, value: Value) -> bool {
+    let Origin::Argument(block, _) = ir.origin(value) else { return false };
+    ir.block_owner(block).is_some_and(|owner| ir.functions(ir.module()).contains(&owner))
+}
+
+/// Such a table maps numbers to others, and is no embedding. Any embedding shows it at once.
+fn holds_whole_numbers(table: &Tensor) -> bool {
+    let is_whole = |number: tfmill_ir::Scalar| number.as_f64().is_some_and(|it| it.fract() == 0.0);
+    table.as_splat().is_none() && table.iter().all(is_whole)
+}
+
+/// Whether an eighth of the columns or more are faint, by the given measure of their extent.
+fn has_faint_columns(matrix: &Tensor, extent: fn(f32, f32) -> f32) -> bool {
+    let &[rows, columns] = matrix.shape() else { return false };
+    let first = matrix.slice_axis(0, Span::new(0, rows.min(ROWS)));
+    let ends = first.and_then(|first| first.extremes(Some(1))).unwrap_or_default();
+    let largest = ends.iter().map(|&(min, max)| max.max(-min)).fold(0.0, f32::max);
+    let is_faint = |own: &f32| *own > 0.0 && *own < FAINT * largest;
+    8 * ends.iter().map(|&(min, max)| extent(min, max)).filter(is_faint).count() >= columns
+}
+
+/// Whether a constant that is no weight may lose its last digits. The mean of a column of years
+/// may not: what is left after taking it away is no larger than its rounding. So only large tables
+/// of small numbers do, such as the embeddings of positions.
+pub fn bears_halving(ir: &Ir, constant: Value) -> bool {
+    const SMALL: f32 = 16.0;
+    let is_small = |ends: Vec<(f32, f32)>| ends.iter().all(|&(min, max)| max.max(-min) <= SMALL);
+    ir.const_tensor(constant)
+        .is_some_and(|it| is_large(&it) && it.extremes(None).is_ok_and(is_small))
+}
