@@ -25,6 +25,10 @@ pub type Trace = FxHashMap<Value, Tensor>;
 const TOLERATED: f64 = 0.08;
 /// The same in a mode of 16 bits.
 const TOLERATED_IN_16_BITS: f64 = 0.01;
+/// A layer of so many multiply-adds is far slower in 16 bits, and is raised only for so many times
+/// the damage. What is less is left for the check to weigh.
+const COSTLY_LAYER: usize = 10_000_000;
+const TOLERATED_IF_COSTLY: f64 = 2.5;
 /// A probe replays at most this many ops, and of those so many products of matrices.
 const MOST_OPS: usize = 24;
 const MOST_PRODUCTS: usize = 3;
@@ -50,7 +54,7 @@ pub fn spare(ir: &Ir, evidence: &mut Evidence, plan: &mut Plan) {
         for &precision in plan.scheme.ladder.iter().filter(|&&it| it >= rounded_at) {
             needed = precision;
             let damage = prober.probe(value, precision, plan).unwrap_or_default();
-            match damage.users_above(tolerated) {
+            match damage.users_above(|user| tolerated * prober.reluctance(value, user)) {
                 users if users.is_empty() => break,
                 users => harmed.push(users),
             }
@@ -92,7 +96,7 @@ pub fn suspects(ir: &Ir, evidence: &mut Evidence, plan: &Plan, quantized: &Ir) -
             let Some(damage) = rounded_at.and_then(|at| prober.probe(value, at, plan)) else {
                 continue;
             };
-            let mut ops = damage.users_above(damage.worst() / 2.0);
+            let mut ops = damage.users_above(|_| damage.worst() / 2.0);
             ops.extend(ir.defining_op(value));
             found.push(Suspect { ops, harm: damage.worst() });
         }
@@ -129,9 +133,9 @@ impl Damage {
         self.0.values().copied().fold(0.0, f64::max)
     }
 
-    fn users_above(&self, tolerated: f64) -> Vec<Op> {
+    fn users_above(&self, tolerated: impl Fn(Op) -> f64) -> Vec<Op> {
         let mut users: Vec<_> =
-            self.0.iter().filter(|it| *it.1 > tolerated).map(|it| *it.0).collect();
+            self.0.iter().filter(|it| *it.1 > tolerated(*it.0)).map(|it| *it.0).collect();
         users.sort_unstable();
         users
     }
@@ -190,6 +194,22 @@ impl<'a> Prober<'a> {
         tfmill_ir::require!(is_real(ir, value) && !is_trained && !origin.is_some_and(looks_up));
         let around = ir.users(value).chain(origin).filter(|&op| plan.is_integer(ir, op));
         around.map(|op| plan.precision(op)).min()
+    }
+
+    /// The factor on the damage that is tolerated between the op that makes `value` and `user`.
+    fn reluctance(&self, value: Value, user: Op) -> f64 {
+        let multiply_adds = |op: Op| {
+            let weights =
+                self.ir.ty(self.ir.operand(op, Role::of(self.ir, op)?.layer()?.weights)?);
+            let result = self.evidence.traces.iter().find_map(|it| it.get(&self.ir.result(op)?))?;
+            (result.len() * weights.num_elements()? as usize).checked_div(*result.shape().last()?)
+        };
+        let mut around = self.ir.defining_op(value).into_iter().chain([user]);
+        if around.any(|op| multiply_adds(op) >= Some(COSTLY_LAYER)) {
+            TOLERATED_IF_COSTLY
+        } else {
+            1.0
+        }
     }
 
     fn grid(&mut self, value: Value, bits: u32, plan: &Plan) -> Option<QuantType> {

@@ -14,9 +14,8 @@ use tfmill_interp::{Floats, Interpreter};
 use tfmill_ir::{Ir, Op, Tensor, Traits, Value};
 use tfmill_quantize::{Evidence, Statistics, Trace};
 
-/// The multiply-adds to spend on a check, beyond an eighth of the samples.
+/// The multiply-adds to spend on a check, beyond an eighth of the samples, or four to eight of them.
 const CHECK_WORK: f64 = 4e8;
-const FEWEST_CHECKED_SAMPLES: usize = 4;
 /// A check sees at least this many values of each output, if that takes no more than 32 samples.
 const FEWEST_CHECKED_VALUES: usize = 64;
 const MOST_EXPECTED_BYTES: usize = 128 << 20;
@@ -195,10 +194,10 @@ impl<'a> Calibrator<'a, '_> {
         let outputs = || first.outputs.iter().flatten();
         let fewest_values = outputs().map(Tensor::len).min().unwrap_or(0).max(2);
         let bytes = outputs().map(Tensor::byte_len).sum::<usize>().max(1);
-        let checked = affordable(CHECK_WORK).max(count / 8).max(FEWEST_CHECKED_SAMPLES);
+        let checked = affordable(CHECK_WORK).max(count / 8).max((count / 4).clamp(4, 8));
         let checked =
             checked.max(FEWEST_CHECKED_VALUES / fewest_values).min(MOST_EXPECTED_BYTES / bytes);
-        let traced = affordable(TRACE_WORK).clamp(1 + usize::from(count >= 32), MOST_TRACES);
+        let traced = affordable(TRACE_WORK).clamp(1, MOST_TRACES);
         let mut first = Some(first);
         for index in 0..count {
             let [is_checked, is_traced] = [checked, traced].map(|it| is_chosen(index, it, count));
