@@ -37,7 +37,7 @@ fn guard(ir: &mut Ir, op: Op) -> Option<()> {
     let is_flattened = ir.rank(x) > Some(MOST_COMPARED_RANK);
     let b = &mut Builder::before(ir, op);
     let (x, ty, shape) = if is_flattened {
-        let length = whole.num_elements().map_or(DYNAMIC, |count| count as i64);
+        let length = whole.num_elements().unwrap_or(DYNAMIC);
         let shape = build::shape_of(b, x);
         (build::reshape(b, x, &[length])?, whole.with_shape(&[length]), Some(shape))
     } else {
