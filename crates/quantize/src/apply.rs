@@ -6,24 +6,22 @@
 //! is rounded twice. `tfl-quantize` then fuses the ops with their round trips.
 
 pub mod channels;
+mod edges;
 mod grids;
+mod trial;
 
-use crate::carriers::Carrier;
-use crate::fuse::on_trial;
-use crate::groups::Groups;
 use crate::keep_float::spare;
 use crate::plan::{Plan, Precision, Reason};
 use crate::prepare::biases;
 use crate::ranges::{Basis, Ranges, spanning};
 use crate::recurrent::LSTM;
-use crate::roles::{Role, is_activation_type, is_real, real_operands, real_results, role};
-use crate::round_trip::{after, intercept, source, source_type, volatile_round_trip};
+use crate::roles::{Role, is_activation_type, real_operands, real_results, role};
+use crate::round_trip::{after, intercept, source_type, volatile_round_trip};
 use crate::statistics::Statistics;
-use crate::{boundary, masks, weights};
+use crate::{masks, weights};
 use rustc_hash::{FxHashMap, FxHashSet};
-use tfmill_ir::{Builder, DYNAMIC, Ir, Op, QuantType, Type, Value};
+use tfmill_ir::{Builder, Ir, Op, QuantType, Type, Value};
 use tfmill_rewrite::erase_dead_ops;
-use tfmill_tfl::{check_integer_limits, check_runtime};
 
 impl Plan {
     /// Rewrites the float module that the plan was made for. Gives the plan as it came out, with
@@ -74,7 +72,7 @@ impl<'a> Applier<'a> {
 
     fn run(mut self) {
         let bits = self.plan.scheme.base().bits().unwrap_or(8);
-        let (ops, entries) = (self.ir.descendants(self.ir.module()), boundary::entries(self.ir));
+        let ops = self.ir.descendants(self.ir.module());
         for (value, range) in masks::tame(self.ir, self.statistics, bits) {
             self.ranges(bits).set(value, range);
             self.tamed.insert(value);
@@ -82,31 +80,12 @@ impl<'a> Applier<'a> {
         for op in ops.iter().copied().filter(|&op| self.plan.evens_out(op)).collect::<Vec<_>>() {
             self.even_out(op);
         }
-        let carriers = self.carriers();
-        let mut entering: Vec<(Value, u32)> = Vec::new();
-        let mut leaving: Vec<(Op, usize, u32)> = Vec::new();
-        for (carrier, bits) in &carriers {
-            entering.extend(carrier.outlets.iter().map(|&outlet| (outlet, *bits)));
-            leaving.extend(carrier.inlets.iter().map(|&(op, index)| (op, index, *bits)));
-        }
-        for function in entries {
-            let inputs = self.ir.function_args(function).iter().map(|&input| (input, bits));
-            entering.extend(inputs.filter(|_| self.plan.scheme.has_integer_inputs));
-            let end = self.ir.function_return(function);
-            for end in end.filter(|_| self.plan.scheme.has_integer_outputs).into_iter() {
-                leaving.extend(real_operands(self.ir, end).into_iter().map(|it| (end, it.0, bits)));
-            }
-        }
-        for (value, bits) in entering {
-            if let Some(quant) = self.grid(value, bits).filter(|_| is_real(self.ir, value)) {
-                self.give(value, &quant);
-            }
-        }
+        let inlets = self.state_outlets(bits);
         for op in ops {
             self.state(op);
         }
-        for (op, index, bits) in leaving {
-            self.hand_over(op, index, bits);
+        for inlet in inlets {
+            self.hand_over(inlet);
         }
         erase_dead_ops(self.ir, self.ir.module());
     }
@@ -151,26 +130,6 @@ impl<'a> Applier<'a> {
         source_type(self.ir, value).filter(|quant| is_activation_type(quant, bits))
     }
 
-    /// Each variable and loop value, with the width of the widest integer op that it meets.
-    fn carriers(&self) -> Vec<(Carrier, u32)> {
-        let (ir, carriers, mut groups) = (&*self.ir, Carrier::all(self.ir), Groups::default());
-        let is_computed = |value: &Value| ir.constant_attr(*value).is_none();
-        carriers.iter().for_each(|carrier| groups.join(carrier.members(ir).filter(is_computed)));
-        let mut widths = FxHashMap::default();
-        for value in carriers.iter().flat_map(|carrier| carrier.members(ir)).filter(is_computed) {
-            let around = ir.users(value).chain(ir.defining_op(value));
-            let bits =
-                around.filter(|&op| role(ir, op).is_some()).filter_map(|op| self.plan.bits(op));
-            let widest = widths.entry(groups.root(value)).or_insert(None);
-            *widest = bits.max().max(*widest);
-        }
-        let with_width = |carrier: Carrier| {
-            let widest = widths.get(&groups.root(*carrier.outlets.first()?))?;
-            Some((carrier, widest.or(self.plan.scheme.base().bits())?))
-        };
-        carriers.into_iter().filter_map(with_width).collect()
-    }
-
     /// States that `value` is made in this type.
     fn give(&mut self, value: Value, quant: &QuantType) {
         let mut rounded = value;
@@ -189,23 +148,6 @@ impl<'a> Applier<'a> {
         let key = (value, quant.clone().ty());
         let round = || volatile_round_trip(&mut after(self.ir, value), value, quant);
         *self.rounded.entry(key).or_insert_with(round)
-    }
-
-    /// Gives integers of this width to an operand that stores a value or returns it.
-    fn hand_over(&mut self, op: Op, index: usize, bits: u32) -> Option<()> {
-        let (value, is_return) = (self.ir.operand(op, index)?, self.ir.is(op, "func.return"));
-        let quant = match self.ir.const_tensor(value) {
-            Some(constant) if is_return => {
-                let range = *constant.extremes(None).ok()?.first()?;
-                spanning(range, bits, false).or_else(|| spanning((-1.0, 1.0), bits, false))?
-            }
-            // What holds a constant rounds it by itself.
-            Some(_) => return None,
-            None => self.given(value, bits).cloned().or_else(|| self.grid(value, bits))?,
-        };
-        let rounded = self.take(value, &quant);
-        self.ir.set_operand(op, index, rounded);
-        Some(())
     }
 
     fn state(&mut self, op: Op) -> Option<()> {
@@ -278,55 +220,6 @@ impl<'a> Applier<'a> {
         Ok(())
     }
 
-    /// Whether a float lies so many steps out that QUANTIZE may give the wrong end of the grid for
-    /// it. That happens where a grid leaves out what its user cannot tell apart.
-    fn overflows(&self, value: Value, quant: &QuantType) -> bool {
-        const MOST_STEPS: f64 = (1u32 << 30) as f64;
-        let is_float = source(self.ir, value).is_none() && !self.tamed.contains(&value);
-        let seen = self.statistics.of(self.original(value)).filter(|_| is_float);
-        seen.zip(quant.grids().first()).is_some_and(|(seen, (scale, _))| {
-            let (min, max) = seen.histogram.extremes();
-            f64::from(max.max(-min)) > MOST_STEPS * scale
-        })
-    }
-
-    /// Holds `op`, whose operands were `unrounded` before, against its kernel.
-    fn try_kernel(
-        &mut self,
-        op: Op,
-        unrounded: &[Value],
-        results: &[QuantType],
-    ) -> Result<(), Obstacle> {
-        let sizes: Vec<_> = unrounded.iter().map(|&value| self.sizes_to_expect(value)).collect();
-        let ir = &mut *self.ir;
-        let stored =
-            |&value: &Value| if is_real(ir, value) { source(ir, value) } else { Some(value) };
-        let operands: Option<Vec<_>> = ir.operands(op).iter().map(stored).collect();
-        let operands = operands.ok_or(Obstacle::NoRange)?;
-        let typed =
-            |(result, quant): (Value, &QuantType)| ir.ty(result).with_element(quant.clone().ty());
-        let types: Vec<_> = real_results(ir, op).into_iter().zip(results).map(typed).collect();
-        on_trial(ir, op, &operands, &types, check_runtime).map_err(|_| Obstacle::NoKernel)?;
-        let open = ir.types(&operands);
-        for ((&operand, ty), sizes) in operands.iter().zip(&open).zip(sizes) {
-            ir.set_type(operand, sizes.map_or(*ty, |sizes| ty.with_shape(&sizes)));
-        }
-        let verdict = on_trial(ir, op, &operands, &types, check_integer_limits);
-        operands.iter().zip(open).for_each(|(&operand, ty)| ir.set_type(operand, ty));
-        verdict.map_err(|fault| Obstacle::Limit(limit_in_words(&fault)))
-    }
-
-    /// Accumulators must hold the sums along open axes too, for inputs larger than any sample.
-    fn sizes_to_expect(&self, value: Value) -> Option<Vec<i64>> {
-        const HEADROOM: i64 = 4;
-        let declared = self.ir.shape(value).filter(|sizes| sizes.contains(&DYNAMIC))?;
-        let seen = &self.statistics.of(self.original(value))?.sizes;
-        let size = |(&own, &seen): (&i64, &usize)| {
-            if own == DYNAMIC { HEADROOM * seen as i64 } else { own }
-        };
-        (declared.len() == seen.len()).then(|| declared.iter().zip(seen).map(size).collect())
-    }
-
     /// `tfl-quantize-lstm` does the rest.
     fn state_lstm(&mut self, op: Op) -> Option<()> {
         tfmill_ir::require!(
@@ -340,9 +233,4 @@ impl<'a> Applier<'a> {
         self.give(result, &given);
         Some(())
     }
-}
-
-fn limit_in_words(fault: &tfmill_ir::Diagnostic) -> String {
-    let complaint = fault.message.split_once("' op ").map_or(&*fault.message, |parts| parts.1);
-    format!("its integer kernel {complaint}")
 }

@@ -5,11 +5,13 @@
 
 mod exact;
 mod poles;
+mod probe;
 mod search;
 mod sensitivity;
 
+pub use probe::Trace;
 pub use search::{Search, Suspect};
-pub use sensitivity::{Trace, suspects};
+pub use sensitivity::suspects;
 
 use crate::masks;
 use crate::roles::{Role, has_kernel, role};
