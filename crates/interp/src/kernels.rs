@@ -13,6 +13,7 @@ mod signal;
 use crate::node::Node;
 use tfmill_ir::{DType, Tensor};
 use tfmill_nn::Fold;
+use tfmill_tensor::BinaryOp;
 
 pub fn run(n: &Node) -> Option<Vec<Tensor>> {
     match n.name() {
@@ -59,14 +60,23 @@ fn single(n: &Node) -> Option<Tensor> {
         "tfl.random_uniform" | "tf.RandomUniform" => signal::noise(n, false),
         "tfl.random_standard_normal" | "tf.RandomStandardNormal" => signal::noise(n, true),
         "tfl.multinomial" | "tf.Multinomial" => signal::multinomial(n),
-        "tf.SegmentSum" | "tf.UnsortedSegmentSum" | "tf.UnsortedSegmentProd" => {
-            indexing::segments(n)
+        "tfl.segment_sum" | "tf.SegmentSum" => indexing::segments(n, BinaryOp::Add),
+        "tfl.unsorted_segment_sum" | "tf.UnsortedSegmentSum" => {
+            indexing::segments(n, BinaryOp::Add)
         }
-        "tf.UnsortedSegmentMax" | "tf.UnsortedSegmentMin" => indexing::segments(n),
+        "tfl.unsorted_segment_prod" | "tf.UnsortedSegmentProd" => {
+            indexing::segments(n, BinaryOp::Mul)
+        }
+        "tfl.unsorted_segment_max" | "tf.UnsortedSegmentMax" => {
+            indexing::segments(n, BinaryOp::Max)
+        }
+        "tfl.unsorted_segment_min" | "tf.UnsortedSegmentMin" => {
+            indexing::segments(n, BinaryOp::Min)
+        }
         "tfl.dequantize" => n.constant(0)?.cast(DType::F32).ok(),
         "tfl.quantize" | "tf.CheckNumerics" | "tf.Print" => n.constant(0),
-        name if name.starts_with("tfl.") && name.contains("segment_") => indexing::segments(n),
-        name if name.contains("Quant") => elementwise::fake_quant(n),
-        _ => elementwise::unary(n).or_else(|| elementwise::binary(n)),
+        _ => elementwise::unary(n)
+            .or_else(|| elementwise::binary(n))
+            .or_else(|| elementwise::fake_quant(n)),
     }
 }

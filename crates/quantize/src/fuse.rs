@@ -160,7 +160,7 @@ fn fuse_weights(ir: &mut Ir, op: Op, options: &Options, check: Check) -> Option<
     let mut operands = ir.operands(op).to_vec();
     let is_custom =
         custom_setting(ir, op, options, "enable-custom-op-weight-only") == Some("false");
-    let kernel = weighted(ir, op).filter(|kernel| kernel.hybrid);
+    let kernel = weighted(ir, op).filter(|kernel| kernel.is_hybrid);
     for (index, value) in real_operands(ir, op) {
         if is_custom {
             operands[index] = source(ir, value).unwrap_or(value);

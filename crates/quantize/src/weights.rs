@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use tfmill_ir::{Attr, DType, Ir, Op, QuantType, Result, Tensor, Traits, Value, ensure, require};
 use tfmill_rewrite::{Greedy, Options, Pass, PassOption, Run};
 use tfmill_tfl::stored::is_bloated;
-use tfmill_tfl::{Spec, build};
+use tfmill_tfl::{IntegerWeights, Layer, Spec, build};
 
 pub static PREPARE_DYNAMIC_RANGE: Pass = Pass::on_functions(
     "tfl-prepare-quantize-dynamic-range",
@@ -63,30 +63,9 @@ pub fn symmetric(weights: &Tensor, axis: Option<usize>) -> Option<QuantType> {
     Some(storage.with_grids(axis, &scales.into_iter().map(grid).collect::<Vec<_>>()))
 }
 
-/// What an op's kernels can do with integer weights on float inputs.
-#[derive(Clone, Copy)]
-pub struct Weighted {
-    pub operands: &'static [usize],
-    /// The axis along which the scales may differ.
-    pub axis: Option<usize>,
-    /// Whether a kernel takes the integers as they are.
-    pub hybrid: bool,
-}
-
-pub fn weighted(ir: &Ir, op: Op) -> Option<Weighted> {
-    let (operands, axis, hybrid): (&[usize], _, _) = match ir.name(op).strip_prefix("tfl.")? {
-        _ if is_kept(ir, op) => return None,
-        "conv_2d" | "fully_connected" | "transpose_conv" => (&[1], Some(0), true),
-        "depthwise_conv_2d" => (&[1], Some(3), true),
-        "batch_matmul" | "embedding_lookup" => (&[1], None, true),
-        "gather" => (&[0], None, false),
-        "lstm" | "unidirectional_sequence_lstm" => {
-            (&[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 16], None, true)
-        }
-        "rnn" | "unidirectional_sequence_rnn" | "svdf" => (&[1, 2], None, true),
-        _ => return None,
-    };
-    Some(Weighted { operands, axis, hybrid })
+/// `None` for an op that stays in float.
+pub fn weighted(ir: &Ir, op: Op) -> Option<IntegerWeights> {
+    Spec::of(ir, op)?.integer_weights.filter(|_| !is_kept(ir, op))
 }
 
 /// The setting for a custom op in an option of the form `NAME=SETTING,NAME=SETTING`.
@@ -163,8 +142,7 @@ fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
             || ir.has(op, Traits::TERMINATOR)
             || is_kept(ir, op)
             || ir.is(op, "tfl.quantize");
-        let has_weights =
-            weighted(ir, op).is_some() || ir.def(op).operands.iter().any(|it| it.name == "filter");
+        let has_weights = weighted(ir, op).is_some() || Layer::of(ir, op).is_some();
         let operands = real_operands(ir, op).into_iter().map(|(index, _)| index);
         let fit = |index: &usize| {
             let is_safe = || {
@@ -184,7 +162,9 @@ fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
         let large = indices.filter(|&index| size(index) >= Some(fewest));
         return Ok(large.map(|index| (index, Format::Integers { bits: 8, axis: None })).collect());
     }
-    let Some(Weighted { operands, axis, .. }) = weighted(ir, op) else { return Ok(Vec::new()) };
+    let Some(IntegerWeights { operands, axis, .. }) = weighted(ir, op) else {
+        return Ok(Vec::new());
+    };
     // A kernel takes all of its weights as integers or none.
     let given = operands
         .iter()

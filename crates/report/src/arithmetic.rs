@@ -2,6 +2,7 @@
 
 use tfmill_hlo::dimensions::{Convolution, Dot, pick};
 use tfmill_ir::{Ir, Op};
+use tfmill_tfl::Layer;
 
 /// An open size counts as 1.
 fn volume(sizes: &[i64]) -> u64 {
@@ -15,18 +16,11 @@ pub fn multiply_adds(ir: &Ir, op: Op) -> Option<u64> {
     let from_end =
         |index, back: usize| operand(index)?.iter().rev().nth(back).map(|it| volume(&[*it]));
     let but_last = |index| Some(volume(operand(index)?.split_last()?.1));
-    let but_first = |index| Some(volume(operand(index)?.get(1..)?));
     // The elements of one tensor, and how many products each of them takes part in.
     let (elements, products) = match tfmill_hlo::mnemonic(ir, op) {
-        "tfl.conv_2d" | "tfl.fully_connected" => (result()?, but_first(1)?),
-        "tfl.depthwise_conv_2d" | "tfl.conv_3d" | "tf.Conv2D" | "tf.Conv3D" | "tf._FusedConv2D" => {
-            (result()?, but_last(1)?)
-        }
+        "tf.Conv2D" | "tf.Conv3D" | "tf._FusedConv2D" => (result()?, but_last(1)?),
         "tf.DepthwiseConv2dNative" => (result()?, volume(operand(1)?.get(..2)?)),
-        "tfl.transpose_conv"
-        | "tfl.conv_3d_transpose"
-        | "tf.Conv2DBackpropInput"
-        | "tf.Conv3DBackpropInputV2" => (operand(2)?, but_last(1)?),
+        "tf.Conv2DBackpropInput" | "tf.Conv3DBackpropInputV2" => (operand(2)?, but_last(1)?),
         "tfl.batch_matmul" | "tf.BatchMatMul" | "tf.BatchMatMulV2" | "tf.BatchMatMulV3"
         | "tf.MatMul" | "tf._FusedMatMul" | "dot" => {
             let is_transposed = ir.flag(op, "adj_x") || ir.flag(op, "transpose_a");
@@ -48,7 +42,16 @@ pub fn multiply_adds(ir: &Ir, op: Op) -> Option<u64> {
         | "tfl.bidirectional_sequence_lstm"
         | "tfl.unidirectional_sequence_rnn"
         | "tfl.svdf" => (operand(0)?.split_last()?.1, matrix_elements(ir, op)),
-        _ => return Some(0),
+        _ => match Layer::of(ir, op) {
+            None => return Some(0),
+            // A transposed layer spreads each element of its input over a window of the result.
+            Some(layer) if layer.input > 0 => (operand(layer.input)?, but_last(layer.weights)?),
+            Some(layer) => {
+                let others =
+                    operand(layer.weights)?.iter().enumerate().filter(|it| it.0 != layer.axis);
+                (result()?, volume(&others.map(|(_, &size)| size).collect::<Vec<_>>()))
+            }
+        },
     };
     Some(volume(elements).saturating_mul(products))
 }

@@ -3,6 +3,7 @@
 use tfmill_ir::{DYNAMIC, Ir, Op, Query};
 use tfmill_kernels::shape::{add, mul, product};
 use tfmill_rewrite::Pass;
+use tfmill_tfl::{Layer, Role};
 
 pub static ARITHMETIC_COUNT: Pass = Pass::on_functions(
     "tfl-get-arithmetic-count",
@@ -24,9 +25,9 @@ fn count(ir: &Ir, op: Op) -> Option<i64> {
     let q = Query::new(ir, op);
     let elements = |shape: Option<&[i64]>| shape.map_or(DYNAMIC, product);
     // A multiplication and an addition for each weight of an output channel, then the bias.
-    let layer = |channel_axis: usize, bias: usize| {
-        let mut sizes = q.shape(1).unwrap_or(&[DYNAMIC; 5]).to_vec();
-        sizes.iter_mut().skip(channel_axis).take(1).for_each(|size| *size = 1);
+    let layer = |Layer { weights, bias, axis, .. }| {
+        let mut sizes = q.shape(weights).unwrap_or(&[DYNAMIC; 5]).to_vec();
+        sizes.iter_mut().skip(axis).take(1).for_each(|size| *size = 1);
         add(mul(2, product(&sizes)), q.ty(bias).is_some_and(|it| it.is_tensor()).into())
     };
     let per_result = match ir.name(op) {
@@ -37,13 +38,11 @@ fn count(ir: &Ir, op: Op) -> Option<i64> {
         "tfl.max_pool_2d" | "tfl.average_pool_2d" => {
             mul(q.get("filter_height")?, q.get("filter_width")?)
         }
-        "tfl.conv_2d" | "tfl.fully_connected" => layer(0, 2),
-        "tfl.depthwise_conv_2d" => layer(3, 2),
         "tfl.transpose_conv" => {
             let positions = elements(q.shape(2).and_then(|input| Some(input.split_last()?.1)));
             return Some(mul(2, mul(positions, elements(q.shape(1)))));
         }
-        _ => return None,
+        _ => layer(Role::of(ir, op)?.layer()?),
     };
     Some(mul(per_result, elements(ir.result_type(op)?.shape())))
 }

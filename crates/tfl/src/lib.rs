@@ -20,6 +20,7 @@ pub mod stored;
 mod syntax;
 mod verify;
 mod version;
+mod weights;
 
 use tfmill_ir::{Attr, Dialect, OpState, Type};
 
@@ -28,9 +29,10 @@ pub use constraint::{Constraint, check_runtime, is_within_limits};
 pub use infer::{conv_windows, strided_slice_of, windows};
 pub use integer_limit::{IntegerLimit, check_integer_limits, operand_scales, result_scales};
 pub use ops::*;
-pub use role::{Layer, Role, fixed_type};
+pub use role::{Role, fixed_type};
 pub use spec::{Family, Spec, builtins, family};
 pub use version::{Release, is_per_axis, required_version};
+pub use weights::{IntegerWeights, Layer};
 
 pub static DIALECT: Dialect = Dialect {
     ops: ops::ALL,

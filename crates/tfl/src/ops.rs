@@ -42,11 +42,12 @@ mod prelude {
     pub(crate) use crate::integer_limit::rules;
     pub use crate::integer_limit::{Formula::*, IntegerLimit, IntegerLimit::*, power};
     pub use crate::options::{POWER_OF_TWO_PATH, bias_type};
-    pub use crate::role::{Layer, Role};
+    pub use crate::role::Role;
     pub use crate::spec::Family;
     pub(crate) use crate::spec::tfl_ops;
     pub use crate::version::When::*;
     pub use crate::version::*;
+    pub use crate::weights::{IntegerWeights, Layer};
     pub(crate) use crate::{canonicalize, eval, fold, infer, syntax, verify};
 
     /// XNNPACK, the default delegate, claims some ops of more axes and then fails to prepare them.

@@ -2,7 +2,7 @@
 
 use tfmill_ir::{Grid, Ir, Op, QuantType};
 
-use crate::Spec;
+use crate::{Layer, Spec};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -18,16 +18,6 @@ pub enum Role {
     Rescales,
     /// The same, but its constants are symmetric.
     Multiplies,
-}
-
-/// Operands by position.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Layer {
-    pub input: usize,
-    pub weights: usize,
-    pub bias: usize,
-    /// The axis of the weights along which the output channels lie.
-    pub axis: usize,
 }
 
 impl Role {

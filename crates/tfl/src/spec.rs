@@ -6,6 +6,7 @@ use crate::constraint::Constraint;
 use crate::element::Elements;
 use crate::options::{Implied, Slot};
 use crate::version::{Since, Version};
+use crate::weights::{IntegerWeights, Layer};
 use crate::{IntegerLimit, Role};
 
 /// The interface of every op in the dialect.
@@ -35,6 +36,8 @@ pub struct Spec {
     pub gives: &'static [Elements],
     /// What else the kernel needs.
     pub limits: &'static [Constraint],
+    pub layer: Option<Layer>,
+    pub integer_weights: Option<IntegerWeights>,
     /// `None` for an op whose activations stay in float.
     pub quant: Option<Role>,
     /// What the kernels need of quantized operands, beyond what follows from the role.
@@ -79,6 +82,8 @@ impl Spec {
             takes: &[],
             gives: &[],
             limits: &[],
+            layer: None,
+            integer_weights: None,
             quant: None,
             integer_limits: &[],
             state: &[],
@@ -89,8 +94,16 @@ impl Spec {
     setters!(options: u8, versions: &'static [Version], family: Family, state: &'static [usize]);
     setters!(requires: &'static [Constraint], limits: &'static [Constraint]);
     setters!(implied: Implied => Some, quant: Role => Some, integer_limits: &'static [IntegerLimit]);
+    setters!(layer: Layer => Some, integer_weights: IntegerWeights => Some);
     setters!(since: &'static [Since]);
     setters!(takes: &'static [Elements], gives: &'static [Elements]);
+
+    /// A layer with kernels for integer weights, on float activations and on integer ones.
+    pub(crate) const fn quantized_layer(self, layer: Layer) -> Self {
+        assert!(layer.weights == 1);
+        let weights = IntegerWeights { axis: Some(layer.axis), ..IntegerWeights::hybrid(&[1]) };
+        self.layer(layer).quant(Role::Layer(layer)).integer_weights(weights)
+    }
 
     pub fn of(ir: &Ir, op: Op) -> Option<&'static Spec> {
         ir.def(op).interface()

@@ -60,5 +60,6 @@ pub fn combine(how: Arithmetic, lhs: &Tensor, rhs: &Tensor, bounds: Bounds) -> O
 }
 
 pub fn fake_quant(n: &Node) -> Option<Tensor> {
-    crate::quantized::snap(&n.constant(0)?, &FakeQuant::of(n)?.0)
+    let FakeQuant(grid) = FakeQuant::of(n)?;
+    crate::quantized::snap(&n.constant(0)?, &grid)
 }

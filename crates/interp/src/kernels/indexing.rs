@@ -97,16 +97,15 @@ pub fn sparse_to_dense(n: &Node) -> Option<Tensor> {
 }
 
 /// Rows with a negative id belong to no segment.
-pub fn segments(n: &Node) -> Option<Tensor> {
+pub fn segments(n: &Node, how: BinaryOp) -> Option<Tensor> {
     let (x, ids) = (n.constant(0)?, n.constant(1)?);
     let extreme = if x.dtype() == DType::F32 { f32::MAX.into() } else { f64::from(i32::MAX) };
-    let (how, neutral) =
-        match n.name().to_lowercase().rsplit("segment").next()?.trim_start_matches('_') {
-            "sum" => (BinaryOp::Add, 0.0),
-            "prod" => (BinaryOp::Mul, 1.0),
-            "max" => (BinaryOp::Max, -extreme - 1.0),
-            _ => (BinaryOp::Min, extreme),
-        };
+    let neutral = match how {
+        BinaryOp::Mul => 1.0,
+        BinaryOp::Max => -extreme - 1.0,
+        BinaryOp::Min => extreme,
+        _ => 0.0,
+    };
     let (numbers, inner) = (ids.to_i64s()?, x.shape().get(ids.rank()..)?);
     let count =
         n.int(2).unwrap_or_else(|| numbers.iter().max().map_or(0, |last| last.saturating_add(1)));

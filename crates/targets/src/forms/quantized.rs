@@ -4,7 +4,7 @@ use crate::emit::{like, real_constant};
 use tfmill_ir::{Attr, Ir, Op, OpState, QuantType, Traits, Type, Value, require};
 use tfmill_rewrite::{Rewriter, Rule, rules};
 use tfmill_tfl::element::{F32, U8, is_in};
-use tfmill_tfl::{Dequantize, Quantize, Relu, Relu6};
+use tfmill_tfl::{Dequantize, Layer, Quantize, Relu, Relu6};
 
 pub static RULES: &[Rule] = rules![
     Relu6 => rescale_by_relu,
@@ -81,7 +81,7 @@ fn quantize_inputs_symmetrically(rw: &mut Rewriter, op: Op) -> Option<Value> {
 
 fn compute_in_float(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     // A layer in float would have weights of four times the size.
-    let is_layer = rw.name(op).contains("conv") || rw.is(op, "tfl.fully_connected");
+    let is_layer = Layer::of(rw, op).is_some();
     require!(rw.has(op, Traits::PURE) && !is_layer && !rw.name(op).ends_with("quantize"));
     let (operands, types) = (rw.operands(op).to_vec(), rw.result_types(op));
     require!(operands.iter().any(|&operand| rw.ty(operand).quant().is_some()));

@@ -1,6 +1,6 @@
 //! Convolutions and fully-connected ops, seen as one kind: `input * filter + bias`.
 
-use tfmill_ir::{Ir, Name, Op, Scalar, Tensor, Type, Value, require};
+use tfmill_ir::{Ir, Op, Scalar, Tensor, Type, Value, require};
 use tfmill_kernels::shape;
 use tfmill_tfl::WeightsFormat;
 
@@ -12,16 +12,6 @@ const MAX_DUPLICATED: usize = 1 << 20;
 
 /// Every kind has its filter as operand 1, and its channels along the last axis of its result.
 pub const FILTER: usize = 1;
-
-/// The name, the positions of the input and the bias, and the filter's axis of output channels.
-const KINDS: [(Name, usize, usize, usize); 6] = [
-    ("tfl.conv_2d", 0, 2, 0),
-    ("tfl.conv_3d", 0, 2, 4),
-    ("tfl.conv_3d_transpose", 2, 3, 3),
-    ("tfl.depthwise_conv_2d", 0, 2, 3),
-    ("tfl.fully_connected", 0, 2, 0),
-    ("tfl.transpose_conv", 2, 3, 0),
-];
 
 #[derive(Clone, Copy)]
 pub struct Layer {
@@ -35,7 +25,8 @@ pub struct Layer {
 
 impl Layer {
     pub fn of(ir: &Ir, op: Op) -> Option<Layer> {
-        let &(_, input, bias, output_axis) = KINDS.iter().find(|kind| ir.is(op, kind.0))?;
+        let tfmill_tfl::Layer { input, bias, axis: output_axis, .. } =
+            tfmill_tfl::Layer::of(ir, op)?;
         let ty = ir.result_type(op).filter(|ty| ty.is_float() && ir.results(op).len() == 1)?;
         require!(ir.get(op, "weights_format") != Some(WeightsFormat::Shuffled4x16Int8));
         let channels =

@@ -9,6 +9,7 @@ tfl_ops! {
     "tfl.gather" Gather(params, indices) -> (output) { axis: i32 => 0, batch_dims: i32 = 0 => 1 }
     [traits: PURE, infer: infer::gather, eval: eval::gather]
     [builtin: (36, "1.6"), options: 23, requires: &[Like(0)],
+     integer_weights: IntegerWeights { operands: &[0], axis: None, is_hybrid: false },
      takes: &[SCATTERED | INT4 | I16 | STRING | QUANTIZED, I16 | INDEX],
      limits: &[MinRank(0, 1), Check(verify::gather), SameScale],
      versions: &[
@@ -34,7 +35,8 @@ tfl_ops! {
     /// The rows of `value` that `lookup` names, dequantized if need be.
     "tfl.embedding_lookup" EmbeddingLookup(lookup, value) -> (output) {}
     [traits: PURE, infer: infer::embedding_lookup, eval: eval::embedding_lookup]
-    [builtin: (7, "1.13"), takes: &[I32, F32 | INT8 | UINT8 | QI4 | QI2], gives: &[F32 | INT8 | UINT8],
+    [builtin: (7, "1.13"), integer_weights: IntegerWeights::hybrid(&[1]),
+     takes: &[I32, F32 | INT8 | UINT8 | QI4 | QI2], gives: &[F32 | INT8 | UINT8],
      limits: &[Rank(0, 1), MinRank(1, 2)],
      versions: &[
         when(5, "2.21", Operand(1, INT2)),

@@ -50,7 +50,7 @@ tfl_ops! {
         when(5, "2.4", All(&[HYBRID, PerAxis(1)])),
         when(2, "1.14", HYBRID),
      ],
-     quant: Role::Layer(Layer { input: 0, weights: 1, bias: 2, axis: 0 }), implied: bias_type(6),
+     quantized_layer: Layer::forward(0), implied: bias_type(6),
      integer_limits: &[
         NARROW_LAYER,
         WIDE_LAYER,
@@ -81,7 +81,7 @@ tfl_ops! {
         on(3, "1.14", INT8),
         when(2, "1.12", Holds(is_dilated)),
      ],
-     quant: Role::Layer(Layer { input: 0, weights: 1, bias: 2, axis: 3 }),
+     quantized_layer: Layer::forward(3),
      integer_limits: &[
         NARROW_LAYER,
         WIDE_LAYER,
@@ -108,7 +108,7 @@ tfl_ops! {
         when(3, "2.3", Given(3)),
         when(2, "2.2", Operand(1, INT8)),
      ],
-     quant: Role::Layer(Layer { input: 2, weights: 1, bias: 3, axis: 0 }), implied: bias_type(4),
+     quantized_layer: Layer::transposed(0), implied: bias_type(4),
      integer_limits: &[NARROW_LAYER, WIDE_LAYER],
      since: &[since("2.18", All(&[Operand(2, F32), Operand(1, INT8)]))]];
 
@@ -124,7 +124,8 @@ tfl_ops! {
         dilation_h_factor: i32 = 1 => 7,
     }
     [traits: PURE, infer: |q| infer::convolution(q, 4)]
-    [builtin: (132, "2.5"), options: 106, requires: &[Like(0), Like(2)], takes: &[F32, F32, F32],
+    [builtin: (132, "2.5"), options: 106, layer: Layer::forward(4),
+     requires: &[Like(0), Like(2)], takes: &[F32, F32, F32],
      limits: &[Rank(0, 5), Rank(1, 5), SameSize((0, 4), (1, 3)), SameSize((2, -1), (1, 4))]];
 
     /// The input is NDHWC and the filter DHWOI.
@@ -139,7 +140,8 @@ tfl_ops! {
         dilation_h_factor: i32 = 1 => 7,
     }
     [traits: PURE, infer: |q| infer::transposed_convolution(q, 3)]
-    [builtin: (141, "2.6"), options: 106, requires: &[Like(2), Like(3)],
+    [builtin: (141, "2.6"), options: 106, layer: Layer::transposed(3),
+     requires: &[Like(2), Like(3)],
      takes: &[I32, F32, F32, F32],
      limits: &[
         Rank(0, 1), Rank(1, 5), Rank(2, 5), SameSize((2, 4), (1, 4)), SameSize((3, -1), (1, 3)),
@@ -172,7 +174,7 @@ tfl_ops! {
         when(3, "1.14", HYBRID),
         when(2, "1.10", Set("weights_format")),
      ],
-     quant: Role::Layer(Layer { input: 0, weights: 1, bias: 2, axis: 0 }), implied: bias_type(4),
+     quantized_layer: Layer::forward(0), implied: bias_type(4),
      integer_limits: &[NARROW_LAYER, WIDE_LAYER, HYBRID_LAYER, For(QU8, &[Converts])],
      since: &[
         since("2.8", All(&[Operand(0, INT16), RankAbove(0, 2), Set("keep_num_dims")])),
@@ -193,7 +195,7 @@ tfl_ops! {
         on(2, "2.3", INT8),
         when(4, "2.5", All(&[HYBRID, Set("asymmetric_quantize_inputs")])),
      ],
-     quant: Role::Multiplies,
+     quant: Role::Multiplies, integer_weights: IntegerWeights::hybrid(&[1]),
      integer_limits: &[
         NARROW_LAYER,
         WIDE_LAYER,

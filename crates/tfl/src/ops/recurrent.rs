@@ -5,6 +5,9 @@ use super::prelude::*;
 const WEIGHTS: Elements = F32 | INT8;
 const HYBRID: When = All(&[Operand(0, F32), Operand(2, INT8)]);
 const ASYMMETRIC: When = All(&[HYBRID, Set("asymmetric_quantize_inputs")]);
+const LSTM_WEIGHTS: IntegerWeights =
+    IntegerWeights::hybrid(&[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 16]);
+const RNN_WEIGHTS: IntegerWeights = IntegerWeights::hybrid(&[1, 2]);
 const LSTM_TAKES: &[Elements] =
     &[F32 | QI8 | QI16, WEIGHTS, WEIGHTS, WEIGHTS, WEIGHTS, WEIGHTS, WEIGHTS, WEIGHTS, WEIGHTS];
 const LSTM_REQUIRES: &[crate::Constraint] =
@@ -48,7 +51,8 @@ tfl_ops! {
         effective_hidden_scale_intermediate: Option<Type>,
     }
     [regions: 1, infer: |q| infer::recurrent(q, 18)]
-    [builtin: (16, "1.7"), options: 14, state: &[18, 19], requires: LSTM_REQUIRES, takes: LSTM_TAKES,
+    [builtin: (16, "1.7"), options: 14, integer_weights: LSTM_WEIGHTS,
+     state: &[18, 19], requires: LSTM_REQUIRES, takes: LSTM_TAKES,
      limits: &[
         Rank(2, 2), Rank(3, 2), Rank(5, 2), Rank(6, 2), Rank(7, 2), Rank(13, 1), Rank(14, 1),
         Rank(15, 1), Rank(16, 2), Rank(17, 1), SameSize((0, -1), (4, 1)), SameSize((8, 0), (4, 0)),
@@ -98,7 +102,8 @@ tfl_ops! {
         effective_hidden_scale_intermediate: Option<Type>,
     }
     [infer: |q| infer::recurrent(q, 18)]
-    [builtin: (44, "1.13.1"), options: 71, state: &[18, 19], requires: LSTM_REQUIRES,
+    [builtin: (44, "1.13.1"), options: 71, integer_weights: LSTM_WEIGHTS,
+     state: &[18, 19], requires: LSTM_REQUIRES,
      takes: LSTM_TAKES,
      limits: &[
         MinRank(0, 2), Rank(1, 2), Rank(2, 2), Rank(3, 2), Rank(4, 2), Rank(12, 1), Rank(13, 1),
@@ -132,7 +137,8 @@ tfl_ops! {
         asymmetric_quantize_inputs: Option<bool> => 1,
     }
     [infer: |q| infer::recurrent(q, 4)]
-    [builtin: (24, "1.5"), options: 7, state: &[4], takes: &[F32, WEIGHTS, WEIGHTS, F32, F32],
+    [builtin: (24, "1.5"), options: 7, integer_weights: RNN_WEIGHTS,
+     state: &[4], takes: &[F32, WEIGHTS, WEIGHTS, F32, F32],
      versions: RNN_VERSIONS];
 
     "tfl.unidirectional_sequence_rnn" UnidirectionalSequenceRnn(
@@ -143,7 +149,8 @@ tfl_ops! {
         asymmetric_quantize_inputs: Option<bool> => 2,
     }
     [infer: |q| infer::recurrent(q, 4)]
-    [builtin: (35, "1.14"), options: 31, state: &[4], requires: &[Like(0)],
+    [builtin: (35, "1.14"), options: 31, integer_weights: RNN_WEIGHTS,
+     state: &[4], requires: &[Like(0)],
      takes: &[F32, WEIGHTS, WEIGHTS, F32], versions: RNN_VERSIONS];
 
     /// Its 12 operands are the input, two weights, a bias and a state for each direction, and an
@@ -168,7 +175,8 @@ tfl_ops! {
         asymmetric_quantize_inputs: Option<bool> => 2,
     }
     []
-    [builtin: (27, "1.5"), options: 6, state: &[4], requires: &[Like(0), Positive("rank")],
+    [builtin: (27, "1.5"), options: 6, integer_weights: RNN_WEIGHTS,
+     state: &[4], requires: &[Like(0), Positive("rank")],
      takes: &[F32 | QI8, F32 | Q8, F32 | QI8 | QI16, F32 | QI32],
      versions: &[on(3, "2.2", INT8), when(4, "2.3", ASYMMETRIC), when(2, "1.14", HYBRID)]];
 }

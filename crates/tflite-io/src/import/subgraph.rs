@@ -14,16 +14,6 @@ use crate::locations::Origins;
 use crate::stablehlo::Builtin;
 use crate::{code, options};
 
-/// The layers whose second input holds weights.
-const WEIGHTED: [&str; 6] = [
-    "tfl.conv_2d",
-    "tfl.depthwise_conv_2d",
-    "tfl.transpose_conv",
-    "tfl.fully_connected",
-    "tfl.batch_matmul",
-    "tfl.embedding_lookup",
-];
-
 struct Importer<'a> {
     builder: Builder<'a>,
     graph: &'a file::Subgraph,
@@ -69,9 +59,12 @@ pub fn fill(
 }
 
 fn inputs_but_weights(operator: &Operator) -> impl Iterator<Item = i32> {
-    let is_weighted = builtins(operator.code.builtin).any(|(def, _)| WEIGHTED.contains(&def.name));
+    let weights = builtins(operator.code.builtin).find_map(|(_, spec)| spec.integer_weights);
+    // The convention is that of the kernels that multiply by one matrix.
+    let matrix =
+        weights.filter(|it| it.is_hybrid && it.operands.len() == 1).map(|it| it.operands[0]);
     let inputs = operator.inputs.iter().enumerate();
-    inputs.filter(move |&(position, _)| !is_weighted || position != 1).map(|(_, &index)| index)
+    inputs.filter(move |&(position, _)| Some(position) != matrix).map(|(_, &index)| index)
 }
 
 fn needed_operators(graph: &file::Subgraph, prune: bool) -> Vec<bool> {
