@@ -4,6 +4,8 @@ use std::ops::AddAssign;
 
 /// Values that differ by less than this share of their size are one value, as floats go.
 pub const FLOAT_NOISE: f64 = 1e-5;
+/// Fewer values may be alike, or small, by chance.
+pub const FEWEST_VALUES: f64 = 4.0;
 
 #[derive(Clone, Copy, Default)]
 pub struct Moments {
@@ -48,14 +50,11 @@ impl Moments {
         (self.squared_errors - self.sum_of_errors.powi(2) / self.count.max(1.0)).max(0.0)
     }
 
-    /// What errors are held against. The mean of very few values is no offset but their signal, so
-    /// it fades only as they become more.
+    /// What errors are held against. Values that are few, or all the same, count by their size.
     pub fn signal(&self) -> f64 {
         let spread = self.spread();
-        if spread <= FLOAT_NOISE.powi(2) * self.squares {
-            return self.squares;
-        }
-        spread + (self.squares - spread) * 0.25f64.powf(self.count - 1.0)
+        let has_spread = self.count >= FEWEST_VALUES && spread > FLOAT_NOISE.powi(2) * self.squares;
+        if has_spread { spread } else { self.squares }
     }
 
     /// Absolute where only zeros are expected.

@@ -5,7 +5,7 @@
 //! the same unit must not pass for a part, since rounding them away does no harm: these are the
 //! probabilities of unlikely classes, and features that are nearly always zero.
 
-use super::moments::Moments;
+use super::moments::{FEWEST_VALUES, Moments};
 
 /// A part starts this many times below the top of the one before, if a gap lies between them,
 const FAR: f32 = 16.0;
@@ -13,8 +13,6 @@ const FAR: f32 = 16.0;
 const GAP: f32 = 4.0;
 /// So far below, it starts without a gap: eight bits leave nothing of it.
 const OUT_OF_REACH: f32 = 256.0;
-/// Fewer values may be small by chance.
-const FEWEST_VALUES: f64 = 4.0;
 
 #[derive(Clone, Debug)]
 pub struct Part {
