@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from .case import Call, Case, Options
 from .isolate import Failed, isolated, preload
+from .random_eval import LARGEST_FLOAT
 from .random_formulas import FORMULAS
 from .random_graph import EXTREMES, Graph, Value
 from .random_steps import STEPS
@@ -20,7 +21,6 @@ from .runtimes import run_litert
 
 TOLERANCE = 1e-4  # Of the largest expected value.
 NOISE_MARGIN = 8  # Beyond that, so many times what rounding alone was seen to do.
-LARGEST_FLOAT = np.finfo(np.float32).max
 
 
 def as_case(graph: Graph, outputs: Sequence[Value], folder: Path) -> Case:
@@ -51,7 +51,8 @@ def difference(actual: np.ndarray, expected: np.ndarray, noise: float, overflows
         limit = TOLERANCE * np.abs(expected[finite]).max(initial=0) + NOISE_MARGIN * noise
         with np.errstate(invalid="ignore"):
             wrong &= ~(finite & (np.abs(actual.astype(np.float64) - expected) <= limit))
-        wrong &= ~(overflows & ~finite & (actual == np.sign(expected) * LARGEST_FLOAT))
+        if overflows:
+            wrong &= np.not_equal(*np.clip([actual, expected], -LARGEST_FLOAT, LARGEST_FLOAT))
     return f"has {actual[wrong][0]} for {expected[wrong][0]}" if wrong.any() else ""
 
 

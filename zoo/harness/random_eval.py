@@ -28,8 +28,9 @@ ROUNDING = """AddV2 Asinh Atan Atan2 BiasAdd Erf Erfc Exp Expm1 FusedBatchNormV3
     RealDiv Reciprocal Rsqrt Sigmoid Softmax Softplus Softsign Sqrt Square SquaredDifference Sub
     Tanh""".split()  # noqa: SIM905
 
-# They are exact, but LiteRT's kernels for them also stop at the largest number.
+# They are exact, but kernels for them, on either side, also stop at the largest number.
 SATURATING = ["FloorDiv", "MaxPool"]
+LARGEST_FLOAT = np.finfo(np.float32).max
 LARGEST_ROOTED = 2.0**126  # XNNPACK's reciprocal root goes wrong once its square is subnormal.
 
 Runs = list[np.ndarray]  # Of each call, then of each call in each shadow.
@@ -76,6 +77,7 @@ class Evaluator:
         if op.type in ("Rsqrt", "Sqrt") and any(_is_nearly_infinite(x) for x in operands[0]):
             raise ValueError("an operand has nearly overflowed")
         rounds = op.type in CANCELLING + NEAR_ONE + ROUNDING
+        saturates = rounds or op.type in SATURATING
         attrs = [part for name in op.node_def.attr for part in (name, op.get_attr(name))]
         results: list[Runs] = []
         for run in range(CALLS * (1 + SHADOWS)):
@@ -92,7 +94,7 @@ class Evaluator:
             )
         for tensor, runs in zip(op.outputs, zip(*results, strict=True), strict=True):
             self.known[tensor.name] = list(runs)
-            if (rounds or op.type in SATURATING) and not all(np.isfinite(run).all() for run in runs):
+            if saturates and not all((np.abs(run) < LARGEST_FLOAT).all() for run in runs):
                 self.unbounded.add(tensor.name)
 
     def _jitter(self, x: np.ndarray, floor: float) -> np.ndarray:

@@ -24,7 +24,8 @@ fn single(site: Site) -> Option<Expr> {
 
 fn log1p(x: Expr) -> Expr {
     // Not as a sum, which canonicalization would turn back.
-    x.abs().less(SMALL).select(x / (x * 0.5 + 1.0), (x - -1.0).log())
+    // The maximum restores an infinity, which the difference may have lost.
+    x.abs().less(SMALL).select(x / (x * 0.5 + 1.0), (x - -1.0).max(x).log())
 }
 
 /// Far left, two terms of the series in `exp(x)` do. Both forms lie below the function, so the
