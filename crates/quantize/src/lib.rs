@@ -32,6 +32,7 @@ mod round_trip;
 mod state;
 mod statistics;
 mod tidy;
+mod units;
 mod weights;
 
 pub use bias_correction::CORRECT_BIASES;
@@ -50,6 +51,7 @@ pub use recurrent::QUANTIZE_LSTM;
 pub use state::QUANTIZE_VARIABLES;
 pub use statistics::Statistics;
 pub use tidy::{POST_QUANTIZE, REMOVE_ROUND_TRIPS};
+pub use units::EVEN_OUT_TABLES;
 pub use weights::{PREPARE_DYNAMIC_RANGE, QUANTIZE_STACKS};
 
 /// Every pass of this crate.
@@ -57,6 +59,7 @@ pub static PASSES: &[&tfmill_rewrite::Pass] = &[
     &ADOPT_TRAINED_TYPES,
     &CORRECT_BIASES,
     &DENSIFY_WEIGHTS,
+    &EVEN_OUT_TABLES,
     &EXPAND_WEIGHTS,
     &hybrid::DECOMPOSE_HYBRID,
     &prepare::DEFAULT_QUANT,

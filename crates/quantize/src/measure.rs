@@ -258,6 +258,16 @@ mod tests {
     }
 
     #[test]
+    fn dead_features_are_no_part_but_a_last_column_or_a_field_is() {
+        fn faint(is_faint: bool, x: f32) -> f32 {
+            (x - 0.5) * if is_faint { 1e-8 } else { 1.0 }
+        }
+        assert!(error(384, |_, at, x| faint([127, 223, 319].contains(&at), x), 0.004) < 0.01);
+        assert!(error(384, |_, at, x| faint(at == 383, x), 0.004) > 0.9);
+        assert!(error(384, |_, at, x| faint(at % 6 == 4, x), 0.004) > 0.9);
+    }
+
+    #[test]
     fn a_constant_is_judged_by_its_size() {
         assert!(error(32, |_, _, _| 0.753, 0.01) < 0.01);
     }

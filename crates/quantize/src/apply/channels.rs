@@ -6,10 +6,10 @@
 use crate::keep_float::spare;
 use crate::ranges::Range;
 use crate::roles::Role;
-use crate::round_trip::intercept;
+use crate::units::Units;
 use tfmill_ir::{Builder, Ir, Op, Tensor, require};
 use tfmill_tensor::BinaryOp;
-use tfmill_tfl::{Activation, Add, Mul};
+use tfmill_tfl::Activation;
 
 /// For 8 bits and for 16. Inputs beyond the samples need room, which 16 bits have plenty of.
 pub const RANGES: [Range; 2] = [(-1.25, 1.25), (-4.0, 4.0)];
@@ -30,29 +30,17 @@ pub fn even_out(ir: &mut Ir, op: Op, channels: &[Range]) -> Option<[Op; 2]> {
     let (layer, result) = (Role::of(ir, op)?.layer()?, ir.result(op)?);
     let weights = ir.const_tensor(ir.operand(op, layer.weights)?)?;
     require!(weights.shape().get(layer.axis) == Some(&channels.len()));
-    // A channel that never varied may have any factor but zero.
-    let half =
-        |&(min, max): &Range| Some((max - min) / 2.0).filter(|it| it.is_normal()).unwrap_or(1.0);
-    let halves = Tensor::vector(channels.iter().map(half).collect());
-    let middles = Tensor::vector(channels.iter().map(|(min, max)| (min + max) / 2.0).collect());
+    let units = Units::of(channels);
     let mut sizes = vec![1; weights.rank()];
     sizes[layer.axis] = channels.len();
-    let weights = weights.zip(BinaryOp::Div, &halves.reshape(&sizes).ok()?).ok()?;
+    let weights = weights.zip(BinaryOp::Div, &units.halves.reshape(&sizes).ok()?).ok()?;
     let bias = ir.const_tensor(ir.operand(op, layer.bias)?).unwrap_or(Tensor::scalar(0f32));
-    let bias = bias.zip(BinaryOp::Sub, &middles).ok()?.zip(BinaryOp::Div, &halves).ok()?;
+    let bias = units.remove(&bias)?;
     for (index, numbers) in [(layer.weights, weights), (layer.bias, bias)] {
         let constant = Builder::before(ir, op).constant(numbers);
         ir.set_operand(op, index, constant);
     }
-    let (ty, mut made) = (ir.ty(result), [result; 2]);
-    intercept(ir, result, |b| {
-        let (rhs, fused_activation_function) = (b.constant(halves), Activation::None);
-        let lhs = b.emit_as(ty, Mul { lhs: result, rhs, fused_activation_function });
-        let rhs = b.constant(middles);
-        made = [lhs, b.emit_as(ty, Add { lhs, rhs, fused_activation_function })];
-        made[1]
-    });
-    let ops = [ir.defining_op(made[0])?, ir.defining_op(made[1])?];
+    let ops = units.restore(ir, result)?;
     ops.into_iter().for_each(|op| spare(ir, op));
     Some(ops)
 }

@@ -3,7 +3,8 @@
 //! A unit shows in the largest magnitude that a position of an axis ever has. Going down from the
 //! largest, a new part starts where that falls far below the top of the present one. Small values of
 //! the same unit must not pass for a part, since rounding them away does no harm: these are the
-//! probabilities of unlikely classes, and features that are nearly always zero.
+//! probabilities of unlikely classes, features that are nearly always zero, and the dead ones that
+//! lie here and there in an embedding.
 
 use super::moments::{FEWEST_VALUES, Moments};
 
@@ -13,6 +14,8 @@ const FAR: f32 = 16.0;
 const GAP: f32 = 4.0;
 /// So far below, it starts without a gap: eight bits leave nothing of it.
 const OUT_OF_REACH: f32 = 256.0;
+/// Along a longer axis, a part must show by its layout that it is meant as one.
+const FEW_POSITIONS: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Part {
@@ -51,7 +54,26 @@ pub fn along(axis: usize, positions: &[Moments]) -> Vec<Part> {
         positions.sort_unstable();
         Part { axis, positions, error: all.error() }
     };
-    parts.into_iter().map(part).collect()
+    parts
+        .into_iter()
+        .map(part)
+        .filter(|part| is_laid_out(&part.positions, positions.len()))
+        .collect()
+}
+
+/// Whether some positions of an axis of this size are many, lie in blocks, or recur as the fields of
+/// a record do.
+fn is_laid_out(positions: &[usize], size: usize) -> bool {
+    const SHORTEST_BLOCK: usize = 4;
+    const LONGEST_RECORD: usize = 16;
+    let is_block =
+        |run: &[usize]| run.len() >= SHORTEST_BLOCK || run[0] == 0 || run.ends_with(&[size - 1]);
+    let has = |position: usize| positions.binary_search(&position).is_ok();
+    let recurs = |period: usize| (period..size).all(|at| has(at) == has(at - period));
+    size <= FEW_POSITIONS
+        || 4 * positions.len() >= size
+        || positions.chunk_by(|a, b| a + 1 == *b).all(is_block)
+        || (2..=LONGEST_RECORD).any(recurs)
 }
 
 fn is_probability(values: &Moments) -> bool {

@@ -16,9 +16,6 @@ pub fn of_rounding(ir: &Ir, op: Op) -> Option<&'static str> {
         "tfl.gather" if constant(0).is_some_and(|table| holds_whole_numbers(&table)) => {
             Some("it holds whole numbers, which must stay exact")
         }
-        // What tells a table's rows apart is the spread within each column.
-        "tfl.gather" => has_faint_columns(&constant(0)?, |min, max| max - min)
-            .then_some("its columns have unlike units, and would share one scale"),
         // Further in, faint weights are dead ones. Here they may well make up for large inputs.
         "tfl.fully_connected" if is_input(ir, ir.operand(op, 0)?) => {
             has_faint_columns(&constant(1)?, |min, max| max.max(-min))
@@ -34,13 +31,13 @@ fn is_input(ir: &Ir, value: Value) -> bool {
 }
 
 /// Such a table maps numbers to others, and is no embedding. Any embedding shows it at once.
-fn holds_whole_numbers(table: &Tensor) -> bool {
+pub fn holds_whole_numbers(table: &Tensor) -> bool {
     let is_whole = |number: tfmill_ir::Scalar| number.as_f64().is_some_and(|it| it.fract() == 0.0);
     table.as_splat().is_none() && table.iter().all(is_whole)
 }
 
 /// Whether an eighth of the columns or more are faint, by the given measure of their extent.
-fn has_faint_columns(matrix: &Tensor, extent: fn(f32, f32) -> f32) -> bool {
+pub fn has_faint_columns(matrix: &Tensor, extent: fn(f32, f32) -> f32) -> bool {
     let &[rows, columns] = matrix.shape() else { return false };
     let first = matrix.slice_axis(0, Span::new(0, rows.min(ROWS)));
     let ends = first.and_then(|first| first.extremes(Some(1))).unwrap_or_default();

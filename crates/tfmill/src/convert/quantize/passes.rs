@@ -13,6 +13,7 @@ pub fn preparation(options: &ConvertOptions) -> Pipeline {
         pipeline.then_with(&quantize::KEEP_FLOAT, &[("nodes", nodes)])
     };
     let kept = options.keep_float.iter().fold(Pipeline::default(), keep);
+    let kept = kept.then_if(options.quantize.is_some(), &[&quantize::EVEN_OUT_TABLES]);
     let kept = options.per_tensor.into_iter().chain(device::per_tensor(options)).fold(
         kept,
         |kept, layers| {
