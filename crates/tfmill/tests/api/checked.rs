@@ -231,6 +231,24 @@ fn a_compressed_file_is_quantized_afresh() {
 }
 
 #[test]
+fn a_branch_that_gives_a_constant_can_be_read_again() {
+    let body = r#"%axes = "tf.Const"() {value = dense<[0, 1]> : tensor<2xi32>} : () -> tensor<2xi32>
+        %zero = "tf.Const"() {value = dense<0.0> : tensor<f32>} : () -> tensor<f32>
+        %sum = "tf.Sum"(%x, %axes) : (!X, tensor<2xi32>) -> tensor<f32>
+        %is = "tf.Greater"(%sum, %zero) : (tensor<f32>, tensor<f32>) -> tensor<i1>
+        %term = "tf.IfRegion"(%is) ({
+          %0 = "tf.Mul"(%sum, %v) : (tensor<f32>, !V) -> !V
+          "tf.Yield"(%0) : (!V) -> ()
+        }, {
+          "tf.Yield"(%v) : (!V) -> ()
+        }) {is_stateless = true} : (tensor<i1>) -> !V
+        %y = "tf.AddV2"(%x, %term) : (!X, !V) -> !X"#;
+    let model = model(&[("v", Tensor::vector(centred(WIDTH, 3)))], body, centred(16 * WIDTH, 7));
+    checked(&model, |it| it.integer_only = true).unwrap();
+    assert!(model.converted_text().contains("tf.If"));
+}
+
+#[test]
 fn verify_fails_a_file_that_breaks_a_limit_whatever_its_error() {
     let model = Model::of_text(
         r#"!Q = tensor<4x!quant.uniform<i8:f32, 2.0>>
