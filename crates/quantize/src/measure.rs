@@ -22,6 +22,7 @@ const FLAT_ROWS: f64 = 0.02;
 /// Takes the same memory however many runs it has seen.
 #[derive(Clone, Default)]
 pub struct Deviation {
+    is_wary: bool,
     whole: Moments,
     /// The squares of the values and of the errors, each around the mean of its row.
     within_rows: Squares,
@@ -56,6 +57,11 @@ impl Share {
 }
 
 impl Deviation {
+    /// For planning. What is nearly a part on the samples may be one on the next inputs.
+    pub fn wary() -> Deviation {
+        Deviation { is_wary: true, ..Deviation::default() }
+    }
+
     /// Takes in the result of one run.
     pub fn add(&mut self, found: &Tensor, expected: &Tensor) {
         let is_related = found.shape() == expected.shape() && self.compare(found, expected);
@@ -132,7 +138,7 @@ impl Deviation {
     /// The part with a unit of its own that is off the most, if it is off more than the whole.
     pub fn worst_part(&self) -> Option<Part> {
         let axes = self.axes.iter().flatten().enumerate();
-        let parts = axes.flat_map(|(axis, positions)| parts::along(axis, positions));
+        let parts = axes.flat_map(|(axis, positions)| parts::along(axis, positions, self.is_wary));
         let worst = parts.max_by(|a, b| a.error.total_cmp(&b.error));
         worst.filter(|part| part.error > self.error_of_whole())
     }
@@ -140,7 +146,7 @@ impl Deviation {
     /// Whether all positions of the last axis have one unit.
     pub fn has_even_columns(&self) -> bool {
         let columns = self.axes.as_ref().and_then(|axes| axes.last());
-        columns.is_none_or(|columns| parts::along(0, columns).is_empty())
+        columns.is_none_or(|columns| parts::along(0, columns, self.is_wary).is_empty())
     }
 
     fn error_of_whole(&self) -> f64 {

@@ -25,8 +25,9 @@ pub struct Part {
     pub error: f64,
 }
 
-/// None if all positions have one unit.
-pub fn along(axis: usize, positions: &[Moments]) -> Vec<Part> {
+/// None if all positions have one unit. With `is_wary`, those that come near to being parts count.
+pub fn along(axis: usize, positions: &[Moments], is_wary: bool) -> Vec<Part> {
+    let (far, gap) = if is_wary { (FAR / 2.0, GAP / 2.0) } else { (FAR, GAP) };
     let mut order: Vec<usize> =
         (0..positions.len()).filter(|&at| positions[at].peak > 0.0).collect();
     order.sort_by(|&a, &b| positions[b].peak.total_cmp(&positions[a].peak));
@@ -36,7 +37,7 @@ pub fn along(axis: usize, positions: &[Moments]) -> Vec<Part> {
         let is_new = |(members, all): &(Vec<usize>, Moments)| {
             let previous = &positions[members[members.len() - 1]];
             let (below_top, fall) = (all.peak / own.peak, previous.peak / own.peak);
-            let is_apart = below_top >= OUT_OF_REACH || (below_top >= FAR && fall >= GAP);
+            let is_apart = below_top >= OUT_OF_REACH || (below_top >= far && fall >= gap);
             is_apart && !(is_probability(previous) && is_probability(&own))
         };
         if parts.last().is_none_or(is_new) {

@@ -209,7 +209,7 @@ fn replay<'a>(
 fn error_at(value: Value, tensors: &[Tensor], traces: &[&Trace], is_output: bool) -> f64 {
     let pairs = tensors.iter().zip(traces).filter_map(|(it, trace)| Some((it, trace.get(&value)?)));
     if is_output {
-        let mut deviation = Deviation::default();
+        let mut deviation = Deviation::wary();
         pairs.for_each(|(found, expected)| deviation.add(found, expected));
         return deviation.error();
     }
