@@ -76,6 +76,8 @@ class Evaluator:
             raise ValueError("an operand has overflowed")
         if op.type in ("Rsqrt", "Sqrt") and any(_is_nearly_infinite(x) for x in operands[0]):
             raise ValueError("an operand has nearly overflowed")
+        if op.type in ("Log", "Rsqrt") and _cancels(operands[0]):
+            raise ValueError("rounding decides whether the result is infinite")
         rounds = op.type in CANCELLING + NEAR_ONE + ROUNDING
         saturates = rounds or op.type in SATURATING
         attrs = [part for name in op.node_def.attr for part in (name, op.get_attr(name))]
@@ -103,6 +105,14 @@ class Evaluator:
         share = self.rng.uniform(0.5, 1, x.shape) * self.rng.choice([-1, 1], x.shape)
         with np.errstate(all="ignore"):
             return np.asarray(x * (1 + JITTER * share) + floor * share, np.float32)
+
+
+def _cancels(runs: Runs) -> bool:
+    """Whether a call has a zero that is none in a shadow."""
+    return any(
+        ((runs[run % CALLS] == 0) & (np.abs(runs[run]) > FLUSHED / JITTER)).any()
+        for run in range(CALLS, len(runs))
+    )
 
 
 def _is_nearly_infinite(x: np.ndarray) -> bool:
