@@ -110,10 +110,23 @@ impl<'a> Prober<'a> {
 
     /// `None` if the value would not be rounded at this precision.
     pub fn probe(&mut self, value: Value, precision: Precision, plan: &Plan) -> Option<Damage> {
-        let (ir, grid) = (self.ir, self.grid(value, precision.bits()?, plan)?);
+        let grid = self.grid(value, precision.bits()?, plan)?;
+        let damage = self.round(value, &grid, plan)?;
+        if damage.0.is_empty() || damage.worst() > 0.0 {
+            return Some(damage);
+        }
+        // No damage at all may be luck before a threshold, which kernels that round otherwise lack.
+        // Steps four times as large stand for the rounding of the several ops that lead there.
+        let coarser: Vec<_> =
+            grid.grids().into_iter().map(|(scale, zero)| (4.0 * scale, zero)).collect();
+        self.round(value, &grid.with_grids(None, &coarser), plan)
+    }
+
+    fn round(&mut self, value: Value, grid: &QuantType, plan: &Plan) -> Option<Damage> {
+        let ir = self.ir;
         let Evidence { traces, interpreter, .. } = &mut *self.evidence;
         let traces: Vec<&Trace> = traces.iter().filter(|it| it.contains_key(&value)).collect();
-        let round = |trace: &&Trace| tfmill_interp::snap(&trace[&value], &grid);
+        let round = |trace: &&Trace| tfmill_interp::snap(&trace[&value], grid);
         let tensors = traces.iter().map(round).collect::<Option<_>>()?;
         let mut disturbed = FxHashMap::default();
         disturbed.insert(value, Disturbed { tensors, through: BTreeSet::new() });
