@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import math
 import os
 import re
 import statistics
@@ -29,6 +31,16 @@ def _tfmill(*argv: str | Path) -> str:
     if done.returncode:
         raise Failed(" ".join((done.stderr + done.stdout).split())[:200])
     return done.stderr
+
+
+def _verified(tool: Path, model: Path, file: Path, inputs: Path, figure: int) -> tuple[float, str]:
+    """The worst largest or rms error that `verify` finds, and its notes."""
+    command: list[str | Path] = [tool, "verify", model, file, "--input", inputs, "--json"]
+    done = subprocess.run([*command, "--tolerance", "inf"], capture_output=True, text=True)
+    if done.returncode:
+        raise Failed(" ".join((done.stderr + done.stdout).split())[:200])
+    errors = [output[("max", "rms")[figure]] for output in json.loads(done.stdout)["outputs"]]
+    return max((math.inf if it is None else it for it in errors), default=0.0), done.stderr
 
 
 def _worst(got: Tensors, want: Tensors, figure: int) -> float:
@@ -99,8 +111,8 @@ def interpret(tool: Path, folder: Path, mode: str) -> Verdict:
                 # Rounding differs here and there, but the error as a whole must be LiteRT's.
                 limit, figure = 1.5 * _litert_error(file, case, mode) + 1e-3, 1
             error = _worst(got, call.outputs, figure)
-            options = ["--input", str(inputs), "--tolerance", str(limit)]
-            notes = _tfmill(tool, "verify", folder / case.model, file, *options)
+            verified, notes = _verified(tool, folder / case.model, file, inputs, figure)
+            error = max(error, verified)
             if mode == "int8":
                 notes = f"({_same_bytes(tool, folder, case, Path(scratch))}) {notes}"
         except (Failed, ValueError) as fault:
