@@ -121,6 +121,12 @@ def table_of_unlike_columns(rows: Any) -> Any:
     return (tf.gather(const(200, 8) * SPREAD + MEAN, rows) - MEAN) / SPREAD
 
 
+@graph(GROUP, f32(16, 64, low=296, high=304), modes=["dynamic"], max_bytes=22000)
+def offset_before_a_layer(x: Any) -> Any:
+    """In the bias, the offset would leave the layer to round inputs that differ by little."""
+    return tf.nn.bias_add(((x - 300) / 2) @ (const(64, 128) * 0.2), const(128))
+
+
 @graph(GROUP, table(4), f32(16, 4), modes=BOTH)
 def joined_then_normalized(raw: Any, plain: Any) -> Any:
     mean, spread = np.pad(MEAN[:4], (0, 4)), np.pad(SPREAD[:4], (0, 4), constant_values=1)

@@ -74,11 +74,13 @@ pub fn scales_input(combine: BinaryOp, constant: &Tensor) -> bool {
         .is_some_and(|(least, most)| allowed.contains(&most) && most <= MOST_INPUT_SKEW * least)
 }
 
-/// Whether an offset on a layer's input may move into its bias.
+/// Whether an offset on a layer's input may move into its bias. The input then keeps the offset,
+/// and if it is ever rounded to bytes, the errors of all the terms of a sum add up.
 pub fn shifts_input(offset: &Tensor, filter: &Tensor, bias: &Tensor) -> bool {
     let Some((low, high)) = filter.extremes(None).ok().and_then(|all| all.first().copied()) else {
         return false;
     };
-    let term = greatest(offset) * f64::from(high.max(-low));
-    takes_offset(bias) && term <= MOST_GROWTH * greatest(bias)
+    let (term, terms) =
+        (greatest(offset) * f64::from(high.max(-low)), filter.len() / bias.len().max(1));
+    takes_offset(bias) && term * (terms as f64).sqrt() <= MOST_GROWTH * greatest(bias)
 }
