@@ -142,7 +142,12 @@ impl Plan {
                 sensitivity::spare(ir, evidence, &mut plan);
                 plan.join_floats(ir);
             }
-            None if plan.scheme.base() == Precision::Int4 => plan.spare_convolutions(ir, &ops),
+            _ if plan.scheme.base() == Precision::Int4 => {
+                let traces = evidence.map_or(&[][..], |evidence| &evidence.traces);
+                let is_run = |result: Value| traces.iter().any(|trace| trace.contains_key(&result));
+                let unchecked = ops.into_iter().filter(|&op| !ir.result(op).is_some_and(is_run));
+                plan.spare_convolutions(ir, unchecked);
+            }
             _ => {}
         }
         plan
@@ -178,9 +183,9 @@ impl Plan {
     }
 
     /// Whole networks of them have been seen to get nothing right at four bits.
-    fn spare_convolutions(&mut self, ir: &Ir, ops: &[Op]) {
+    fn spare_convolutions(&mut self, ir: &Ir, ops: impl Iterator<Item = Op>) {
         let is_dense = |op: Op| ir.is(op, "tfl.fully_connected");
-        for &op in ops.iter().filter(|&&op| is_layer(ir, op) && !is_dense(op)) {
+        for op in ops.filter(|&op| is_layer(ir, op) && !is_dense(op)) {
             self.raise(ir, op, Precision::Int8, Reason::Unchecked);
         }
     }

@@ -26,8 +26,7 @@ pub(crate) fn for_options(options: &ConvertOptions, source: &Source) -> Pipeline
     match options.format {
         // Its control flow and state have their final form, which the passes on `tf` would undo.
         Format::Tflite | Format::C if source.format == tfmill_formats::Format::Tflite => {
-            let is_calibrated = super::quantize::activation_bits(options).is_some();
-            let opens = is_calibrated || options.rnn != Rnn::Loop;
+            let opens = options.quantize.is_some() || options.rnn != Rnn::Loop;
             expand_weights(options)
                 .followed_by(if opens { inline_subgraphs() } else { Pipeline::default() })
                 .then_if(is_pinned(options), &[&SHAPE_INFERENCE, &CANONICALIZE, &SHAPE_INFERENCE])
@@ -195,7 +194,7 @@ fn inline() -> Pipeline {
         .then(&[&variables::PRUNE_INITIALIZERS])
 }
 
-/// A loop's values get one grid only if its subgraphs are regions.
+/// A loop's values get one grid, and its weights are constants, only if its subgraphs are regions.
 fn inline_subgraphs() -> Pipeline {
     Pipeline::of(&[&FUNCTIONAL_TO_REGIONS])
         .then_with(&INLINE, &[("default-pipeline", ""), ("force", "true")])

@@ -6,6 +6,7 @@ mod check;
 mod options;
 mod passes;
 mod refusal;
+mod taps;
 
 pub(super) use calibrate::feeds;
 pub(super) use options::{activation_bits, check_options};

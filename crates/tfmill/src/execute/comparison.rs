@@ -1,7 +1,6 @@
 //! The error of one output, over many runs.
 
 use super::distance::{Distance, distance};
-use crate::Signature;
 use tfmill_interp::Floats;
 use tfmill_ir::Tensor;
 use tfmill_quantize::Deviation;
@@ -36,11 +35,10 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// For the output at `index`.
-    pub fn new(signature: &Signature, index: usize) -> Comparison {
+    pub fn new(signature: &str, name: &str) -> Comparison {
         Comparison {
-            signature: signature.key.clone(),
-            name: signature.outputs.get(index).map(|port| port.name.clone()).unwrap_or_default(),
+            signature: signature.into(),
+            name: name.into(),
             deviation: Deviation::default(),
             distances: Vec::new(),
             agreement: (0, 0),

@@ -207,7 +207,7 @@ fn compare_signature(
     let sources = counterparts(&model.inputs, &signature.inputs)?;
     let places = counterparts(&signature.outputs, &model.outputs)?;
     let mut comparisons: Vec<_> =
-        (0..places.len()).map(|index| Comparison::new(signature, index)).collect();
+        signature.outputs.iter().map(|port| Comparison::new(&signature.key, &port.name)).collect();
     let fail = |fault| Error::of(vec![fault]);
     for index in 0..batches.count {
         job::enter(job::Stage::Doing("comparing the models"))?;

@@ -209,6 +209,17 @@ fn samples_that_are_all_alike_get_a_warning() {
 }
 
 #[test]
+fn a_model_is_checked_as_far_as_its_custom_op() {
+    let body = r#"%0 = "tf.MatMul"(%x, %w) : (!X, !W) -> !X
+        %y = "tf.Mine"(%0) : (!X) -> !X"#;
+    let model = model(&[("w", matrix(0))], body, centred(16 * WIDTH, 7));
+    let summary = checked(&model, |it| it.allow_custom_ops = true).unwrap();
+    assert_eq!(summary.errors[0].name, "input 0 of Mine");
+    assert!((0.003..0.03).contains(&summary.errors[0].error), "{summary:?}");
+    assert!(summary.notes.iter().any(|it| it.starts_with("not checked") && it.ends_with(": y")));
+}
+
+#[test]
 fn a_limit_on_the_error_needs_samples() {
     let refusal = detector().convert(Quantization::Dynamic, |it| it.max_error = Some(0.1));
     assert!(refusal.unwrap_err().to_string().contains("--calibration"));

@@ -51,8 +51,8 @@ pub fn tell_errors(findings: Findings, reference: &Reference, summary: &mut Summ
         .extend(findings.failure.map(|why| format!("the result could not be checked: {why}")));
     let mut unseen = Vec::new();
     for run in reference.runs.iter() {
-        let outputs = run.feed.signature.outputs.iter().zip(run.expected.iter().flatten());
-        unseen.extend(outputs.filter(|(_, it)| it.is_none()).map(|(port, _)| port.name.as_str()));
+        let outputs = run.feed.names.iter().zip(run.expected.iter().flatten());
+        unseen.extend(outputs.filter(|(_, it)| it.is_none()).map(|(name, _)| name.as_str()));
     }
     unseen.sort_unstable();
     unseen.dedup();

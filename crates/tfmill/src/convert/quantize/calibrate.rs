@@ -5,9 +5,12 @@
 //! the clock, so that the result is the same on any machine.
 
 use super::options::activation_bits;
+use super::taps::{self, Tap};
 use crate::execute::arrays::{Arrays, Batches};
 use crate::job::{self, Stage};
 use crate::{ConvertOptions, Diagnostic, Error, Module, Samples, Signature, Summary};
+use std::borrow::Cow;
+use std::collections::HashSet;
 use std::io::Write;
 use std::time::Instant;
 use tfmill_interp::{Floats, Interpreter};
@@ -25,13 +28,17 @@ const MOST_TRACES: usize = 8;
 
 /// The samples for one signature.
 pub struct Feed {
-    pub signature: Signature,
+    pub key: String,
     pub function: Op,
     pub batches: Batches,
+    taps: Vec<Tap>,
+    /// Of what is checked.
+    pub names: Vec<String>,
 }
 
 /// What the quantized model is held against.
 pub struct Reference<'a> {
+    pub feeds: &'a [Feed],
     /// In the order in which they ran.
     pub runs: Vec<Run<'a>>,
     /// Of all samples.
@@ -49,11 +56,27 @@ pub struct Run<'a> {
 }
 
 impl Feed {
+    fn new(ir: &Ir, signature: &Signature, function: Op, batches: Batches) -> Feed {
+        let taps = taps::all(ir, function);
+        let names = taps::names(ir, signature, &taps);
+        Feed { key: signature.key.clone(), function, batches, taps, names }
+    }
+
+    /// An interpreter whose functions give all that is checked.
+    pub fn interpreter(ir: &Ir, feeds: &[Feed]) -> Interpreter {
+        let (mut exposed, mut done) = (Cow::Borrowed(ir), HashSet::new());
+        for feed in feeds.iter().filter(|feed| !feed.taps.is_empty() && done.insert(feed.function))
+        {
+            taps::expose(exposed.to_mut(), feed.function, &feed.taps);
+        }
+        Interpreter::new(&exposed, job::is_cancelled)
+    }
+
     pub fn of_runs(ir: &Ir, runs: &[(String, Vec<Tensor>)]) -> Result<Vec<Feed>, Error> {
         let signatures = Signature::with_functions(ir);
         let feed = |(key, inputs): &(String, Vec<Tensor>)| {
             let (signature, function) = Signature::choose(&signatures, Some(key))?.clone();
-            Ok(Feed { signature, function, batches: Batches::single(inputs.clone()) })
+            Ok(Feed::new(ir, &signature, function, Batches::single(inputs.clone())))
         };
         runs.iter().map(feed).collect()
     }
@@ -71,7 +94,7 @@ pub fn feeds(ir: &Ir, options: &ConvertOptions) -> Result<Vec<Feed>, Error> {
         if feeds.iter().any(|feed| feed.function == function) {
             continue;
         } else if signature.inputs.is_empty() && !feeds.is_empty() {
-            feeds.push(Feed { signature, function, batches: Batches::single(Vec::new()) });
+            feeds.push(Feed::new(ir, &signature, function, Batches::single(Vec::new())));
         } else if activation_bits(options).is_some()
             && !signature.inputs.is_empty()
             && !is_trained()
@@ -97,7 +120,7 @@ fn assign(ir: &Ir, signatures: &[(Signature, Op)], samples: &Samples) -> Result<
     }
     let feed = |(signature, function): &(Signature, Op)| {
         let batches = arrays.samples(signature, ir.signature(*function).0)?;
-        Ok(Feed { signature: signature.clone(), function: *function, batches })
+        Ok(Feed::new(ir, signature, *function, batches))
     };
     // Signatures may share the names of their inputs but not the shapes.
     let (fitting, faulty): (Vec<_>, Vec<_>) = chosen.into_iter().map(feed).partition(Result::is_ok);
@@ -116,12 +139,12 @@ pub fn calibrate<'a>(
     }
     let (ir, start) = (&module.ir, Instant::now());
     summary.warnings.extend(alike_samples(feeds));
-    let interpreter = Interpreter::new(ir, job::is_cancelled);
+    let interpreter = Feed::interpreter(ir, feeds);
     let count = feeds.iter().map(|feed| feed.batches.count).sum();
     let mut calibrator = Calibrator {
         ir,
         evidence: Evidence { statistics: Statistics::default(), traces: Vec::new(), interpreter },
-        reference: Reference { runs: Vec::new(), count, work: 0.0 },
+        reference: Reference { feeds, runs: Vec::new(), count, work: 0.0 },
         needs_statistics: activation_bits(options).is_some(),
         is_stateful: is_stateful(ir),
         shows_progress: options.progress,
@@ -140,11 +163,11 @@ pub fn calibrate<'a>(
 
 /// Ranges that one input gave do not hold the next, and a check on it proves little.
 fn alike_samples(feeds: &[Feed]) -> Vec<Diagnostic> {
-    let mut keys: Vec<_> = feeds.iter().map(|feed| &feed.signature.key).collect();
+    let mut keys: Vec<_> = feeds.iter().map(|feed| &feed.key).collect();
     keys.sort_unstable();
     keys.dedup();
     keys.retain(|&key| {
-        let own = feeds.iter().filter(|feed| feed.signature.key == *key);
+        let own = feeds.iter().filter(|feed| feed.key == *key);
         Batches::are_alike(&own.map(|feed| &feed.batches).collect::<Vec<_>>())
     });
     let warning = |key| {

@@ -1,13 +1,12 @@
 //! Running a quantized module on the samples, and searching for a plan whose error is low enough.
 
-use super::calibrate::Reference;
+use super::calibrate::{Feed, Reference};
 use super::options::max_error;
 use super::{account, completion};
 use crate::execute::comparison::Comparison;
 use crate::job::{self, Stage};
 use crate::{ConvertOptions, Error, Module, Pipeline, RunOptions};
 use std::collections::HashMap;
-use tfmill_interp::Interpreter;
 use tfmill_ir::{Ir, Op, Tensor, Value};
 use tfmill_quantize::{Evidence, Plan, Search, Suspect};
 
@@ -48,7 +47,7 @@ impl Findings {
 
 impl Checker<'_> {
     pub fn measure(&self, quantized: &Ir) -> Result<Findings, Error> {
-        let mut interpreter = Interpreter::new(quantized, job::is_cancelled);
+        let mut interpreter = Feed::interpreter(quantized, self.reference.feeds);
         let (mut findings, mut places) = (Findings::default(), HashMap::new());
         for run in &self.reference.runs {
             job::enter(Stage::Doing("checking the result"))?;
@@ -69,7 +68,7 @@ impl Checker<'_> {
                 pairs.filter_map(|(at, (a, b))| Some((at, a.as_ref().zip(b.as_ref())?)))
             {
                 let place = *places.entry((feed.function, index)).or_insert_with(|| {
-                    findings.outputs.push(Comparison::new(&feed.signature, index));
+                    findings.outputs.push(Comparison::new(&feed.key, &feed.names[index]));
                     findings.outputs.len() - 1
                 });
                 findings.outputs[place].add(found, expected);
