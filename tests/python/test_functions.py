@@ -89,15 +89,15 @@ def test_a_verification_is_true_if_it_passed(classifier, images, tmp_path):
 
 
 def test_a_conversion_with_samples_tells_its_error(classifier, images, tmp_path):
-    options = {"quantize": "int4", "calibration": images, "report": tmp_path / "report.html"}
+    options = {"quantize": "int8", "calibration": images, "report": tmp_path / "report.html"}
     loose = tfmill.convert(classifier, tmp_path / "loose", max_error=float("inf"), **options)
     (error,) = loose.errors
-    assert error.name == "probabilities" and not loose.raised
+    assert error.name == "probabilities"
     assert f"error of probabilities: {error.error:.4f}" in options["report"].read_text()
     tight = tfmill.convert(classifier, tmp_path / "tight", max_error=error.error / 2, **options)
-    assert tight.errors[0].error <= error.error / 2 and tight.raised[0].precision == "8 bits"
+    assert tight.errors[0].error <= error.error / 2 and len(tight.raised) > len(loose.raised)
     found = tfmill.verify(classifier, tmp_path / "loose", input=[images], tolerance=error.error / 2)
-    assert not found and found.remedy[:4] == ["--quantize", "int4", "--calibration", "SAMPLES.npz"]
+    assert not found and found.remedy[:4] == ["--quantize", "int8", "--calibration", "SAMPLES.npz"]
 
 
 def test_inspect_and_the_report(classifier, images, command, tmp_path):

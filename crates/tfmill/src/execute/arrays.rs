@@ -36,7 +36,9 @@ impl Batches {
         let is_same = |a: &Tensor, b: &Tensor| super::distance::distance(a, b).max <= SAME;
         let mut runs = runs.peekable();
         if runs.peek().is_some() {
-            return runs.all(|inputs| inputs.iter().zip(&first).all(|(a, b)| is_same(a, b)));
+            return runs
+                .take_while(|_| !crate::job::is_cancelled())
+                .all(|inputs| inputs.iter().zip(&first).all(|(a, b)| is_same(a, b)));
         }
         let repeats_one_row = |input: &Tensor| {
             let row =
