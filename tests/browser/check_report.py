@@ -65,7 +65,15 @@ def check_a_calibrated_conversion(tab: Tab, folder: Path) -> None:
     tfmill("convert", EXAMPLE, "-o", model, *flags)
     tab.open(page)
     titles = tab.evaluate('[...document.querySelectorAll("section h2")].map((it) => it.innerText)')
-    expected = ["Error per layer", "Multiply-adds", "Weights", "Signatures", "Operators", "Passes"]
+    expected = [
+        "Error per layer",
+        "Multiply-adds",
+        "Weights",
+        "Signatures",
+        "Operators",
+        "Passes",
+        "Notes",
+    ]
     assert titles == expected, titles
     operators = json.loads(tfmill("inspect", model, "--json"))["operators"]
     assert f"operators{operators}" in tab.text("#figures")

@@ -90,6 +90,11 @@ def price_beside_rate(x: Any) -> Any:
     return y * tf.constant([3e4, 1, 200, 0.01]) + tf.constant([2e5, 0, 10, 0.03])
 
 
+@graph(GROUP, f32(16, 64), modes=["fp16"])
+def metres_beside_nanometres(x: Any) -> Any:
+    return (x @ const(64, 4)) * tf.constant([1, 1e-9, 1, 1])
+
+
 @graph(GROUP, f32(16, 8, low=0, high=1e-7), modes=BOTH)
 def tiny_values(x: Any) -> Any:
     return tf.nn.relu(x @ (const(8, 16) * 1e-6)) @ const(16, 3)

@@ -131,12 +131,14 @@ fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
         (constant.dtype() == DType::F32 && !is_bloated(&constant)).then(|| constant.len())
     };
     let spares_hazards = options.flag("spare-hazards")?;
-    // Half precision keeps each weight's own scale, which is all that a layer needs.
-    let is_safe = options.flag("enable-float16-quantization")? && !ir.is(op, "tfl.gather");
-    if spares_hazards && !is_safe && hazards::of_rounding(ir, op).is_some() {
+    let halves = options.flag("enable-float16-quantization")?;
+    let is_hazard = || {
+        if halves { hazards::of_halving(ir, op) } else { hazards::of_rounding(ir, op).is_some() }
+    };
+    if spares_hazards && is_hazard() {
         return Ok(Vec::new());
     }
-    if options.flag("enable-float16-quantization")? {
+    if halves {
         let state = Spec::of(ir, op).map_or(&[][..], |spec| spec.state);
         let exempt = ir.dialect_name(op) != "tfl"
             || ir.has(op, Traits::TERMINATOR)

@@ -3,6 +3,7 @@
 use super::is_large;
 use tfmill_ir::{Ir, Op, Origin, Tensor, Value};
 use tfmill_tensor::Span;
+use tfmill_tfl::Layer;
 
 /// The rows of a matrix that are looked at.
 const ROWS: usize = 256;
@@ -23,6 +24,20 @@ pub fn of_rounding(ir: &Ir, op: Op) -> Option<&'static str> {
         }
         _ => None,
     }
+}
+
+/// Whether half precision would spoil the table or the weights of `op`. A channel below its range is
+/// a dead one, unless the layer is the last: there it may be an output with a small unit.
+pub fn of_halving(ir: &Ir, op: Op) -> bool {
+    let is_returned = |value: Value| ir.users(value).any(|user| ir.is(user, "func.return"));
+    let last = Layer::of(ir, op).filter(|_| ir.result(op).is_some_and(is_returned));
+    let channels = last
+        .and_then(|it| ir.const_tensor(ir.operand(op, it.weights)?)?.extremes(Some(it.axis)).ok());
+    let underflows = |(min, max): (f32, f32)| {
+        (f32::MIN_POSITIVE..tfmill_tensor::f16::MIN_POSITIVE.to_f32()).contains(&max.max(-min))
+    };
+    channels.into_iter().flatten().any(underflows)
+        || (ir.is(op, "tfl.gather") && of_rounding(ir, op).is_some())
 }
 
 fn is_input(ir: &Ir, value: Value) -> bool {
