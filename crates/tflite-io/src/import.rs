@@ -51,6 +51,11 @@ pub fn import(ir: &mut Ir, bytes: Bytes, settings: &ImportOptions) -> Result {
         let edges = edges.get(index).map_or(&[][..], Vec::as_slice);
         subgraph::fill(ir, functions[index].op, graph, edges, &functions, &origins, settings)?;
     }
+    for (caller, name) in ir.symbol_uses(ir.module()) {
+        ir.lookup(caller, name)
+            .into_iter()
+            .for_each(|callee| constants::widen_returned(ir, callee));
+    }
     ir.set_public(functions[0].op, true);
     name_boundary(ir, functions[0].op, &model.subgraphs[0]);
     for signature in &model.signatures {

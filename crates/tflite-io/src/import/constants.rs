@@ -1,7 +1,9 @@
 //! The ops for the tensors that no operator computes.
 
 use tfmill_flatbuffer as file;
-use tfmill_ir::{Attr, Bytes, OpState, Result, Scalar, Tensor, Type, TypeKind, bail};
+use tfmill_ir::{
+    Attr, Bytes, Ir, Op, OpState, QuantType, Result, Scalar, Tensor, Type, TypeKind, bail,
+};
 
 use crate::{data, tensor_type};
 
@@ -68,6 +70,20 @@ fn without_lowest_value(ty: Type, stored: &Tensor) -> Option<Type> {
     tfmill_ir::require!(!stored.bytes().contains(&(quant.range.0 as u8)));
     quant.range.0 += 1;
     Some(ty.with_element(Type::new(TypeKind::Quant(quant))))
+}
+
+/// A constant that a branch or a loop's body returns is no weight, and has the type of its caller.
+pub fn widen_returned(ir: &mut Ir, function: Op) {
+    for value in ir.returned(function).to_vec() {
+        let (ty, constant) = (ir.ty(value), ir.defined_by(value, "tfl.pseudo_qconst"));
+        if let Some((constant, quant)) = constant.zip(ty.quant()) {
+            let range = QuantType::full_range(quant.signed, quant.bits);
+            let wide = ty.with_element(QuantType { range, ..quant.clone() }.ty());
+            ir.set_type(value, wide);
+            ir.set_attr(constant, "qtype", wide);
+            ir.sync_signature(function);
+        }
+    }
 }
 
 /// Adds the scales of weights that are quantized in blocks.

@@ -22,7 +22,7 @@ struct Importer<'a> {
     external_constants: bool,
     /// The value of each tensor so far.
     values: FxHashMap<i32, Value>,
-    /// The tensors that some operator takes as other than its weights, or that are returned.
+    /// The tensors that some operator takes as other than its weights.
     not_weights: FxHashSet<i32>,
 }
 
@@ -44,12 +44,7 @@ pub fn fill(
         origins,
         external_constants: settings.external_constants,
         values: FxHashMap::default(),
-        not_weights: graph
-            .operators
-            .iter()
-            .flat_map(inputs_but_weights)
-            .chain(graph.outputs.iter().copied())
-            .collect(),
+        not_weights: graph.operators.iter().flat_map(inputs_but_weights).collect(),
     };
     graph.inputs.iter().zip(args).try_for_each(|(&index, arg)| importer.bind(index, arg))?;
     let needed = needed_operators(graph, settings.prune);
