@@ -18,12 +18,12 @@ use tfmill_ir::{Ir, Op, Tensor, Traits, Value};
 use tfmill_quantize::{Evidence, Statistics, Trace};
 
 /// The multiply-adds to spend on a check, beyond an eighth of the samples, or four to eight of them.
-const CHECK_WORK: f64 = 4e8;
+const CHECK_WORK: f64 = 1e8;
 /// A check sees at least this many values of each output, if that takes no more than 32 samples.
 const FEWEST_CHECKED_VALUES: usize = 64;
 const MOST_EXPECTED_BYTES: usize = 128 << 20;
 /// The multiply-adds of the runs that the plan probes, and the most of them.
-const TRACE_WORK: f64 = 5e7;
+const TRACE_WORK: f64 = 2e7;
 const MOST_TRACES: usize = 8;
 
 /// The samples for one signature.
