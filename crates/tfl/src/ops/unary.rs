@@ -194,6 +194,7 @@ tfl_ops! {
     [traits: PURE, infer: |q| infer::one(q, q.shape(0), q.get::<Type>("qtype")?.element())]
     [builtin: (114, "1.14"), requires: &[SameShape],
      takes: &[F32 | QI4 | QU4 | QUANTIZED], gives: &[QI4 | QU4 | QUANTIZED],
+     since: &[since("2.22", All(&[Operand(0, QI8), Output(0, QI16)]))],
      versions: &[
         when(5, "2.21", EitherSide(UINT4)),
         when(4, "2.21", EitherSide(INT4)),

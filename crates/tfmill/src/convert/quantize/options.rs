@@ -48,8 +48,8 @@ pub fn scheme(options: &ConvertOptions) -> Scheme {
         Some(Quantization::Int16x8) => vec![Int16, Float],
     };
     let has_integer_activations = activation_bits(options).is_some();
-    // The first runtime with all the usual kernels of 16 bits.
-    let is_old = options.max_runtime_version.is_some_and(|it| (it.major, it.minor) < (2, 5));
+    // Runtimes up to 2.14 at least cannot widen 8 bits to 16.
+    let is_old = options.max_runtime_version.is_some_and(|it| (it.major, it.minor) < (2, 22));
     if has_integer_activations && (options.integer_only || options.target == Some(Target::EdgeTpu))
     {
         // Both are for hardware that runs one kind of kernel.
