@@ -4,8 +4,8 @@ use super::{repository, seeds};
 use std::error::Error;
 use std::io::{Cursor, Write};
 use tfmill::{ConvertOptions, Format, Module, Quantization};
-use tfmill_formats::bundle::Bundle;
 use tfmill_ir::{Dialect, Ir};
+use tfmill_tf_files::bundle::Bundle;
 
 type Outcome = Result<(), Box<dyn Error>>;
 

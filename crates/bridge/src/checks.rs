@@ -6,9 +6,9 @@ use crate::marks::OUTSIDE;
 use crate::outside::is_marked;
 use crate::wrappers::{CLUSTER, CLUSTER_FUNC, LAUNCH};
 use tfmill_ir::{Ir, Op, Result};
-use tfmill_rewrite::{Pass, Run};
+use tfmill_rewrite::{AnyPass, Pass, Run};
 
-pub(crate) static PASSES: &[&Pass] = &[
+pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &COUNT_DYNAMIC_OPS,
     &VERIFY_CLUSTERING,
     &VERIFY_FOR_EXECUTOR,

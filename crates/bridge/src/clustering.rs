@@ -13,7 +13,9 @@ pub(crate) mod tpu;
 mod tpu_replicas;
 pub(crate) mod xla;
 
-pub(crate) static PASSES: &[&tfmill_rewrite::Pass] = &[
+use tfmill_rewrite::AnyPass;
+
+pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &attributes::CANONICALIZE,
     &attributes::TO_LEGACY,
     &by_device::ATTRIBUTE_TO_LAUNCH,

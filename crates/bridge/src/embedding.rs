@@ -9,9 +9,9 @@ pub(crate) use sequencing::SEQUENCE;
 use crate::marks;
 use crate::wrappers::{block_ops, string_constant, unique};
 use tfmill_ir::{Attr, Block, Builder, Ir, Name, Op, OpState, Result, Type};
-use tfmill_rewrite::{Pass, Run};
+use tfmill_rewrite::{AnyPass, Pass, Run};
 
-pub(crate) static PASSES: &[&Pass] =
+pub(crate) static PASSES: &[&dyn AnyPass] =
     &[&PROGRAM_KEY, &REWRITE_OPS, &SEQUENCE, &UPDATE_ENQUEUE_INPUTS];
 
 const LAYER: Name = "_tpu_embedding_layer";

@@ -5,9 +5,9 @@ mod computation;
 pub(crate) mod placement;
 
 use tfmill_ir::Name;
-use tfmill_rewrite::{Pass, PassOption};
+use tfmill_rewrite::{AnyPass, options};
 
-pub(crate) static PASSES: &[&Pass] = &[
+pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &branches::AWAIT_COMPILATION,
     &branches::PARALLEL_TO_ISLANDS,
     &branches::REPLICATE_TO_ISLANDS,
@@ -23,9 +23,9 @@ pub(crate) static PASSES: &[&Pass] = &[
 const BRANCHES: Name = "_parallel_execution_ids";
 const REPLICA_ID: Name = "_xla_replica_id";
 
-pub(crate) const LEGACY: Name = "legacy-graph-export";
-const MODE: &[PassOption] = &[PassOption::new(
-    LEGACY,
-    "true",
-    "Keep islands whole. Otherwise each op gets its own, and a note of the branch that it was in",
-)];
+options! {
+    pub(crate) struct Mode {
+        /// Keep islands whole. Otherwise each op gets its own, and a note of the branch that it was in
+        is_legacy as "legacy-graph-export": bool = true,
+    }
+}

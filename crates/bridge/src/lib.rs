@@ -17,10 +17,10 @@ mod topology;
 mod variables;
 mod wrappers;
 
-use tfmill_rewrite::Pass;
+use tfmill_rewrite::AnyPass;
 
 /// Every pass of this crate, by topic.
-pub static PASSES: &[&[&Pass]] = &[
+pub static PASSES: &[&[&dyn AnyPass]] = &[
     checks::PASSES,
     clustering::PASSES,
     embedding::PASSES,

@@ -9,8 +9,9 @@ mod transfer;
 
 use crate::marks::OUTSIDE;
 use tfmill_ir::{Ir, Op, Type, Value};
+use tfmill_rewrite::AnyPass;
 
-pub(crate) static PASSES: &[&tfmill_rewrite::Pass] = &[
+pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &extract::EXTRACT,
     &head_tail::EXTRACT_HEAD_AND_TAIL,
     &launches::FROM_LAUNCHES,

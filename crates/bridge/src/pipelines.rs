@@ -2,11 +2,11 @@
 
 use crate::checks::{self, inputs};
 use crate::clustering::{self, attributes, islands, nested_module, outline, tidy};
-use crate::export::{LEGACY, branches, placement};
+use crate::export::{Mode, branches, placement};
 use crate::outside::{extract, head_tail, launches, mark, merge_branches};
 use crate::rewrite::{self, annotate, broadcast, dynamic_shapes, layout, partitioned, shardings};
 use crate::{embedding, replicate, variables};
-use tfmill_rewrite::{CANONICALIZE, CSE, INLINE, Pass, Pipeline, SYMBOL_DCE};
+use tfmill_rewrite::{AnyPass, CANONICALIZE, CSE, INLINE, Pass, Pipeline, SYMBOL_DCE};
 use tfmill_tf_flow::control::{
     DROP_WHILE_SHAPE_INVARIANT_IN_CLUSTERS, FUNCTIONAL_TO_REGIONS, GUARANTEE_ALL_FUNCS_ONE_USE,
     REGIONS_TO_FUNCTIONAL,
@@ -19,41 +19,41 @@ use tfmill_tf_flow::resources::{DECOMPOSE_RESOURCE_OPS_IN_CLUSTERS, LIFT_RESOURC
 use tfmill_tf_passes::executor::{EXECUTOR_TO_FUNCTIONAL, FUNCTIONAL_TO_EXECUTOR};
 use tfmill_tf_passes::shape_inference::SHAPE_INFERENCE;
 
-pub(crate) static PASSES: &[&Pass] = &[
-    &Pass::pipeline(
+pub(crate) static PASSES: &[&dyn AnyPass] = &[
+    &<Pass>::pipeline(
         "tf-replicated-clustering-bridge-v1",
         "Clusters the TPU computations of a TensorFlow 1 graph, and leaves the rest a graph",
-        |_| Ok(cluster_session_graph()),
+        |_| cluster_session_graph(),
     ),
-    &Pass::pipeline(
+    &<Pass>::pipeline(
         "tf-replicated-clustering-bridge-v2",
         "Clusters the TPU computations of a module of functions",
-        |_| Ok(Pipeline::of(&[&inputs::VALIDATE_TPU]).followed_by(cluster_for_tpu())),
+        |_| Pipeline::of(&[&inputs::VALIDATE_TPU]).followed_by(cluster_for_tpu()),
     ),
-    &Pass::pipeline(
+    &<Pass>::pipeline(
         "tf-non-replicated-clustering-bridge",
         "Clusters the calls that XLA must compile for a CPU or a GPU",
-        |_| Ok(cluster_for_xla()),
+        |_| cluster_for_xla(),
     ),
-    &Pass::pipeline(
+    &<Pass>::pipeline(
         "tfrt-lower-cluster-to-runtime-ops-tpu",
         "Replaces TPU clusters by the ops that compile and run them",
-        |_| Ok(lower_for_tpu()),
+        |_| lower_for_tpu(),
     ),
-    &Pass::pipeline(
+    &<Pass>::pipeline(
         "tfrt-lower-cluster-to-runtime-ops-non-tpu",
         "Replaces CPU and GPU clusters by tf.XlaLaunch",
-        |_| Ok(Pipeline::of(&[&rewrite::xla::REWRITE, &CANONICALIZE, &CSE, &SYMBOL_DCE])),
+        |_| Pipeline::of(&[&rewrite::xla::REWRITE, &CANONICALIZE, &CSE, &SYMBOL_DCE]),
     ),
-    &Pass::pipeline(
+    &<Pass>::pipeline(
         "tf-dialect-to-executor-v1",
         "Makes graphs of functions, ordering effects each time that islands are split",
-        |_| Ok(export_stepwise()),
+        |_| export_stepwise(),
     ),
-    &Pass::pipeline(
+    &<Pass>::pipeline(
         "tf-dialect-to-executor-v2",
         "Makes graphs of functions, ordering effects once at the end",
-        |_| Ok(export()),
+        |_| export(),
     ),
 ];
 
@@ -165,7 +165,7 @@ fn lower_for_tpu() -> Pipeline {
 }
 
 /// The passes that take apart what an island may hold, outermost first.
-static EXPANSIONS: [&Pass; 3] = [
+static EXPANSIONS: [&Pass<Mode>; 3] = [
     &branches::REPLICATE_TO_ISLANDS,
     &branches::PARALLEL_TO_ISLANDS,
     &placement::LAUNCH_TO_ATTRIBUTE,
@@ -188,7 +188,8 @@ fn finish_graphs() -> Pipeline {
 }
 
 fn export_stepwise() -> Pipeline {
-    let expand = |so_far: Pipeline, pass| so_far.then(&[pass, &BREAK_UP_ISLANDS]);
+    let expand =
+        |so_far: Pipeline, pass: &'static Pass<Mode>| so_far.then(&[pass, &BREAK_UP_ISLANDS]);
     EXPANSIONS
         .into_iter()
         .fold(to_graphs().then(&[&BREAK_UP_ISLANDS]), expand)
@@ -196,7 +197,8 @@ fn export_stepwise() -> Pipeline {
 }
 
 fn export() -> Pipeline {
-    let expand = |so_far: Pipeline, pass| so_far.then_with(pass, &[(LEGACY, "false")]);
+    let expand =
+        |so_far: Pipeline, pass| so_far.then_with(pass, |mode: &mut Mode| mode.is_legacy = false);
     let expanded =
         EXPANSIONS.into_iter().fold(to_graphs().then(&[&SPLIT_INTO_ISLAND_PER_OP]), expand);
     expanded.then(&[&UPDATE_CONTROL_DEPENDENCIES]).followed_by(finish_graphs())

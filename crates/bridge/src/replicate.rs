@@ -7,9 +7,10 @@ pub(crate) use hoist::{HOIST_BROADCAST_READ, HOIST_INVARIANT_OPS, HOIST_INVARIAN
 use crate::marks;
 use crate::wrappers::{self, REPLICATE};
 use tfmill_ir::{Attr, Attrs, Block, Ir, Loc, Op, OpState, Origin, Position, Type, Value};
+use tfmill_rewrite::AnyPass;
 use tfmill_tf::device::Replicate;
 
-pub(crate) static PASSES: &[&tfmill_rewrite::Pass] =
+pub(crate) static PASSES: &[&dyn AnyPass] =
     &[&HOIST_BROADCAST_READ, &HOIST_INVARIANT_OPS, &HOIST_INVARIANT_WRITES];
 
 /// The number of replicas.

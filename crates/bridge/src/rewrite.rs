@@ -12,11 +12,12 @@ pub(crate) mod tpu;
 pub(crate) mod xla;
 
 use crate::wrappers::{LAUNCH, sole_op, unwrapped};
-use tfmill_formats::Message;
-use tfmill_formats::proto::CompileMetadata;
 use tfmill_ir::{Bytes, Ir, Name, Op, Value};
+use tfmill_rewrite::AnyPass;
+use tfmill_tf_files::Message;
+use tfmill_tf_files::proto::CompileMetadata;
 
-pub(crate) static PASSES: &[&tfmill_rewrite::Pass] = &[
+pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &annotate::MARK_ALIASES,
     &annotate::PARAMETER_REPLICATION,
     &broadcast::XLA_BROADCAST,

@@ -1,8 +1,8 @@
 //! How a tensor is spread over the cores of a replica.
 
-use tfmill_formats::Message;
-use tfmill_formats::proto::{OpSharding, ShardingKind};
 use tfmill_ir::{Bytes, Ir, Op, require};
+use tfmill_tf_files::Message;
+use tfmill_tf_files::proto::{OpSharding, ShardingKind};
 
 /// No pod has as many cores.
 const MAX_CORES: i64 = 1 << 20;

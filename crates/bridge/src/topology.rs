@@ -4,9 +4,9 @@ use crate::devices::{self, Device};
 use crate::marks;
 use crate::wrappers::{REPLICATE, enclosing};
 use std::collections::BTreeMap;
-use tfmill_formats::Message;
-use tfmill_formats::proto::{CoreDevices, DeviceAssignment, Topology};
 use tfmill_ir::{Bytes, FromAttr, Ir, Op, Result, ensure};
+use tfmill_tf_files::Message;
+use tfmill_tf_files::proto::{CoreDevices, DeviceAssignment, Topology};
 
 /// Three axes between chips, and one between the cores of a chip.
 const MESH_RANK: usize = 4;

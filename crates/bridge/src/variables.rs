@@ -5,8 +5,9 @@ pub(crate) mod placement;
 pub(crate) mod reformat;
 
 use tfmill_ir::{Ir, Op, Value};
+use tfmill_rewrite::AnyPass;
 
-pub(crate) static PASSES: &[&tfmill_rewrite::Pass] = &[
+pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &merge::MERGE_WITH_EXECUTE,
     &merge::READ_FOR_WRITE,
     &placement::COLOCATE_PACKED,

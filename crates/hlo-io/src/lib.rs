@@ -13,8 +13,10 @@ pub use read::{Artifact, read};
 pub use version::Version;
 pub use write::write;
 
+use tfmill_rewrite::AnyPass;
+
 /// Every pass of this crate.
-pub static PASSES: &[&tfmill_rewrite::Pass] = &[
+pub static PASSES: &[&dyn AnyPass] = &[
     &call_module::DESERIALIZE,
     &call_module::SERIALIZE,
     &call_module::TO_CALL,

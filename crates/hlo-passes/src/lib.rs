@@ -20,11 +20,11 @@ mod splats;
 pub use batch_norm::UNFUSE_BATCH_NORM;
 
 use tfmill_ir::{Ir, Op, Value};
-use tfmill_rewrite::{Outcome, Pass};
+use tfmill_rewrite::{AnyPass, Outcome};
 use tfmill_tf::expr::Site;
 
 /// Every pass of this crate.
-pub static PASSES: &[&Pass] = &[
+pub static PASSES: &[&dyn AnyPass] = &[
     &UNFUSE_BATCH_NORM,
     &batch_norm::UNFUSE_MHLO_BATCH_NORM,
     &casts::RECONCILE_CASTS,

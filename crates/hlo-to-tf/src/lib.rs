@@ -36,28 +36,26 @@ mod sorting;
 pub use calls::EXPAND_CALLS;
 
 use tfmill_ir::{Ir, Op, Result};
-use tfmill_rewrite::{Greedy, Pass, PassOption, Rule};
+use tfmill_rewrite::{AnyPass, Greedy, Pass, Rule, options};
 use tfmill_tf_passes::shape_inference::infer_shapes;
 
 /// Every pass of this crate.
-pub static PASSES: &[&Pass] = &[&LEGALIZE_HLO, &EXPAND_CALLS];
+pub static PASSES: &[&dyn AnyPass] = &[&LEGALIZE_HLO, &EXPAND_CALLS];
 
-pub static LEGALIZE_HLO: Pass = Pass::on_module(
+options! {
+    pub struct LegalizeHloOptions {
+        /// Also lower the ops that take many tf ops, and keep XLA's results for indices out of range
+        complete: bool = false,
+    }
+}
+
+pub static LEGALIZE_HLO: Pass<LegalizeHloOptions> = Pass::on_module(
     "tf-legalize-hlo",
     "Lowers StableHLO, MHLO and CHLO to tf ops",
     |ir, module, run| {
-        if run.options.flag("complete")? {
-            lower_all(ir, module)
-        } else {
-            lower(ir, module, DIRECT)
-        }
+        if run.options.complete { lower_all(ir, module) } else { lower(ir, module, DIRECT) }
     },
-)
-.options(&[PassOption::new(
-    "complete",
-    "false",
-    "Also lower the ops that take many tf ops, and keep XLA's results for indices out of range",
-)]);
+);
 
 /// The ops that have a close counterpart.
 static DIRECT: &[&[Rule]] = &[

@@ -12,8 +12,8 @@ mod signal;
 
 use crate::node::Node;
 use tfmill_ir::{DType, Tensor};
-use tfmill_nn::Fold;
 use tfmill_tensor::BinaryOp;
+use tfmill_vector_kernels::Fold;
 
 pub fn run(n: &Node) -> Option<Vec<Tensor>> {
     match n.name() {

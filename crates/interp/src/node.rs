@@ -9,10 +9,10 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::rc::Rc;
 use tfmill_ir::{Bytes, Op, Query, Tensor, require};
-use tfmill_nn::integer::Steps;
-use tfmill_nn::{Axis, Bounds, Filter, Taps};
 use tfmill_tensor::Element;
 use tfmill_tfl::Activation;
+use tfmill_vector_kernels::integer::Steps;
+use tfmill_vector_kernels::{Axis, Bounds, Filter, Taps};
 
 /// No result is larger, so that a damaged size does not exhaust memory.
 pub const MOST_ELEMENTS: usize = 1 << 31;

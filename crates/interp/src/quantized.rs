@@ -8,10 +8,10 @@ use crate::node::{Dense, Floats, fits};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
 use tfmill_ir::{Builder, DType, Ir, Op, QuantType, Tensor, Type, Value, require};
-use tfmill_nn::integer::{Codes, Steps};
-use tfmill_nn::{Bounds, Function};
 use tfmill_tensor::BinaryOp;
 use tfmill_tfl::build::BLOCK_SCALES;
+use tfmill_vector_kernels::integer::{Codes, Steps};
+use tfmill_vector_kernels::{Bounds, Function};
 
 #[derive(Default)]
 pub struct Quantized {
@@ -153,7 +153,9 @@ pub fn real_constant(ir: &Ir, op: Op) -> Option<Tensor> {
 pub fn snap(real: &Tensor, quant: &QuantType) -> Option<Tensor> {
     let [(scale, zero_point)] = quant.grids()[..] else { return quant.snap(real) };
     let [low, high] = [quant.range.0, quant.range.1].map(|end| end as f32 - zero_point as f32);
-    let rounded =
-        tfmill_nn::map(Function::Snap(scale as f32, Bounds(low, high)), &Floats::of(real)?);
+    let rounded = tfmill_vector_kernels::map(
+        Function::Snap(scale as f32, Bounds(low, high)),
+        &Floats::of(real)?,
+    );
     Some(Tensor::from_vec(real.shape(), rounded))
 }

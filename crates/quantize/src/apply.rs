@@ -26,7 +26,7 @@ use tfmill_rewrite::erase_dead_ops;
 impl Plan {
     /// Rewrites the float module that the plan was made for. Gives the plan as it came out, with
     /// the ops that kernels' limits have raised.
-    pub fn apply(&self, ir: &mut Ir, statistics: &Statistics) -> Plan {
+    pub(crate) fn apply(&self, ir: &mut Ir, statistics: &Statistics) -> Plan {
         let mut outcome = self.clone();
         for (op, precision, _) in self.raised(ir) {
             match precision {

@@ -46,7 +46,7 @@ fn corrected(ir: &Ir, op: Op) -> Option<(Op, Tensor)> {
             // A grouped convolution sees only the channels of the output's group.
             let group = output * (means.len() / depth) / outputs;
             let means = means.get(group * depth..(group + 1) * depth)?;
-            bias[output] -= share * tfmill_nn::dot(errors, means);
+            bias[output] -= share * tfmill_vector_kernels::dot(errors, means);
         } else {
             for (output, error) in errors.iter().enumerate() {
                 bias[output] -= share * error * means[output * means.len() / outputs];

@@ -2,45 +2,73 @@
 
 use crate::roles::is_real;
 use crate::round_trip::{VOLATILE, quantize, source, target_type};
-use tfmill_ir::{Builder, Ir, Op, QuantType, Result, Value, bail, require};
-use tfmill_rewrite::{Pass, PassOption, Run, erase_dead_ops};
+use tfmill_ir::{Builder, Ir, Op, QuantType, Result, Value, require};
+use tfmill_rewrite::{OptionValue, Pass, Run, choices, erase_dead_ops, options};
 
-pub static MODIFY_IO_NODES: Pass = Pass::on_functions(
+/// What an entry function takes or gives where it has real numbers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum EndType {
+    Float32,
+    Int8,
+    Uint8,
+    Int16,
+}
+
+choices!(EndType { "float32" => Float32, "int8" => Int8, "uint8" => Uint8, "int16" => Int16 });
+
+impl EndType {
+    /// The type to have at the boundary in place of `inner`, if integers of its width are wanted.
+    fn around(self, inner: &QuantType) -> Option<QuantType> {
+        let bits = match self {
+            EndType::Float32 => return None,
+            EndType::Int8 | EndType::Uint8 => 8,
+            EndType::Int16 => 16,
+        };
+        let is_signed = self != EndType::Uint8;
+        (inner.bits == bits && inner.axis().is_none()).then(|| inner.with_sign(is_signed))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct EndTypes {
+    pub inputs: EndType,
+    pub outputs: EndType,
+}
+
+impl OptionValue for EndTypes {
+    fn parse(text: &str) -> Result<EndTypes, String> {
+        match Vec::parse(text)?[..] {
+            [inputs, outputs] => Ok(EndTypes { inputs, outputs }),
+            _ => Err("it needs one type for inputs and one for outputs".into()),
+        }
+    }
+
+    fn show(&self) -> String {
+        vec![self.inputs, self.outputs].show()
+    }
+}
+
+options! {
+    pub struct ModifyIoNodesOptions {
+        /// The types of inputs and of outputs: float32, int8, uint8 or int16
+        types as "test-io-types": EndTypes =
+            EndTypes { inputs: EndType::Float32, outputs: EndType::Float32 },
+    }
+}
+
+pub static MODIFY_IO_NODES: Pass<ModifyIoNodesOptions> = Pass::on_functions(
     "tfl-modify-io-nodes",
     "Makes entry functions take and give integers where they quantize and dequantize",
     modify,
-)
-.options(&[PassOption::new(
-    "test-io-types",
-    "float32,float32",
-    "The types of inputs and of outputs: float32, int8, uint8 or int16",
-)]);
+);
 
 /// The type to have at the boundary, given the one inside.
 type Outer<'a> = &'a dyn Fn(&QuantType) -> Option<QuantType>;
 
-fn modify(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
-    let storage = |name: &str| {
-        Ok::<_, tfmill_ir::Diagnostic>(match name {
-            "float32" => None,
-            "int8" => Some((true, 8)),
-            "uint8" => Some((false, 8)),
-            "int16" => Some((true, 16)),
-            _ => bail!("cannot have inputs or outputs of '{name}'"),
-        })
-    };
-    let [inputs, outputs] = run.options.list("test-io-types")[..] else {
-        bail!("needs one type for inputs and one for outputs");
-    };
-    let outer = |storage: Option<(bool, u32)>| {
-        move |inner: &QuantType| {
-            let (signed, bits) = storage?;
-            (inner.bits == bits && inner.axis().is_none()).then(|| inner.with_sign(signed))
-        }
-    };
-    let (inputs, outputs) = (outer(storage(inputs)?), outer(storage(outputs)?));
+fn modify(ir: &mut Ir, function: Op, run: &mut Run<ModifyIoNodesOptions>) -> Result {
+    let EndTypes { inputs, outputs } = run.options.types;
     if is_entry(ir, function) {
-        retype(ir, function, &inputs, &outputs);
+        retype(ir, function, &|inner| inputs.around(inner), &|inner| outputs.around(inner));
     }
     Ok(())
 }

@@ -8,17 +8,23 @@ use crate::plan::is_layer;
 use crate::roles::WEIGHTS;
 use tfmill_interp::real_constant;
 use tfmill_ir::{Builder, Ir, Op, Result, Type, require};
-use tfmill_rewrite::{Pass, PassOption, Run, erase_dead_ops};
+use tfmill_rewrite::{Pass, Run, erase_dead_ops, options};
 
-pub static EXPAND_WEIGHTS: Pass = Pass::on_functions(
+options! {
+    pub struct ExpandWeightsOptions {
+        /// Leave integer weights of at most this many bits
+        keep_bits: u32 = 0,
+    }
+}
+
+pub static EXPAND_WEIGHTS: Pass<ExpandWeightsOptions> = Pass::on_functions(
     "tfl-expand-weights",
     "Turns half floats, and the integer weights of float layers, back into floats",
     expand,
-)
-.options(&[PassOption::new("keep-bits", "0", "Leave integer weights of at most this many bits")]);
+);
 
-fn expand(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
-    let kept_bits = run.options.parse("keep-bits")?;
+fn expand(ir: &mut Ir, function: Op, run: &mut Run<ExpandWeightsOptions>) -> Result {
+    let kept_bits = run.options.keep_bits;
     for op in ir.descendants(function) {
         widen_halves(ir, op).or_else(|| widen_integers(ir, op, kept_bits));
     }

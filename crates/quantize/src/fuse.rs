@@ -6,31 +6,39 @@ use crate::roles::{Role, WEIGHTS, real_operands, real_results, role};
 use crate::round_trip::{VOLATILE, quantized_constant, source, target_type};
 use crate::weights::{custom_setting, weighted};
 use tfmill_ir::{Builder, Ir, Mapping, Op, Result, Type, Value, require};
-use tfmill_rewrite::{Greedy, Options, Pass, PassOption, Rewriter, Rule, Run, rules};
+use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, Run, options, rules};
 use tfmill_tfl::{
     Dequantize, NumericVerify, Quantize, check_integer_limits, check_runtime, is_per_axis,
 };
 
-pub static QUANTIZE: Pass = Pass::on_functions(
+options! {
+    pub struct QuantizeOptions {
+        /// Fuse weights alone, too
+        enable_dynamic_range_quantization: bool = false,
+        /// Dequantize weights beforehand
+        enable_weight_only_quantization: bool = false,
+        /// The same for custom ops: NAME=false
+        enable_custom_op_weight_only: Vec<String> = Vec::new(),
+        /// The kinds of op to leave alone
+        ops_blocklist: Vec<String> = Vec::new(),
+        /// The names of nodes to leave alone
+        locs_blocklist: Vec<String> = Vec::new(),
+        /// Keep each float op too, and compare the two as they run
+        numeric_verify: bool = false,
+        /// Make those comparisons fail on a large error
+        log_if_failed: bool = false,
+        /// Leave alone what breaks an integer kernel's limit
+        within_limits: bool = false,
+        /// No effect: there is one way to round
+        legacy_quantize: bool = false,
+    }
+}
+
+pub static QUANTIZE: Pass<QuantizeOptions> = Pass::on_functions(
     "tfl-quantize",
     "Makes ops take and give the quantized values around them, where a kernel can",
     quantize,
-)
-.options(&[
-    PassOption::new("enable-dynamic-range-quantization", "false", "Fuse weights alone, too"),
-    PassOption::new("enable-weight-only-quantization", "false", "Dequantize weights beforehand"),
-    PassOption::new("enable-custom-op-weight-only", "", "The same for custom ops: NAME=false"),
-    PassOption::new("ops-blocklist", "", "The kinds of op to leave alone"),
-    PassOption::new("locs-blocklist", "", "The names of nodes to leave alone"),
-    PassOption::new(
-        "numeric-verify",
-        "false",
-        "Keep each float op too, and compare the two as they run",
-    ),
-    PassOption::new("log-if-failed", "false", "Make those comparisons fail on a large error"),
-    PassOption::new("within-limits", "false", "Leave alone what breaks an integer kernel's limit"),
-    PassOption::new("legacy-quantize", "false", "No effect: there is one way to round"),
-]);
+);
 
 /// Whether a kernel runs an op.
 type Check = fn(&Ir, Op) -> Result;
@@ -41,16 +49,16 @@ fn check_all(ir: &Ir, op: Op) -> Result {
 
 static CLEAN_UP: &[Rule] = rules![Dequantize => restore_constant, Quantize => cancel];
 
-fn quantize(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+fn quantize(ir: &mut Ir, function: Op, run: &mut Run<QuantizeOptions>) -> Result {
     let options = &run.options;
-    let weights_too = options.flag("enable-dynamic-range-quantization")?;
-    let weights_only = options.flag("enable-weight-only-quantization")?;
-    let (verifies, fails) = (options.flag("numeric-verify")?, options.flag("log-if-failed")?);
-    let check: Check = if options.flag("within-limits")? { check_all } else { check_runtime };
-    let (kinds, nodes) = (options.list("ops-blocklist"), options.list("locs-blocklist"));
+    let weights_too = options.enable_dynamic_range_quantization;
+    let weights_only = options.enable_weight_only_quantization;
+    let (verifies, fails) = (options.numeric_verify, options.log_if_failed);
+    let check: Check = if options.within_limits { check_all } else { check_runtime };
+    let (kinds, nodes) = (&options.ops_blocklist, &options.locs_blocklist);
     for op in ir.descendants(function) {
-        let is_blocked = kinds.contains(&ir.name(op))
-            || ir.loc(op).node_name().is_some_and(|name| nodes.contains(&name));
+        let is_blocked = kinds.iter().any(|it| it == ir.name(op))
+            || ir.loc(op).node_name().is_some_and(|name| nodes.iter().any(|it| it == name));
         if ir.is_erased(op) || is_blocked || is_kept(ir, op) {
             continue;
         }
@@ -156,10 +164,9 @@ fn has_kernel(ir: &mut Ir, op: Op, operands: &[Value], types: &[Type], check: Ch
 }
 
 /// Fuses the weights of a kernel that quantizes its float input as it runs.
-fn fuse_weights(ir: &mut Ir, op: Op, options: &Options, check: Check) -> Option<()> {
+fn fuse_weights(ir: &mut Ir, op: Op, options: &QuantizeOptions, check: Check) -> Option<()> {
     let mut operands = ir.operands(op).to_vec();
-    let is_custom =
-        custom_setting(ir, op, options, "enable-custom-op-weight-only") == Some("false");
+    let is_custom = custom_setting(ir, op, &options.enable_custom_op_weight_only) == Some("false");
     let kernel = weighted(ir, op).filter(|kernel| kernel.is_hybrid);
     for (index, value) in real_operands(ir, op) {
         if is_custom {

@@ -2,27 +2,32 @@
 
 use crate::keep_float::is_kept;
 use tfmill_ir::{Op, Tensor, Type, Value, require};
-use tfmill_rewrite::{Greedy, Pass, PassOption, Rewriter, Rule, rules};
+use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, options, rules};
 use tfmill_tfl::{Activation, Add, AddN, Mul, Neg, Square, SquaredDifference, Sub};
 
-pub static PREFER_INTEGER_KERNELS: Pass = Pass::on_functions(
+options! {
+    pub struct PreferIntegerKernelsOptions {
+        /// The kernels to aim for: 8 or 16
+        activation_number_of_bits: u32 = 8,
+        /// Do so even where it costs much precision
+        integer_only: bool = false,
+    }
+}
+
+pub static PREFER_INTEGER_KERNELS: Pass<PreferIntegerKernelsOptions> = Pass::on_functions(
     "tfl-prefer-integer-kernels",
     "Rewrites float ops that have no integer kernel into ones that do",
     |ir, function, run| {
-        let wide = run.options.parse::<u32>("activation-number-of-bits")? == 16;
+        let wide = run.options.activation_number_of_bits == 16;
         // Variances are far more precise in float than in 16 bits.
-        let squares: &[&[Rule]] = match (wide, run.options.flag("integer-only")?) {
+        let squares: &[&[Rule]] = match (wide, run.options.integer_only) {
             (false, _) => &[SQUARES],
             (true, true) => &[SQUARES, SQUARED_DIFFERENCES],
             (true, false) => &[],
         };
         Greedy::conversion(&[&[RULES], squares].concat()).run(ir, function)
     },
-)
-.options(&[
-    PassOption::new("activation-number-of-bits", "8", "The kernels to aim for: 8 or 16"),
-    PassOption::new("integer-only", "false", "Do so even where it costs much precision"),
-]);
+);
 
 const LINEAR: Activation = Activation::None;
 

@@ -2,18 +2,24 @@
 
 use regex_lite::Regex;
 use tfmill_ir::{Attr, Ir, Op, Result, Traits, Type, ensure};
-use tfmill_rewrite::{Pass, PassOption, Run};
+use tfmill_rewrite::{Pass, Run, options};
 
 const KEPT: &str = "_tfl_keep_float";
 /// On an op that the plan leaves in float.
 const SPARED: &str = "_tfl_spared";
 
-pub static KEEP_FLOAT: Pass =
-    Pass::on_module("tfl-keep-float", "Marks the ops that quantization must leave alone", mark)
-        .options(&[PassOption::new("nodes", "", "A regular expression for their nodes' names")]);
+options! {
+    pub struct KeepFloatOptions {
+        /// A regular expression for their nodes' names
+        nodes: String = String::new(),
+    }
+}
 
-fn mark(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
-    let text = run.options.text("nodes");
+pub static KEEP_FLOAT: Pass<KeepFloatOptions> =
+    Pass::on_module("tfl-keep-float", "Marks the ops that quantization must leave alone", mark);
+
+fn mark(ir: &mut Ir, module: Op, run: &mut Run<KeepFloatOptions>) -> Result {
+    let text = run.options.nodes.as_str();
     let pattern =
         Regex::new(text).map_err(|error| format!("cannot keep '{text}' in float: {error}"))?;
     let mut ops = ir.descendants(module);

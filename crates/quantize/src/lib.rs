@@ -24,6 +24,7 @@ mod masks;
 mod measure;
 mod per_tensor;
 mod plan;
+mod plan_passes;
 mod prepare;
 mod ranges;
 mod recurrent;
@@ -36,7 +37,7 @@ mod units;
 mod weights;
 
 pub use bias_correction::CORRECT_BIASES;
-pub use boundary::MODIFY_IO_NODES;
+pub use boundary::{EndType, EndTypes, MODIFY_IO_NODES};
 pub use constants::FOLD_QUANTIZED_WEIGHTS;
 pub use expand::{DENSIFY_WEIGHTS, EXPAND_WEIGHTS};
 pub use float_weights::{FloatWeight, float_weights};
@@ -46,6 +47,7 @@ pub use keep_float::{KEEP_FLOAT, float_ops};
 pub use measure::{Deviation, Part};
 pub use per_tensor::MARK_PER_TENSOR;
 pub use plan::{Evidence, Plan, Precision, Reason, Scheme, Search, Suspect, Trace, suspects};
+pub use plan_passes::{APPLY_PLAN, NOTE_STATISTICS};
 pub use prepare::{ADOPT_TRAINED_TYPES, PREPARE_QUANTIZE};
 pub use recurrent::QUANTIZE_LSTM;
 pub use state::QUANTIZE_VARIABLES;
@@ -54,8 +56,10 @@ pub use tidy::{POST_QUANTIZE, REMOVE_ROUND_TRIPS};
 pub use units::EVEN_OUT_TABLES;
 pub use weights::{PREPARE_DYNAMIC_RANGE, QUANTIZE_STACKS};
 
+use tfmill_rewrite::AnyPass;
+
 /// Every pass of this crate.
-pub static PASSES: &[&tfmill_rewrite::Pass] = &[
+pub static PASSES: &[&dyn AnyPass] = &[
     &ADOPT_TRAINED_TYPES,
     &CORRECT_BIASES,
     &DENSIFY_WEIGHTS,

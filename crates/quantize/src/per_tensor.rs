@@ -5,24 +5,30 @@ use crate::roles::WEIGHTS;
 use crate::round_trip::source_type;
 use crate::weights::weighted;
 use tfmill_ir::{Attr, Builder, Ir, Op, Result};
-use tfmill_rewrite::{Pass, PassOption, Run};
+use tfmill_rewrite::{Pass, Run, options};
 use tfmill_tfl::is_per_axis;
 
 const PER_TENSOR: &str = "_tfl_per_tensor";
 
-pub static MARK_PER_TENSOR: Pass = Pass::on_functions(
+options! {
+    pub struct MarkPerTensorOptions {
+        /// Leave convolutions per channel
+        dense_only: bool = false,
+    }
+}
+
+pub static MARK_PER_TENSOR: Pass<MarkPerTensorOptions> = Pass::on_functions(
     "tfl-per-tensor",
     "Marks the layers that get one scale for all weights",
     mark,
-)
-.options(&[PassOption::new("dense-only", "false", "Leave convolutions per channel")]);
+);
 
 pub fn is_per_tensor(ir: &Ir, op: Op) -> bool {
     ir.flag(op, PER_TENSOR)
 }
 
-fn mark(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
-    let dense_only = run.options.flag("dense-only")?;
+fn mark(ir: &mut Ir, function: Op, run: &mut Run<MarkPerTensorOptions>) -> Result {
+    let dense_only = run.options.dense_only;
     for op in ir.descendants(function) {
         let has_channels = weighted(ir, op).is_some_and(|kernel| kernel.axis.is_some());
         let is_chosen = has_channels && (!dense_only || ir.is(op, "tfl.fully_connected"));

@@ -110,7 +110,7 @@ impl Precision {
 
 /// What is known of the float model from running it.
 pub struct Evidence {
-    pub statistics: Statistics,
+    pub statistics: std::sync::Arc<Statistics>,
     /// Every value of a few runs. Empty if there are no samples.
     pub traces: Vec<Trace>,
     /// Of the float module.

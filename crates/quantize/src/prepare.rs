@@ -12,38 +12,51 @@ use crate::roles::{Role, WEIGHTS, is_real, real_operands, real_results, role};
 use crate::round_trip::{after, annotate, intercept, source, source_type, spanning, target_type};
 use crate::round_trip::{dequantize, quantize, volatile_round_trip};
 use tfmill_ir::{Builder, Ir, Op, QuantType, Result, Value, ensure};
-use tfmill_rewrite::{Greedy, Pass, PassOption, Run, erase_dead_ops};
+use tfmill_rewrite::{Greedy, Pass, Run, erase_dead_ops, options};
 
-pub static PREPARE_QUANTIZE: Pass = Pass::on_functions(
+options! {
+    pub struct PrepareQuantizeOptions {
+        /// Use signed integers, and weights per channel
+        quantize_signed: bool = false,
+        /// 8, or 16 for symmetric activations
+        activation_number_of_bits: u32 = 8,
+        /// Give all weights one scale
+        disable_per_channel: bool = false,
+        /// Drop the ranges that kernels overrule
+        post_training_quantize: bool = false,
+        /// Round scales to single precision
+        legacy_float_scale: bool = false,
+        /// Static: only spread the types that are given
+        qdq_conversion_mode: String = "None".into(),
+        /// Functions whose inputs are bytes, from 0 to 255
+        quantize_allowlist: Vec<String> = Vec::new(),
+        /// Overrules quantize-allowlist
+        disable_set_input_nodes_quantization_params: bool = false,
+    }
+}
+
+pub static PREPARE_QUANTIZE: Pass<PrepareQuantizeOptions> = Pass::on_functions(
     "tfl-prepare-quantize",
     "Turns ranges into quantized types, and spreads those to weights, biases and neighbours",
     prepare,
-)
-.options(&[
-    PassOption::new("quantize-signed", "false", "Use signed integers, and weights per channel"),
-    PassOption::new("activation-number-of-bits", "8", "8, or 16 for symmetric activations"),
-    PassOption::new("disable-per-channel", "false", "Give all weights one scale"),
-    PassOption::new("post-training-quantize", "false", "Drop the ranges that kernels overrule"),
-    PassOption::new("legacy-float-scale", "false", "Round scales to single precision"),
-    PassOption::new("qdq-conversion-mode", "None", "Static: only spread the types that are given"),
-    PassOption::new("quantize-allowlist", "", "Functions whose inputs are bytes, from 0 to 255"),
-    PassOption::new(
-        "disable-set-input-nodes-quantization-params",
-        "false",
-        "Overrules quantize-allowlist",
-    ),
-]);
+);
 
-pub static DEFAULT_QUANT: Pass = Pass::on_functions(
+options! {
+    pub struct DefaultQuantOptions {
+        /// The low end of the range
+        default_min: f64 = -1.0,
+        /// The high end of the range
+        default_max: f64 = 1.0,
+        /// Use signed integers
+        is_signed: bool = false,
+    }
+}
+
+pub static DEFAULT_QUANT: Pass<DefaultQuantOptions> = Pass::on_functions(
     "tfl-default-quant",
     "Gives one default range to the values that have none, for trying out a model's speed",
     default_ranges,
-)
-.options(&[
-    PassOption::new("default-min", "-1.0", "The low end of the range"),
-    PassOption::new("default-max", "1.0", "The high end of the range"),
-    PassOption::new("is-signed", "false", "Use signed integers"),
-]);
+);
 
 /// The kind of integers to aim for.
 pub struct Scheme {
@@ -60,20 +73,19 @@ impl Scheme {
     }
 }
 
-fn prepare(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+fn prepare(ir: &mut Ir, function: Op, run: &mut Run<PrepareQuantizeOptions>) -> Result {
     let options = &run.options;
-    let (signed, bits) =
-        (options.flag("quantize-signed")?, options.parse("activation-number-of-bits")?);
+    let (signed, bits) = (options.quantize_signed, options.activation_number_of_bits);
     ensure!(bits == 8 || (bits == 16 && signed), "needs activations of 8 bits, or 16 signed ones");
     let scheme = Scheme {
         activations: QuantType::storage(signed, bits, false),
-        per_channel: signed && !options.flag("disable-per-channel")?,
-        post_training: options.flag("post-training-quantize")?,
-        single_precision: options.flag("legacy-float-scale")?,
+        per_channel: signed && !options.disable_per_channel,
+        post_training: options.post_training_quantize,
+        single_precision: options.legacy_float_scale,
     };
     let name = ir.symbol_name(function).unwrap_or_default();
-    if options.list("quantize-allowlist").contains(&name)
-        && !options.flag("disable-set-input-nodes-quantization-params")?
+    if options.quantize_allowlist.iter().any(|it| it == name)
+        && !options.disable_set_input_nodes_quantization_params
     {
         let bytes = scheme.activations.with_grids(None, &[scheme.activations.grid_for(0.0, 255.0)]);
         for input in ir.function_args(function).to_vec().into_iter().rev() {
@@ -84,7 +96,7 @@ fn prepare(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
     }
     Greedy::canonical(&[]).run(ir, function)?;
     given::adopt(ir, function, &scheme);
-    let only_given = options.text("qdq-conversion-mode") != "None";
+    let only_given = options.qdq_conversion_mode.as_str() != "None";
     if !only_given {
         propagate::fixed_grids(ir, function, &scheme);
     }
@@ -134,9 +146,9 @@ fn constants(ir: &mut Ir, function: Op, scheme: &Scheme) {
     }
 }
 
-fn default_ranges(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
-    let storage = QuantType::storage(run.options.flag("is-signed")?, 8, false);
-    let (min, max) = (run.options.parse("default-min")?, run.options.parse("default-max")?);
+fn default_ranges(ir: &mut Ir, function: Op, run: &mut Run<DefaultQuantOptions>) -> Result {
+    let storage = QuantType::storage(run.options.is_signed, 8, false);
+    let (min, max) = (run.options.default_min, run.options.default_max);
     let quant = storage.with_grids(None, &[storage.grid_for(min, max)]);
     let ops = ir.descendants(function);
     let is_bias = |ir: &Ir, value: Value| {

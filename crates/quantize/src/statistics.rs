@@ -9,7 +9,7 @@ use crate::recurrent::CELL_PEAK;
 use crate::roles::{Role, SAFE_DIVISOR, role};
 use rustc_hash::FxHashMap;
 use tfmill_ir::{Ir, Op, Tensor, Value};
-use tfmill_nn::Fold;
+use tfmill_vector_kernels::Fold;
 
 /// Gathered once, and kept for every plan that is tried. Takes the same memory however many samples
 /// it has seen.
@@ -57,7 +57,7 @@ impl Statistics {
         seen.is_whole = seen.is_whole && elements.iter().all(|&x| x == (x as i32) as f32);
         if let Some(Channels { sums, pixels }) = &mut seen.channels {
             let shape = [1, elements.len() / sums.len(), sums.len()];
-            let more = tfmill_nn::fold(Fold::Sum, elements, shape);
+            let more = tfmill_vector_kernels::fold(Fold::Sum, elements, shape);
             sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += f64::from(more));
             *pixels += shape[1];
         }
@@ -72,7 +72,9 @@ impl Statistics {
             *nearest = elements.iter().fold(*nearest, |nearest, x| nearest.min(x.abs()));
         }
         if let (Some(lowest), Some(open)) = (&mut seen.lowest_peak, &mut seen.lowest_open_peak) {
-            for peak in tfmill_nn::fold(Fold::Max, elements, [elements.len() / width, width, 1]) {
+            for peak in
+                tfmill_vector_kernels::fold(Fold::Max, elements, [elements.len() / width, width, 1])
+            {
                 *lowest = lowest.min(peak);
                 *open = if peak > -crate::masks::HUGE / 2.0 { open.min(peak) } else { *open };
             }
@@ -85,7 +87,7 @@ impl Statistics {
     }
 
     /// Notes on the ops what later passes need to know of the samples.
-    pub fn annotate(&self, ir: &mut Ir) {
+    pub(crate) fn annotate(&self, ir: &mut Ir) {
         for op in ir.descendants(ir.module()) {
             let input = role(ir, op).and_then(Role::layer).and_then(|it| ir.operand(op, it.input));
             if let Some(means) = input.and_then(|input| self.of(input)?.means()) {

@@ -6,18 +6,23 @@ use crate::roles::is_real;
 use crate::round_trip::{VOLATILE, source};
 use crate::weights::custom_setting;
 use tfmill_ir::{Ir, Op, Result, Value, require};
-use tfmill_rewrite::{Greedy, Pass, PassOption, Rewriter, Rule, Run, rules};
+use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, Run, options, rules};
 use tfmill_tfl::{Dequantize, Gather, Quantize, is_per_axis};
 
-pub static POST_QUANTIZE: Pass = Pass::on_functions(
+options! {
+    pub struct PostQuantizeOptions {
+        /// Keep inputs and outputs in float
+        emit_quant_adaptor_ops: bool = false,
+        /// Custom ops that may go if unused: NAME=true
+        enable_no_side_effect: Vec<String> = Vec::new(),
+    }
+}
+
+pub static POST_QUANTIZE: Pass<PostQuantizeOptions> = Pass::on_functions(
     "tfl-post-quantize",
     "Removes the round trips that quantization has left between float ops",
     post_quantize,
-)
-.options(&[
-    PassOption::new("emit-quant-adaptor-ops", "false", "Keep inputs and outputs in float"),
-    PassOption::new("enable-no-side-effect", "", "Custom ops that may go if unused: NAME=true"),
-]);
+);
 
 pub static REMOVE_ROUND_TRIPS: Pass = Pass::rules(
     "tfl-post-quantize-remove-qdq",
@@ -31,12 +36,12 @@ static RULES: &[Rule] = rules![
     Gather => gather_before_widening,
 ];
 
-fn post_quantize(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
-    if !run.options.flag("emit-quant-adaptor-ops")? {
+fn post_quantize(ir: &mut Ir, function: Op, run: &mut Run<PostQuantizeOptions>) -> Result {
+    if !run.options.emit_quant_adaptor_ops {
         boundary::strip_adaptors(ir, function);
     }
     for op in ir.find_all(function, "tfl.custom").into_iter().rev() {
-        let is_pure = custom_setting(ir, op, &run.options, "enable-no-side-effect") == Some("true");
+        let is_pure = custom_setting(ir, op, &run.options.enable_no_side_effect) == Some("true");
         if is_pure && ir.is_unused(op) {
             ir.erase(op);
         }

@@ -15,23 +15,32 @@ use crate::round_trip::{after, dequantize, grid_for, quantize};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use tfmill_ir::{Attr, DType, Ir, Op, QuantType, Result, Tensor, Traits, Value, ensure, require};
-use tfmill_rewrite::{Greedy, Options, Pass, PassOption, Run};
+use tfmill_rewrite::{Greedy, Pass, Run, options};
 use tfmill_tfl::stored::is_bloated;
 use tfmill_tfl::{IntegerWeights, Layer, Spec, build};
 
-pub static PREPARE_DYNAMIC_RANGE: Pass = Pass::on_functions(
+options! {
+    pub struct PrepareDynamicRangeOptions {
+        /// A scale per channel
+        enable_dynamic_range_per_channel_quantization: bool = true,
+        /// Smaller weights stay in float
+        min_elements_for_weights: usize = 1024,
+        /// Use half precision, not integers
+        enable_float16_quantization: bool = false,
+        /// 8, or 4 for the weights of layers
+        weight_bits: u32 = 8,
+        /// Leave in float what rounding may destroy
+        spare_hazards: bool = false,
+        /// Weights of custom ops: NAME=1-3,NAME=2
+        enable_custom_op_quantization: Vec<String> = Vec::new(),
+    }
+}
+
+pub static PREPARE_DYNAMIC_RANGE: Pass<PrepareDynamicRangeOptions> = Pass::on_functions(
     "tfl-prepare-quantize-dynamic-range",
     "Gives weights a quantized type or half precision, and leaves activations in float",
     prepare,
-)
-.options(&[
-    PassOption::new("enable-dynamic-range-per-channel-quantization", "true", "A scale per channel"),
-    PassOption::new("min-elements-for-weights", "1024", "Smaller weights stay in float"),
-    PassOption::new("enable-float16-quantization", "false", "Use half precision, not integers"),
-    PassOption::new("weight-bits", "8", "8, or 4 for the weights of layers"),
-    PassOption::new("spare-hazards", "false", "Leave in float what rounding may destroy"),
-    PassOption::new("enable-custom-op-quantization", "", "Weights of custom ops: NAME=1-3,NAME=2"),
-]);
+);
 
 /// For a smaller constant, the operator that widens it takes more room than halving saves.
 const FEWEST_HALVES: usize = 64;
@@ -69,9 +78,9 @@ pub fn weighted(ir: &Ir, op: Op) -> Option<IntegerWeights> {
 }
 
 /// The setting for a custom op in an option of the form `NAME=SETTING,NAME=SETTING`.
-pub fn custom_setting<'a>(ir: &Ir, op: Op, options: &'a Options, name: &str) -> Option<&'a str> {
+pub fn custom_setting<'a>(ir: &Ir, op: Op, settings: &'a [String]) -> Option<&'a str> {
     let code = ir.str_attr(op, "custom_code")?;
-    options.list(name).into_iter().find_map(|entry| entry.strip_prefix(code)?.strip_prefix('='))
+    settings.iter().find_map(|entry| entry.strip_prefix(code)?.strip_prefix('='))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -87,7 +96,7 @@ enum Encoded {
     Blocks { integers: Tensor, scales: Tensor },
 }
 
-fn prepare(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+fn prepare(ir: &mut Ir, function: Op, run: &mut Run<PrepareDynamicRangeOptions>) -> Result {
     for op in ir.find_all(function, STATS) {
         ir.operand(op, 0).into_iter().for_each(|input| ir.replace(op, &[input]));
     }
@@ -125,13 +134,13 @@ fn prepare(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
 }
 
 /// The operands of `op` to encode, and how.
-fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
+fn formats(ir: &Ir, op: Op, options: &PrepareDynamicRangeOptions) -> Result<Vec<(usize, Format)>> {
     let size = |index: usize| {
         let constant = ir.const_tensor(ir.operand(op, index)?)?;
         (constant.dtype() == DType::F32 && !is_bloated(&constant)).then(|| constant.len())
     };
-    let spares_hazards = options.flag("spare-hazards")?;
-    let halves = options.flag("enable-float16-quantization")?;
+    let spares_hazards = options.spare_hazards;
+    let halves = options.enable_float16_quantization;
     let is_hazard = || {
         if halves { hazards::of_halving(ir, op) } else { hazards::of_rounding(ir, op).is_some() }
     };
@@ -156,10 +165,9 @@ fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
         };
         return Ok(operands.filter(fit).map(|index| (index, Format::Half)).collect());
     }
-    let (fewest, bits) =
-        (options.parse("min-elements-for-weights")?, options.parse("weight-bits")?);
+    let (fewest, bits) = (options.min_elements_for_weights, options.weight_bits);
     ensure!(bits == 4 || bits == 8, "cannot have weights of {bits} bits");
-    if let Some(indices) = custom_setting(ir, op, options, "enable-custom-op-quantization") {
+    if let Some(indices) = custom_setting(ir, op, &options.enable_custom_op_quantization) {
         let indices = indices.split('-').filter_map(|index| index.parse().ok());
         let large = indices.filter(|&index| size(index) >= Some(fewest));
         return Ok(large.map(|index| (index, Format::Integers { bits: 8, axis: None })).collect());
@@ -174,7 +182,7 @@ fn formats(ir: &Ir, op: Op, options: &Options) -> Result<Vec<(usize, Format)>> {
     if given.clone().any(|&index| size(index) < Some(fewest)) {
         return Ok(Vec::new());
     }
-    let per_channel = options.flag("enable-dynamic-range-per-channel-quantization")?;
+    let per_channel = options.enable_dynamic_range_per_channel_quantization;
     let axis = axis.filter(|_| per_channel && !is_per_tensor(ir, op));
     let bits = if ir.flag(op, EIGHT_BITS) { 8 } else { bits };
     let format = match axis {

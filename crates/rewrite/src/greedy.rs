@@ -4,7 +4,7 @@
 //! depend on that.
 
 use crate::twins::Twins;
-use crate::{Canonicalize, Outcome, Pass, PassOption, Rule, Sealed, fold, replace_op};
+use crate::{Canonicalize, Outcome, Pass, Rule, Sealed, fold, options, replace_op};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::collections::VecDeque;
@@ -12,17 +12,22 @@ use std::hash::Hash;
 use std::rc::Rc;
 use tfmill_ir::{Block, Builder, Change, Ir, Name, Op, Position, Result, Traits, bail};
 
-pub static CANONICALIZE: Pass = Pass::on_any_op(
+options! {
+    pub struct CanonicalizeOptions {
+        /// Visit ops from first to last
+        top_down: bool = true,
+        /// No effect: rules that loop are always an error
+        test_convergence: bool = false,
+    }
+}
+
+pub static CANONICALIZE: Pass<CanonicalizeOptions> = Pass::on_any_op(
     "canonicalize",
     "Folds constants, removes dead ops and applies each op's own simplifications",
     |ir, root, run| {
-        Greedy { top_down: run.options.flag("top-down")?, ..Greedy::canonical(&[]) }.run(ir, root)
+        Greedy { top_down: run.options.top_down, ..Greedy::canonical(&[]) }.run(ir, root)
     },
-)
-.options(&[
-    PassOption::new("top-down", "true", "Visit ops from first to last"),
-    PassOption::new("test-convergence", "false", "No effect: rules that loop are always an error"),
-]);
+);
 
 const MOST_SWEEPS: usize = 10;
 /// No sound rule set comes near this many rewrites for each op of the input.

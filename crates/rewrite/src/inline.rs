@@ -1,40 +1,42 @@
 //! The inliner. It works from callers down, so each op is moved or copied once.
 
-use crate::{Greedy, Pass, PassOption, erase_dead_symbols};
+use crate::{Greedy, Pass, choices, erase_dead_symbols, options};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
-use tfmill_ir::{
-    Builder, Ir, Loc, Mapping, Op, OpState, Result, Type, Value, bail, ensure, require,
-};
+use tfmill_ir::{Builder, Ir, Loc, Mapping, Op, OpState, Result, Type, Value, ensure, require};
 
-pub static INLINE: Pass = Pass::on_module(
+#[derive(Clone, Copy)]
+pub enum Afterwards {
+    Nothing,
+    Canonicalize,
+}
+
+choices!(Afterwards { "" => Nothing, "canonicalize" => Canonicalize });
+
+options! {
+    pub struct InlineOptions {
+        /// What to run afterwards: canonicalize or nothing
+        afterwards as "default-pipeline": Afterwards = Afterwards::Canonicalize,
+        /// Also inline functions that are marked to stay apart, or that hold stateful ops
+        force: bool = false,
+    }
+}
+
+pub static INLINE: Pass<InlineOptions> = Pass::on_module(
     "inline",
     "Inlines calls and removes the functions left unused",
     |ir, module, run| {
-        let force = run.options.flag("force")?;
+        let force = run.options.force;
         inline_calls(ir, module, &|ir, call, callee, is_last_use| {
             let inlining = ir.def(call).interface::<Inlining>().filter(|_| !force);
             inlining.is_none_or(|inlining| (inlining.allows)(ir, call, callee, is_last_use))
         })?;
-        match run.options.text("default-pipeline") {
-            "" => Ok(()),
-            "canonicalize" => Greedy::canonical(&[]).run(ir, module),
-            other => bail!("can be followed by 'canonicalize' or by nothing, not by '{other}'"),
+        match run.options.afterwards {
+            Afterwards::Nothing => Ok(()),
+            Afterwards::Canonicalize => Greedy::canonical(&[]).run(ir, module),
         }
     },
-)
-.options(&[
-    PassOption::new(
-        "default-pipeline",
-        "canonicalize",
-        "What to run afterwards: canonicalize or nothing",
-    ),
-    PassOption::new(
-        "force",
-        "false",
-        "Also inline functions that are marked to stay apart, or that hold stateful ops",
-    ),
-]);
+);
 
 /// Calls that nest can double a program at each level.
 const MOST_OPS: usize = 8_000_000;

@@ -1,15 +1,15 @@
 //! Lists of passes, and running them.
 
-use crate::pass::Kind;
-use crate::{Greedy, Options, Pass, Run};
+use crate::pass::Configured;
+use crate::{AnyPass, Options, Pass, Runnable};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tfmill_ir::{Diagnostic, Ir, Name, Op, Result, Severity, Traits, verify};
+use tfmill_ir::{Diagnostic, Ir, Name, Op, Result, Severity, verify};
 
 #[derive(Clone)]
 pub(crate) struct Step {
-    pub pass: &'static Pass,
-    pub options: Options,
+    pub pass: Arc<dyn Runnable>,
     /// The names of the nested ops to descend through, from the module.
     pub anchors: Vec<Name>,
     /// A test of the module, and how many steps from this one on are skipped if it fails.
@@ -20,8 +20,8 @@ pub(crate) struct Step {
 type Condition = fn(&Ir) -> bool;
 
 impl Step {
-    pub fn new(pass: &'static Pass, options: Options, anchors: Vec<Name>) -> Step {
-        Step { pass, options, anchors, guard: None, survives_failure: false }
+    pub fn new(pass: Arc<dyn Runnable>, anchors: Vec<Name>) -> Step {
+        Step { pass, anchors, guard: None, survives_failure: false }
     }
 }
 
@@ -30,26 +30,28 @@ impl Step {
 pub struct Pipeline(pub(crate) Vec<Step>);
 
 impl Pipeline {
-    pub fn of(passes: &[&'static Pass]) -> Pipeline {
+    pub fn of(passes: &[&'static dyn AnyPass]) -> Pipeline {
         Pipeline::default().then(passes)
     }
 
-    pub fn then(self, passes: &[&'static Pass]) -> Pipeline {
-        passes.iter().fold(self, |pipeline, pass| pipeline.then_with(pass, &[]))
-    }
-
-    /// Appends a pass with some of its options set.
-    pub fn then_with(mut self, pass: &'static Pass, set: &[(Name, &str)]) -> Pipeline {
-        let mut options = Options::defaults(pass);
-        for (name, value) in set {
-            let default = options.0.insert(name, value.to_string());
-            debug_assert!(default.is_some(), "{} has no option {name}", pass.name);
-        }
-        self.0.push(Step::new(pass, options, Vec::new()));
+    pub fn then(mut self, passes: &[&'static dyn AnyPass]) -> Pipeline {
+        self.0.extend(passes.iter().map(|pass| Step::new(pass.with_defaults(), Vec::new())));
         self
     }
 
-    pub fn then_if(self, condition: bool, passes: &[&'static Pass]) -> Pipeline {
+    /// Appends a pass, with its options as `set` changes them from their defaults.
+    pub fn then_with<O: Options>(
+        mut self,
+        pass: &'static Pass<O>,
+        set: impl FnOnce(&mut O),
+    ) -> Pipeline {
+        let mut options = O::default();
+        set(&mut options);
+        self.0.push(Step::new(Arc::new(Configured { pass, options }), Vec::new()));
+        self
+    }
+
+    pub fn then_if(self, condition: bool, passes: &[&'static dyn AnyPass]) -> Pipeline {
         if condition { self.then(passes) } else { self }
     }
 
@@ -78,28 +80,29 @@ impl Pipeline {
     }
 
     /// The passes that would run, with those that stand for others expanded too.
-    pub fn passes(&self) -> Vec<&'static Pass> {
-        let expand = |step: &Step| match step.pass.kind {
-            Kind::Pipeline(build) => build(&step.options).unwrap_or_default().passes(),
-            _ => vec![step.pass],
+    pub fn passes(&self) -> Vec<&'static dyn AnyPass> {
+        let expand = |step: &Step| match step.pass.expansion() {
+            Some(inner) => inner.passes(),
+            None => vec![step.pass.pass()],
         };
         self.0.iter().flat_map(expand).collect()
     }
 }
 
-type Observer<'a> = &'a mut dyn FnMut(&Pass, &Ir);
+type Observer<'a> = &'a mut dyn FnMut(Name, &Ir);
 
 /// Runs pipelines and keeps what they report.
 #[derive(Default)]
 pub struct Runner<'a> {
     pub verify_each: bool,
     /// Called before each pass, which fails without running if this does.
-    pub gate: Option<fn(&Pass) -> Result>,
+    pub gate: Option<fn(Name) -> Result>,
     /// Called after each pass.
     pub observer: Option<Observer<'a>>,
     pub diagnostics: Vec<Diagnostic>,
     pub timings: Vec<(Name, Duration)>,
     pub printed: Vec<String>,
+    pub notes: Vec<String>,
     /// By pass, then by what was counted.
     pub statistics: BTreeMap<(Name, String), usize>,
 }
@@ -124,41 +127,33 @@ impl Runner<'_> {
     }
 
     fn step(&mut self, ir: &mut Ir, step: &Step) -> bool {
-        if let Kind::Pipeline(build) = step.pass.kind {
-            let built = build(&step.options).map_err(|error| self.diagnostics.push(error));
-            return built.is_ok_and(|mut inner| {
-                inner
-                    .0
-                    .iter_mut()
-                    .for_each(|inner| drop(inner.anchors.splice(..0, step.anchors.clone())));
-                self.run(ir, &inner)
-            });
+        if let Some(mut expansion) = step.pass.expansion() {
+            for inner in &mut expansion.0 {
+                inner.anchors.splice(..0, step.anchors.clone());
+            }
+            return self.run(ir, &expansion);
         }
-        if let Some(Err(error)) = self.gate.map(|gate| gate(step.pass)) {
+        let name = step.pass.pass().name();
+        if let Some(Err(error)) = self.gate.map(|gate| gate(name)) {
             self.diagnostics.push(error);
             return false;
         }
         let start = Instant::now();
-        let mut run = Run { options: step.options.clone(), ..Run::default() };
-        for target in targets(ir, step) {
-            if let Err(error) = apply(ir, step.pass, target, &mut run) {
-                run.report(error.or_at(ir, target));
-            }
+        let reports = step.pass.run(ir, anchored(ir, &step.anchors));
+        self.timings.push((name, start.elapsed()));
+        self.printed.extend(reports.printed);
+        self.notes.extend(reports.notes);
+        for (what, amount) in reports.counters {
+            *self.statistics.entry((name, what)).or_default() += amount;
         }
-        self.timings.push((step.pass.name, start.elapsed()));
-        self.printed.extend(run.printed);
-        for (what, amount) in run.counters {
-            *self.statistics.entry((step.pass.name, what)).or_default() += amount;
-        }
-        let mut sound =
-            run.diagnostics.iter().all(|diagnostic| diagnostic.severity != Severity::Error);
-        self.diagnostics.extend(run.diagnostics);
+        let mut sound = reports.diagnostics.iter().all(|it| it.severity != Severity::Error);
+        self.diagnostics.extend(reports.diagnostics);
         if let Some(observer) = &mut self.observer {
-            observer(step.pass, ir);
+            observer(name, ir);
         }
         if sound && self.verify_each {
             for mut fault in verify(ir, ir.module()) {
-                fault.message = format!("{} (after the pass {})", fault.message, step.pass.name);
+                fault.message = format!("{} (after the pass {name})", fault.message);
                 self.diagnostics.push(fault);
                 sound = false;
             }
@@ -167,31 +162,8 @@ impl Runner<'_> {
     }
 }
 
-fn targets(ir: &Ir, step: &Step) -> Vec<Op> {
-    let anchored = step.anchors.iter().fold(vec![ir.module()], |ops, anchor| {
+fn anchored(ir: &Ir, anchors: &[Name]) -> Vec<Op> {
+    anchors.iter().fold(vec![ir.module()], |ops, anchor| {
         ops.iter().flat_map(|&op| ir.children(op)).filter(|&op| ir.is(op, anchor)).collect()
-    });
-    if !matches!(step.pass.kind, Kind::OnFunctions(_)) {
-        return anchored;
-    }
-    let functions = |op| if ir.has(op, Traits::FUNCTION) { vec![op] } else { ir.functions(op) };
-    anchored
-        .into_iter()
-        .flat_map(functions)
-        .filter(|&function| ir.body(function).is_some())
-        .collect()
-}
-
-fn apply(ir: &mut Ir, pass: &Pass, target: Op, run: &mut Run) -> Result {
-    match pass.kind {
-        _ if ir.is_erased(target) => Ok(()),
-        Kind::OnModule(_) if !ir.has(target, Traits::SYMBOL_TABLE) => {
-            Err(format!("is no module, which the pass {} needs", pass.name).into())
-        }
-        Kind::OnModule(body) | Kind::OnFunctions(body) | Kind::OnAnyOp(body) => {
-            body(ir, target, run)
-        }
-        Kind::Rules(rules) => Greedy::new(rules).run(ir, target),
-        Kind::Pipeline(_) => Ok(()),
-    }
+    })
 }

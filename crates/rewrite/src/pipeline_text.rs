@@ -1,22 +1,27 @@
 //! Pipelines as text: `builtin.module(func.func(canonicalize{top-down=false}),cse)`.
 
 use crate::pipeline::Step;
-use crate::{Options, Pass, Pipeline};
+use crate::{AnyPass, Pipeline};
 use tfmill_ir::{Name, intern};
 
 const DEEPEST_NESTING: usize = 32;
 
 /// The pass called `name`, or an error that suggests the nearest one.
-pub fn find_pass(passes: &[&'static Pass], name: &str) -> Result<&'static Pass, String> {
-    passes.iter().copied().find(|pass| pass.name == name).ok_or_else(|| {
-        match passes.iter().min_by_key(|pass| strsim::levenshtein(pass.name, name)) {
-            Some(nearest) => format!("there is no pass '{name}'; did you mean '{}'?", nearest.name),
+pub fn find_pass(
+    passes: &[&'static dyn AnyPass],
+    name: &str,
+) -> Result<&'static dyn AnyPass, String> {
+    passes.iter().copied().find(|pass| pass.name() == name).ok_or_else(|| {
+        match passes.iter().min_by_key(|pass| strsim::levenshtein(pass.name(), name)) {
+            Some(nearest) => {
+                format!("there is no pass '{name}'; did you mean '{}'?", nearest.name())
+            }
             None => format!("there is no pass '{name}'"),
         }
     })
 }
 
-pub fn parse_pipeline(passes: &[&'static Pass], text: &str) -> Result<Pipeline, String> {
+pub fn parse_pipeline(passes: &[&'static dyn AnyPass], text: &str) -> Result<Pipeline, String> {
     let mut steps = Vec::new();
     let text = text.trim();
     let outermost = split(text, |c| c == ',')?.len() == 1;
@@ -26,7 +31,7 @@ pub fn parse_pipeline(passes: &[&'static Pass], text: &str) -> Result<Pipeline, 
 }
 
 fn parse_list(
-    passes: &[&'static Pass],
+    passes: &[&'static dyn AnyPass],
     text: &str,
     anchors: &[Name],
     steps: &mut Vec<Step>,
@@ -40,30 +45,22 @@ fn parse_list(
             parse_list(passes, nested, &[anchors, &[intern(name.trim())]].concat(), steps)?;
         } else {
             let pass = find_pass(passes, name.trim())?;
-            let options = parse_options(pass, enclosed(rest, '{', '}').unwrap_or(rest))?;
-            steps.push(Step::new(pass, options, anchors.to_vec()));
+            let settings = settings(enclosed(rest, '{', '}').unwrap_or(rest))?;
+            steps.push(Step::new(pass.configure(&settings)?, anchors.to_vec()));
         }
     }
     Ok(())
 }
 
-fn parse_options(pass: &Pass, text: &str) -> Result<Options, String> {
-    let mut options = Options::defaults(pass);
-    for setting in split(text, char::is_whitespace)? {
+/// The name and the text of each option that is set.
+fn settings(text: &str) -> Result<Vec<(&str, &str)>, String> {
+    const QUOTES: [(char, char); 3] = [('"', '"'), ('\'', '\''), ('{', '}')];
+    let settings = split(text, char::is_whitespace)?.into_iter().map(|setting| {
         let (name, value) = setting.split_once('=').unwrap_or((setting, "true"));
-        let Some(slot) = options.0.get_mut(name) else {
-            let known: Vec<Name> = pass.options.iter().map(|option| option.name).collect();
-            let known = if known.is_empty() { "none".to_string() } else { known.join(", ") };
-            return Err(format!("the pass '{}' has no option '{name}'; it has {known}", pass.name));
-        };
-        let quotes = [('"', '"'), ('\'', '\''), ('{', '}')];
-        *slot = quotes
-            .iter()
-            .find_map(|&(open, close)| enclosed(value, open, close))
-            .unwrap_or(value)
-            .into();
-    }
-    Ok(options)
+        let unquoted = QUOTES.iter().find_map(|&(open, close)| enclosed(value, open, close));
+        (name, unquoted.unwrap_or(value))
+    });
+    Ok(settings.collect())
 }
 
 fn enclosed(text: &str, open: char, close: char) -> Option<&str> {

@@ -1,20 +1,19 @@
 //! `tfl-check-target`: names the ops that the consumer cannot run.
 
-use crate::consumer::{Consumer, RUNTIME, TARGET};
+use crate::consumer::Consumer;
 use crate::table::is_operator;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfmill_ir::{Diagnostic, Ir, Op, Result, Severity};
 use tfmill_rewrite::{Pass, Run};
 
-pub static CHECK: Pass = Pass::on_module(
+pub static CHECK: Pass<Consumer> = Pass::on_module(
     "tfl-check-target",
     "Reports the ops that a target or an older runtime cannot run",
     check,
-)
-.options(&[TARGET, RUNTIME]);
+);
 
-fn check(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
-    let consumer = Consumer::of(&run.options)?;
+fn check(ir: &mut Ir, module: Op, run: &mut Run<Consumer>) -> Result {
+    let consumer = run.options;
     let mut groups: Vec<(Diagnostic, Vec<&str>)> = Vec::new();
     let (mut by_message, mut named) = (FxHashMap::default(), FxHashSet::default());
     for op in ir.descendants(module).into_iter().filter(|&op| is_operator(ir, op)) {

@@ -1,40 +1,54 @@
 //! Whoever is to load the file: a target, a runtime of some age, or both.
 
 use crate::{TARGETS, Target};
-use tfmill_ir::{Diagnostic, Ir, Op, Result, bail};
-use tfmill_rewrite::{Options, PassOption};
+use tfmill_ir::{Diagnostic, Ir, Op};
+use tfmill_rewrite::{OptionValue, options};
 use tfmill_tfl::{Release, check_integer_limits, required_version};
 
-pub const TARGET: PassOption = PassOption::new("target", "", "micro, edgetpu or gpu");
-pub const RUNTIME: PassOption =
-    PassOption::new("max-runtime-version", "", "The oldest runtime that is to load the file");
+options! {
+    #[derive(Copy)]
+    pub struct Consumer {
+        /// micro, edgetpu or gpu
+        target: Option<&'static Target> = None,
+        /// The oldest runtime that is to load the file
+        runtime as "max-runtime-version": Option<Runtime> = None,
+    }
+}
 
-pub struct Consumer {
-    pub target: Option<&'static Target>,
-    runtime: Option<Release>,
+impl OptionValue for &'static Target {
+    fn parse(text: &str) -> Result<Self, String> {
+        let target = TARGETS.iter().copied().find(|target| target.name == text);
+        target.ok_or_else(|| "there is no such target".into())
+    }
+
+    fn show(&self) -> String {
+        self.name.into()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Runtime(pub Release);
+
+impl OptionValue for Runtime {
+    fn parse(text: &str) -> Result<Runtime, String> {
+        let numbers: Option<Vec<u32>> = text.split('.').map(|it| it.parse().ok()).collect();
+        match numbers.as_deref() {
+            Some(&[major, minor]) => Ok(Runtime([major, minor, 0])),
+            Some(&[major, minor, patch]) => Ok(Runtime([major, minor, patch])),
+            _ => Err("it takes a runtime version, such as 2.14".into()),
+        }
+    }
+
+    fn show(&self) -> String {
+        self.0.map(|number| number.to_string()).join(".")
+    }
 }
 
 impl Consumer {
-    pub fn of(options: &Options) -> Result<Consumer> {
-        let (name, version) = (options.text(TARGET.name), options.text(RUNTIME.name));
-        let target = TARGETS.iter().copied().find(|target| target.name == name);
-        if target.is_none() && !name.is_empty() {
-            bail!("knows no target '{name}'");
-        }
-        let numbers: Option<Vec<u32>> = version.split('.').map(|it| it.parse().ok()).collect();
-        let runtime = match numbers.as_deref() {
-            _ if version.is_empty() => None,
-            Some(&[major, minor]) => Some([major, minor, 0]),
-            Some(&[major, minor, patch]) => Some([major, minor, patch]),
-            _ => bail!("cannot take '{version}' for a runtime version"),
-        };
-        Ok(Consumer { target, runtime })
-    }
-
     /// The first runtime that can load `op`, if that is too recent.
     pub fn newer_runtime(&self, ir: &Ir, op: Op) -> Option<Release> {
         let (_, needed) = required_version(ir, op)?;
-        (needed > self.runtime?).then_some(needed)
+        (needed > self.runtime?.0).then_some(needed)
     }
 
     /// Why the integer kernel of `op` would abort or go wrong, if a runtime has been promised.

@@ -1,31 +1,34 @@
 //! `tfl-fit-target`: rewrites the ops that the consumer lacks into ones that it has.
 
-use crate::consumer::{Consumer, RUNTIME, TARGET};
+use crate::consumer::{Consumer, Runtime};
 use crate::table::is_operator;
 use crate::{Target, forms};
 use tfmill_ir::{Builder, Ir, Name, Op, OpState, Result};
-use tfmill_rewrite::{Outcome, Pass, PassOption, Rule, Run, Sealed, fold};
+use tfmill_rewrite::{Outcome, Pass, Rule, Run, Sealed, fold, options};
 use tfmill_tfl::check_runtime;
 
-pub static FIT: Pass = Pass::on_functions(
+options! {
+    pub struct FitOptions {
+        /// micro, edgetpu or gpu
+        target: Option<&'static Target> = None,
+        /// The oldest runtime that is to load the file
+        runtime as "max-runtime-version": Option<Runtime> = None,
+        /// Count floats as the integers that they will be
+        before_quantization: bool = false,
+    }
+}
+
+pub static FIT: Pass<FitOptions> = Pass::on_functions(
     "tfl-fit-target",
     "Rewrites the ops that a target or an older runtime lacks into ones that it has",
     fit,
-)
-.options(&[
-    TARGET,
-    RUNTIME,
-    PassOption::new(
-        "before-quantization",
-        "false",
-        "Count floats as the integers that they will be",
-    ),
-]);
+);
 
-fn fit(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+fn fit(ir: &mut Ir, function: Op, run: &mut Run<FitOptions>) -> Result {
+    let FitOptions { target, runtime, before_quantization } = run.options;
     let mut fitter = Fitter {
-        consumer: Consumer::of(&run.options)?,
-        is_to_be_quantized: run.options.flag("before-quantization")?,
+        consumer: Consumer { target, runtime },
+        is_to_be_quantized: before_quantization,
         applying: Vec::new(),
     };
     forms::dequantize_pixels(ir, function, |ir, cast| !fitter.consumer.takes(ir, cast, false));

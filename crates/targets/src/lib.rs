@@ -18,12 +18,18 @@ mod table;
 
 pub use c_source::CSource;
 pub use check::CHECK;
+pub use consumer::{Consumer, Runtime};
+pub use edge_tpu::EDGE_TPU;
 pub use fit::FIT;
+pub use gpu::GPU;
 pub use memory::peak_activation_bytes;
+pub use micro::MICRO;
 pub use rnn::{FUSE_LSTM, UNROLL_LOOPS};
 pub use table::Target;
 
-pub static TARGETS: &[&Target] = &[&micro::MICRO, &edge_tpu::EDGE_TPU, &gpu::GPU];
+use tfmill_rewrite::AnyPass;
+
+pub static TARGETS: &[&Target] = &[&MICRO, &EDGE_TPU, &GPU];
 
 /// Every pass of this crate.
-pub static PASSES: &[&tfmill_rewrite::Pass] = &[&CHECK, &FIT, &FUSE_LSTM, &UNROLL_LOOPS];
+pub static PASSES: &[&dyn AnyPass] = &[&CHECK, &FIT, &FUSE_LSTM, &UNROLL_LOOPS];

@@ -15,5 +15,7 @@ pub use effect_order::EffectOrder;
 pub use passthrough::Passthrough;
 pub use written::{may_be_written, variables_written};
 
-pub(crate) static PASSES: &[&tfmill_rewrite::Pass] =
+use tfmill_rewrite::AnyPass;
+
+pub(crate) static PASSES: &[&dyn AnyPass] =
     &[&remarks::SHOW_ALIASES, &remarks::SHOW_EFFECT_ORDER, &remarks::SHOW_WRITTEN_VARIABLES];

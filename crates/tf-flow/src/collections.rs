@@ -8,9 +8,9 @@ mod optionals;
 mod stacks;
 mod walk;
 
-use tfmill_rewrite::Pass;
+use tfmill_rewrite::{AnyPass, Pass};
 
-pub(crate) static PASSES: &[&Pass] =
+pub(crate) static PASSES: &[&dyn AnyPass] =
     &[&DECOMPOSE_OPTIONALS, &DECOMPOSE_STACKS, &DECOMPOSE_TENSOR_ARRAYS, &DECOMPOSE_TENSOR_LISTS];
 
 pub static DECOMPOSE_TENSOR_LISTS: Pass = Pass::on_module(

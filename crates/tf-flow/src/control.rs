@@ -19,9 +19,9 @@ pub use unused_arguments::REMOVE_UNUSED_ARGUMENTS;
 pub use unused_loop_values::REMOVE_UNUSED_WHILE_RESULTS;
 
 use tfmill_ir::{Ir, Op};
-use tfmill_rewrite::Pass;
+use tfmill_rewrite::{AnyPass, Pass};
 
-pub(crate) static PASSES: &[&Pass] = &[
+pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &DROP_WHILE_SHAPE_INVARIANT,
     &DROP_WHILE_SHAPE_INVARIANT_IN_CLUSTERS,
     &FUNCTIONAL_TO_CFG,

@@ -6,9 +6,9 @@ pub use inference::RESOURCE_DEVICE_INFERENCE;
 
 use crate::support::substitute;
 use tfmill_ir::{Attr, Builder, Ir, Mapping, Op, Origin, Tensor, Traits, Value};
-use tfmill_rewrite::{Pass, PassOption};
+use tfmill_rewrite::{AnyPass, Pass, options};
 
-pub(crate) static PASSES: &[&Pass] = &[
+pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &ASSIGN_CONSTANTS,
     &ASSIGN_DEFAULT_DEVICE,
     &ASSIGN_FUNCTION_DEVICE,
@@ -17,15 +17,21 @@ pub(crate) static PASSES: &[&Pass] = &[
     &SELECT_DEVICE_INDEX,
 ];
 
-pub static ASSIGN_DEFAULT_DEVICE: Pass = Pass::on_functions(
+options! {
+    pub struct AssignDefaultDeviceOptions {
+        /// The device to assign
+        default_device: String = "cpu".into(),
+    }
+}
+
+pub static ASSIGN_DEFAULT_DEVICE: Pass<AssignDefaultDeviceOptions> = Pass::on_functions(
     "tf-simple-device-assignment",
     "Puts the ops that have no device on a default one",
     |ir, function, run| {
-        assign(ir, function, &run.options.text("default-device").into());
+        assign(ir, function, &run.options.default_device.as_str().into());
         Ok(())
     },
-)
-.options(&[PassOption::new("default-device", "cpu", "The device to assign")]);
+);
 
 pub static ASSIGN_FUNCTION_DEVICE: Pass = Pass::on_functions(
     "tf-device-assignment-by-func-attr",

@@ -8,7 +8,9 @@ pub use check::{CHECK_CONTROL_DEPENDENCIES, VERIFY_FOR_EXPORT, expect_exportable
 pub use split::{BREAK_UP_ISLANDS, SPLIT_INTO_ISLAND_PER_OP, split_island};
 pub use update::UPDATE_CONTROL_DEPENDENCIES;
 
-pub(crate) static PASSES: &[&tfmill_rewrite::Pass] = &[
+use tfmill_rewrite::AnyPass;
+
+pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &BREAK_UP_ISLANDS,
     &CHECK_CONTROL_DEPENDENCIES,
     &SPLIT_INTO_ISLAND_PER_OP,

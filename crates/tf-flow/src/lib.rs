@@ -11,11 +11,12 @@ pub mod resources;
 mod specialize;
 pub mod support;
 pub mod tidy;
+pub mod wiring;
 
-use tfmill_rewrite::Pass;
+use tfmill_rewrite::AnyPass;
 
 /// Every pass of this crate, by topic.
-pub static PASSES: &[&[&Pass]] = &[
+pub static PASSES: &[&[&dyn AnyPass]] = &[
     analysis::PASSES,
     collections::PASSES,
     control::PASSES,

@@ -13,7 +13,9 @@ pub use lift::{LIFT_RESOURCE_OPS, LIFT_RESOURCE_OPS_IN_MAIN};
 pub use localize::{LOCALIZE_VAR_HANDLES, NAME_ANONYMOUS_ITERATORS};
 pub use promote::{PROMOTE_RESOURCES_TO_ARGS, PROMOTE_VAR_HANDLES_TO_ARGS};
 
-pub(crate) static PASSES: &[&tfmill_rewrite::Pass] = &[
+use tfmill_rewrite::AnyPass;
+
+pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &DECOMPOSE_RESOURCE_OPS,
     &DECOMPOSE_RESOURCE_OPS_IN_CLUSTERS,
     &LIFT_RESOURCE_OPS,

@@ -9,11 +9,11 @@ pub use dialects::{GROUP_BY_DIALECT, ORDER_BY_DIALECT};
 pub use passthrough::MATERIALIZE_PASSTHROUGH_OPS;
 
 use tfmill_ir::{Attr, Attrs, Ir, Op, Result, Traits};
-use tfmill_rewrite::Pass;
+use tfmill_rewrite::{AnyPass, Pass};
 use tfmill_text::PrintOptions;
 use tfmill_tf::saved_model;
 
-pub(crate) static PASSES: &[&Pass] = &[
+pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &DATA_OPTIMIZATION,
     &GROUP_BY_DIALECT,
     &MATERIALIZE_PASSTHROUGH_OPS,

@@ -7,9 +7,9 @@ mod function;
 mod names;
 mod node;
 
-use tfmill_formats::proto::{GraphDef, NamedAttr, NodeDef, Value, Versions};
 use tfmill_ir::{Attrs, Ir, Op, Result, bail};
 use tfmill_tf::saved_model::{INDEX_PATH, initializers};
+use tfmill_tf_files::proto::{GraphDef, NamedAttr, NodeDef, Value, Versions};
 
 use crate::names::{list, split_tensor};
 use body::Body;

@@ -1,14 +1,14 @@
 //! Imports a frozen GraphDef for conversion, cut at the inputs and outputs that are asked for.
 
-use tfmill_formats::proto::{GraphDef, NodeDef};
-use tfmill_formats::{bail, error};
 use tfmill_ir::{Ir, Type};
 use tfmill_tf::data_type;
+use tfmill_tf_files::proto::{GraphDef, NodeDef};
+use tfmill_tf_files::{bail, error};
 
+use crate::Result;
 use crate::import::{Body, Built, Endpoint, Graph, Importer, Style};
 use crate::names::{list, split_tensor, suggestion};
-use crate::selection::entry_function;
-use crate::{Result, Selection};
+use tfmill_input::{Selection, entry_function};
 
 /// Adds `@main` to an empty module. Returns what the user should be told of the choices made.
 pub(crate) fn import(ir: &mut Ir, proto: &GraphDef, selection: &Selection) -> Result<Vec<String>> {

@@ -12,9 +12,9 @@ mod results;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tfmill_formats::proto::{GraphDef, OpList, Versions};
-use tfmill_formats::{Bytes, bail};
 use tfmill_ir::{Attrs, Ir, Loc, Name, Op, Position, intern};
+use tfmill_tf_files::proto::{GraphDef, OpList, Versions};
+use tfmill_tf_files::{Bytes, bail};
 
 pub(crate) use attrs::element_type;
 pub(crate) use body::{Body, Built};

@@ -8,15 +8,13 @@ mod mangled;
 mod model;
 mod names;
 mod saved_model;
-mod selection;
 mod tf_graph;
 
 pub use export::{Entry, ExportOptions, export_graph, export_notes, node_def};
 pub use import::lone_op;
 pub use mangled::{from_proto_attr, to_proto_attr};
-pub use model::{Imported, Source};
+pub use model::{Imported, graph_file, import_model, translate_saved_model};
 pub use names::natural_order;
 pub use saved_model::View;
-pub use selection::Selection;
 pub use tf_graph::{Feed, GraphOptions, import_graph};
-pub use tfmill_formats::{Error, Result};
+pub use tfmill_tf_files::{Error, Result};

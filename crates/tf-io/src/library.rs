@@ -1,11 +1,11 @@
 //! A graph's functions, each decoded only when it is asked for.
 
 use rustc_hash::FxHashMap;
-use tfmill_formats::proto::{self, FunctionDef};
-use tfmill_formats::{Bytes, Error, Message};
+use tfmill_tf_files::proto::{self, FunctionDef};
+use tfmill_tf_files::{Bytes, Error, Message};
 
 use crate::Result;
-use tfmill_formats::error;
+use tfmill_tf_files::error;
 
 pub(crate) struct Library<'a> {
     functions: FxHashMap<&'a str, &'a Bytes>,

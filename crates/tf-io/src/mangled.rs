@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use tfmill_formats::proto::{Document, TensorProto, TensorShape, Value};
-use tfmill_formats::text::{self, schema};
-use tfmill_formats::{Bytes, Encoding, Message, error, tensor_proto};
 use tfmill_ir::{Attr, Tensor, Type};
+use tfmill_tf_files::proto::{Document, TensorProto, TensorShape, Value};
+use tfmill_tf_files::text::{self, schema};
+use tfmill_tf_files::{Bytes, Encoding, Message, error, tensor_proto};
 
 use crate::Result;
 

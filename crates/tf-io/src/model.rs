@@ -1,24 +1,18 @@
-//! Finds the model behind a path, and imports it.
+//! Finds a SavedModel in its folder, and imports it or a GraphDef.
 
 use std::path::{Path, PathBuf};
 
-use tfmill_formats::bundle::Checksums;
-use tfmill_formats::proto::{Document, GraphDef, SavedModel};
-use tfmill_formats::{Bytes, Encoding, Format, bail, detect, error};
+use tfmill_input::{Input, Selection};
 use tfmill_ir::Ir;
+use tfmill_tf_files::bundle::Checksums;
+use tfmill_tf_files::proto::{Document, GraphDef, SavedModel};
+use tfmill_tf_files::{Encoding, Format, bail, detect, error};
 
 use crate::import::Style;
 use crate::names::list;
-use crate::{Result, Selection, View, frozen, saved_model};
+use crate::{Result, View, frozen, saved_model};
 
 const GRAPH_FILES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
-
-/// A model's main file, mapped.
-pub struct Source {
-    pub path: PathBuf,
-    pub format: Format,
-    pub content: Bytes,
-}
 
 /// What an import leaves besides the module.
 #[derive(Default)]
@@ -29,71 +23,53 @@ pub struct Imported {
     pub checksums: Checksums,
 }
 
-impl Source {
-    /// `path` is a file, a SavedModel's folder, or a folder of numbered versions of one.
-    pub fn open(path: &Path) -> Result<Source> {
-        let path = if path.is_dir() { graph_file(path)? } else { path.to_owned() };
-        let content = tfmill_tensor::map_file(&path)
-            .map_err(|cause| error!("cannot read {}: {cause}", path.display()))?;
-        let format = detect(&content).map_err(|error| error.within(path.display()))?;
-        Ok(Source { path, format, content })
-    }
-
-    /// The folder that a SavedModel's variables and assets are under.
-    pub fn folder(&self) -> &Path {
-        tfmill_formats::links::folder_of(&self.path)
-    }
-
-    /// Imports a GraphDef or a SavedModel into an empty module, as `tf_executor` graphs.
-    pub fn import(&self, ir: &mut Ir, selection: &Selection) -> Result<Imported> {
-        selection.check_for_repeats()?;
-        let content = self.content.clone();
-        let imported = match self.format {
-            Format::GraphDef(encoding) => GraphDef::read(content, encoding)
-                .and_then(|graph| frozen::import(ir, &graph, selection))
-                .map(|notes| Imported { notes, ..Imported::default() }),
-            Format::SavedModel(encoding) => SavedModel::read(content, encoding).and_then(|model| {
+/// Imports a GraphDef or a SavedModel into an empty module, as `tf_executor` graphs.
+pub fn import_model(ir: &mut Ir, input: &Input, selection: &Selection) -> Result<Imported> {
+    let content = input.content.clone();
+    let imported = match detect(&content) {
+        Some(Format::GraphDef(encoding)) => GraphDef::read(content, encoding)
+            .and_then(|graph| frozen::import(ir, &graph, selection))
+            .map(|notes| Imported { notes, ..Imported::default() }),
+        Some(Format::SavedModel(encoding)) => {
+            SavedModel::read(content, encoding).and_then(|model| {
                 saved_model::import(
                     ir,
                     &model,
-                    &self.path,
+                    &input.path,
                     selection,
                     View::Signatures,
                     Style::Lean,
                 )
-            }),
-            _ => Err(error!("it is neither a GraphDef nor a SavedModel")),
-        };
-        tfmill_tensor::release(&self.content);
-        imported.map_err(|error| error.within(self.path.display()))
-    }
-
-    /// Imports a SavedModel node for node, and verifies its checkpoint. No `names` means all.
-    pub fn translate(
-        &self,
-        ir: &mut Ir,
-        view: View,
-        tags: &[String],
-        names: &[String],
-    ) -> Result<()> {
-        let Format::SavedModel(encoding) = self.format else {
-            bail!("{} is not a SavedModel", self.path.display())
-        };
-        if view == View::Objects && encoding == Encoding::Text {
-            bail!("{}: the object graph is read only from the binary format", self.path.display());
-        }
-        let selection = Selection { tags, signatures: names, ..Selection::default() };
-        SavedModel::read(self.content.clone(), encoding)
-            .and_then(|model| {
-                saved_model::import(ir, &model, &self.path, &selection, view, Style::Verbatim)
             })
-            .map_err(|error| error.within(self.path.display()))?
-            .checksums
-            .verify()
-    }
+        }
+        None => Err(error!("it is neither a GraphDef nor a SavedModel")),
+    };
+    tfmill_tensor::release(&input.content);
+    imported.map_err(|error| error.within(input.path.display()))
 }
 
-fn graph_file(folder: &Path) -> Result<PathBuf> {
+/// Imports a SavedModel node for node, and verifies its checkpoint.
+pub fn translate_saved_model(
+    ir: &mut Ir,
+    input: &Input,
+    view: View,
+    selection: &Selection,
+) -> Result<()> {
+    let file = input.path.display();
+    let Some(Format::SavedModel(encoding)) = detect(&input.content) else {
+        bail!("{file} is not a SavedModel")
+    };
+    if view == View::Objects && encoding == Encoding::Text {
+        bail!("{file}: the object graph is read only from the binary format");
+    }
+    let import =
+        |model| saved_model::import(ir, &model, &input.path, selection, view, Style::Verbatim);
+    let imported = SavedModel::read(input.content.clone(), encoding).and_then(import);
+    imported.map_err(|error| error.within(file))?.checksums.verify()
+}
+
+/// The main file in a SavedModel's folder, or in a folder of numbered versions of one.
+pub fn graph_file(folder: &Path) -> Result<PathBuf> {
     let within = |folder: &Path| {
         GRAPH_FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
     };

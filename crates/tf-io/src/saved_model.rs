@@ -13,18 +13,19 @@ use std::path::{Component, Path};
 
 use rustc_hash::FxHashMap;
 
-use tfmill_formats::proto::{AssetFile, Collection, GraphDef, MetaGraph, SavedModel, Value};
-use tfmill_formats::{Message, bail, links};
 use tfmill_ir::{Attr, Attrs, Ir, Loc, Name, Op, OpState, Type};
 use tfmill_tf::data_type::{is_ref, is_resource};
 use tfmill_tf::saved_model::{BOUND_INPUT, EXPORTED_NAMES, INITIALIZER_TYPE, SEMANTICS};
+use tfmill_tf_files::proto::{AssetFile, Collection, GraphDef, MetaGraph, SavedModel, Value};
+use tfmill_tf_files::{Message, bail};
 
 use checkpoint::Checkpoint;
 
 use crate::frozen::unfed_placeholders;
 use crate::import::{Body, Endpoint, Graph, Importer, Style};
 use crate::names::{list, split_tensor};
-use crate::{Imported, Result, Selection};
+use crate::{Imported, Result};
+use tfmill_input::{Selection, links};
 
 const INIT_OP_SIGNATURE: &str = "__saved_model_init_op";
 

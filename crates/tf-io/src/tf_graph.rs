@@ -1,8 +1,8 @@
 //! Imports a GraphDef the way TensorFlow's own tools do, node for node.
 
-use tfmill_formats::proto::{GraphDef, NamedAttr, NodeDef, Value};
-use tfmill_formats::{bail, error};
 use tfmill_ir::{Attrs, Ir, Op, Type};
+use tfmill_tf_files::proto::{GraphDef, NamedAttr, NodeDef, Value};
+use tfmill_tf_files::{bail, error};
 
 use crate::Result;
 use crate::import::{Body, Endpoint, Graph, Importer, Style};

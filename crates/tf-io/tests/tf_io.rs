@@ -2,11 +2,13 @@ use std::path::Path;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use tfmill_formats::proto::{Document, GraphDef};
-use tfmill_formats::{Encoding, Format};
+use tfmill_input::{Input, Selection};
 use tfmill_ir::{Dialect, Ir};
+use tfmill_tf_files::Encoding;
+use tfmill_tf_files::proto::{Document, GraphDef};
 use tfmill_tf_io::{
-    ExportOptions, GraphOptions, Selection, Source, View, export_graph, import_graph,
+    ExportOptions, GraphOptions, View, export_graph, graph_file, import_graph, import_model,
+    translate_saved_model,
 };
 
 static DIALECTS: &[&Dialect] = &[
@@ -33,10 +35,9 @@ fn placeholder(name: &str) -> String {
 }
 
 fn import(text: &str, selection: Selection) -> Result<Ir, String> {
-    let format = Format::GraphDef(Encoding::Text);
-    let source = Source { path: "g".into(), format, content: text.to_string().into() };
+    let input = Input { path: "g".into(), content: text.to_string().into() };
     let mut ir = Ir::new(DIALECTS);
-    source.import(&mut ir, &selection).map_err(|error| error.0)?;
+    import_model(&mut ir, &input, &selection).map_err(|error| error.0)?;
     assert!(tfmill_ir::verify(&ir, ir.module()).is_empty());
     Ok(ir)
 }
@@ -96,12 +97,11 @@ fn a_custom_op_gives_what_its_readers_take() {
 
 #[test]
 fn both_views_of_a_saved_model_find_the_same_weights() {
-    let source =
-        Source::open(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/classifier"))
-            .unwrap();
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/classifier");
+    let input = Input::open(&graph_file(&folder).unwrap()).unwrap();
     let load = |view| {
         let mut ir = Ir::new(DIALECTS);
-        source.translate(&mut ir, view, &[], &[]).unwrap();
+        translate_saved_model(&mut ir, &input, view, &Selection::default()).unwrap();
         assert!(tfmill_ir::verify(&ir, ir.module()).is_empty());
         ir
     };

@@ -7,7 +7,7 @@ mod prune;
 mod switch_fold;
 
 use tfmill_ir::{Ir, Op, Value};
-use tfmill_rewrite::Pass;
+use tfmill_rewrite::AnyPass;
 use tfmill_tf::executor::wrapped;
 
 pub use coarsen::ISLAND_COARSENING;
@@ -16,7 +16,7 @@ pub use lift::{EXECUTOR_TO_FUNCTIONAL, FUNCTIONAL_TO_EXECUTOR};
 pub use prune::GRAPH_PRUNING;
 pub use switch_fold::SWITCH_FOLD;
 
-pub static PASSES: &[&Pass] = &[
+pub static PASSES: &[&dyn AnyPass] = &[
     &ISLAND_COARSENING,
     &EXECUTOR_TO_FUNCTIONAL,
     &FUNCTIONAL_TO_EXECUTOR,

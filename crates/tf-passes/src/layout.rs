@@ -3,76 +3,79 @@
 mod assignment;
 mod moving;
 
-use tfmill_ir::{Builder, Ir, Op, OpState, Result, Tensor, Type, Value, bail, require};
+use tfmill_ir::{Builder, Ir, Op, OpState, Result, Tensor, Type, Value, require};
 use tfmill_kernels::shape;
-use tfmill_rewrite::{Pass, PassOption, Run};
+use tfmill_rewrite::{Pass, choices, options};
 
-const FORCED_FORMAT: PassOption = PassOption::new(
-    "force-data-format",
-    "",
-    "NHWC or NCHW; otherwise what suits the GPUs in tf.devices",
-);
+options! {
+    pub struct AssignmentOptions {
+        /// NHWC or NCHW; otherwise what suits the GPUs in tf.devices
+        force_data_format: Option<Format> = None,
+    }
+}
 
-pub static LAYOUT_ASSIGNMENT: Pass = Pass::on_functions(
+pub static LAYOUT_ASSIGNMENT: Pass<AssignmentOptions> = Pass::on_functions(
     "tf-layout-assignment",
     "Gives each op on images its best data format",
-    assign,
-)
-.options(&[FORCED_FORMAT]);
+    |ir, function, run| {
+        assignment::assign(ir, function, run.options.force_data_format);
+        Ok(())
+    },
+);
 
-pub static MOVE_TRANSPOSES: Pass = Pass::on_functions(
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Begin,
+    End,
+}
+
+choices!(Direction { "begin" => Begin, "end" => End });
+
+options! {
+    pub struct MovingOptions {
+        /// Towards the begin or the end of the block
+        direction: Direction = Direction::Begin,
+        /// Also cross pools, paddings and means by rewriting them
+        fold_transpose_in_ops: bool = true,
+    }
+}
+
+pub static MOVE_TRANSPOSES: Pass<MovingOptions> = Pass::on_functions(
     "tf-move-transposes",
     "Moves transpositions across ops, so that they cancel",
     |ir, function, run| {
-        match run.options.text("direction") {
-            "begin" => moving::hoist(ir, function),
-            "end" => moving::sink(ir, function, run.options.flag("fold-transpose-in-ops")?),
-            other => bail!("cannot take '{other}' for the option 'direction'"),
+        match run.options.direction {
+            Direction::Begin => moving::hoist(ir, function),
+            Direction::End => moving::sink(ir, function, run.options.fold_transpose_in_ops),
         }
         Ok(())
     },
-)
-.options(&[
-    PassOption::new("direction", "begin", "Towards the begin or the end of the block"),
-    PassOption::new(
-        "fold-transpose-in-ops",
-        "true",
-        "Also cross pools, paddings and means by rewriting them",
-    ),
-]);
+);
 
-pub static LAYOUT_OPTIMIZATION: Pass = Pass::on_functions(
+options! {
+    pub struct OptimizationOptions {
+        /// NHWC or NCHW; otherwise what suits the GPUs in tf.devices
+        force_data_format: Option<Format> = None,
+        /// Do not rewrite pools, paddings and means
+        skip_fold_transpose_in_ops: bool = false,
+    }
+}
+
+pub static LAYOUT_OPTIMIZATION: Pass<OptimizationOptions> = Pass::on_functions(
     "tf-layout-optimization",
     "Assigns data formats, then cancels transpositions",
     |ir, function, run| {
-        assign(ir, function, run)?;
+        assignment::assign(ir, function, run.options.force_data_format);
         moving::hoist(ir, function);
-        moving::sink(ir, function, !run.options.flag("skip-fold-transpose-in-ops")?);
+        moving::sink(ir, function, !run.options.skip_fold_transpose_in_ops);
         Ok(())
     },
-)
-.options(&[
-    FORCED_FORMAT,
-    PassOption::new(
-        "skip-fold-transpose-in-ops",
-        "false",
-        "Do not rewrite pools, paddings and means",
-    ),
-]);
+);
 
-fn assign(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
-    let forced = match run.options.text("force-data-format") {
-        "" => None,
-        "NHWC" => Some(Format::Nhwc),
-        "NCHW" => Some(Format::Nchw),
-        other => bail!("cannot take '{other}' for the option 'force-data-format'"),
-    };
-    assignment::assign(ir, function, forced);
-    Ok(())
-}
+choices!(Format { "NHWC" => Nhwc, "NCHW" => Nchw });
 
 tfmill_ir::keywords! {
-    enum Format { Nhwc = "NHWC", Nchw = "NCHW" }
+    pub enum Format { Nhwc = "NHWC", Nchw = "NCHW" }
 }
 
 impl Format {

@@ -14,10 +14,10 @@ pub mod shape_inference;
 pub mod unroll_batch_matmul;
 pub mod variables;
 
-use tfmill_rewrite::Pass;
+use tfmill_rewrite::AnyPass;
 
 /// Every pass of this crate, by topic.
-pub static PASSES: &[&[&Pass]] = &[
+pub static PASSES: &[&[&dyn AnyPass]] = &[
     executor::PASSES,
     saved_model::PASSES,
     variables::PASSES,

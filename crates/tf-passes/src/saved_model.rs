@@ -7,13 +7,13 @@ mod initializers;
 mod lift;
 mod ml_program;
 
-use tfmill_rewrite::Pass;
+use tfmill_rewrite::AnyPass;
 
 pub use assets::ASSET_SINKING;
 pub use entry_points::{ADD_FUNCTIONS_FOR_EXPORTED_NAMES, SESSION_INITIALIZER_TO_FUNCTION};
 pub use globals::{FREEZE_GLOBAL_TENSORS, OPTIMIZE_GLOBAL_TENSORS};
 
-pub static PASSES: &[&Pass] = &[
+pub static PASSES: &[&dyn AnyPass] = &[
     &ADD_FUNCTIONS_FOR_EXPORTED_NAMES,
     &SESSION_INITIALIZER_TO_FUNCTION,
     &ASSET_SINKING,

@@ -13,21 +13,23 @@ mod loops;
 use rustc_hash::FxHashMap;
 use tfmill_ir::{Diagnostic, Effect, Ir, Op, Query, Result, Traits, Type, Value, bail, ensure};
 use tfmill_kernels::shape;
-use tfmill_rewrite::{Pass, PassOption, Run};
+use tfmill_rewrite::{Pass, Run, options};
 use tfmill_tf::partial;
 
 use facts::Facts;
 
-pub static SHAPE_INFERENCE: Pass = Pass::on_module(
+options! {
+    pub struct ShapeInferenceOptions {
+        /// Shapes for the arguments of @main, such as 1,?,3:4
+        input_arg_shapes: String = String::new(),
+    }
+}
+
+pub static SHAPE_INFERENCE: Pass<ShapeInferenceOptions> = Pass::on_module(
     "tf-shape-inference",
     "Refines the types of values, also across calls and loops",
     run,
-)
-.options(&[PassOption::new(
-    "input-arg-shapes",
-    "",
-    "Shapes for the arguments of @main, such as 1,?,3:4",
-)]);
+);
 
 pub static CHECK_SHAPES: Pass = Pass::on_module(
     "tf-check-shapes",
@@ -48,8 +50,8 @@ const VISITS_PER_OP: usize = 100;
 /// Larger constants are data, on which no shape depends.
 const MOST_EVALUATED_ELEMENTS: i64 = 256;
 
-fn run(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
-    let shapes = run.options.text("input-arg-shapes");
+fn run(ir: &mut Ir, module: Op, run: &mut Run<ShapeInferenceOptions>) -> Result {
+    let shapes = run.options.input_arg_shapes.as_str();
     if !shapes.is_empty() {
         pin_arguments(ir, module, shapes)?;
     }

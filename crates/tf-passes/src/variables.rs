@@ -5,13 +5,13 @@ pub(crate) mod handles;
 mod idle;
 mod references;
 
-use tfmill_rewrite::Pass;
+use tfmill_rewrite::AnyPass;
 
 pub use freeze::{FREEZE_VARIABLES, PRUNE_INITIALIZERS};
 pub use idle::DROP_IDLE_VARIABLES;
 pub use references::REFERENCES_TO_RESOURCES;
 
-pub static PASSES: &[&Pass] = &[
+pub static PASSES: &[&dyn AnyPass] = &[
     &FREEZE_VARIABLES,
     &freeze::FREEZE_VARIABLES_AS_ZEROS,
     &DROP_IDLE_VARIABLES,

@@ -23,8 +23,10 @@ pub use initializers::MERGE_INITIALIZERS;
 pub use library::INSERT_LIBRARY;
 pub use lift::LIFT_SPOTS;
 
+use tfmill_rewrite::AnyPass;
+
 /// Every pass of this crate.
-pub static PASSES: &[&tfmill_rewrite::Pass] = &[
+pub static PASSES: &[&dyn AnyPass] = &[
     &INSERT_LIBRARY,
     &LIFT_SPOTS,
     &MERGE_INITIALIZERS,

@@ -12,7 +12,7 @@ use method::{METHOD, Method};
 use spot::Spot;
 use tfmill_hlo_io::call_module::{self, ENTRY, FROM_MODULE};
 use tfmill_ir::{Attr, Builder, Ir, Op, OpState, QuantType, Result, Type, Value, require};
-use tfmill_rewrite::{Pass, PassOption, Run};
+use tfmill_rewrite::{Pass, Run, options};
 
 pub static LIFT_SPOTS: Pass = Pass::on_module(
     "tf-stablehlo-lift-quantizable-spots-as-functions",
@@ -27,16 +27,18 @@ pub static LIFT_SPOTS: Pass = Pass::on_module(
     },
 );
 
-pub static QUANTIZE_COMPOSITES: Pass = Pass::on_module(
+options! {
+    pub struct QuantizeCompositesOptions {
+        /// Give weights a scale for each output channel
+        enable_per_channel_quantized_weight: bool = true,
+    }
+}
+
+pub static QUANTIZE_COMPOSITES: Pass<QuantizeCompositesOptions> = Pass::on_module(
     "tf-stablehlo-quantize-composite-functions",
     "Gives quantized types to the lifted StableHLO functions that have ranges, and calls them",
     quantize_all,
-)
-.options(&[PassOption::new(
-    "enable-per-channel-quantized-weight",
-    "true",
-    "Give weights a scale for each output channel",
-)]);
+);
 
 pub static TO_CALL: Pass = Pass::on_module(
     "tf-stablehlo-xla-call-module-to-call",
@@ -83,8 +85,8 @@ fn call_plainly(ir: &mut Ir, op: Op) -> Option<()> {
     Some(())
 }
 
-fn quantize_all(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
-    let per_channel = run.options.flag("enable-per-channel-quantized-weight")?;
+fn quantize_all(ir: &mut Ir, module: Op, run: &mut Run<QuantizeCompositesOptions>) -> Result {
+    let per_channel = run.options.enable_per_channel_quantized_weight;
     let mut replaced = Vec::new();
     for op in ir.descendants(module) {
         if let Some(function) = lifted(ir, op) {

@@ -1,16 +1,23 @@
 //! What depends on the device that XLA compiles for.
 
 use tfmill_ir::{Builder, Tensor, bail};
-use tfmill_rewrite::{Pass, PassOption};
+use tfmill_rewrite::{Pass, options};
 
 const PHILOX: i32 = 1;
 const XLA_DEFAULT: i32 = 3;
 
-pub static TRANSFORMS: Pass = Pass::on_functions(
+options! {
+    pub struct TransformsOptions {
+        /// XLA_CPU_JIT, XLA_GPU_JIT or XLA_TPU_JIT
+        device_type: String = String::new(),
+    }
+}
+
+pub static TRANSFORMS: Pass<TransformsOptions> = Pass::on_functions(
     "tfxla-device-specific-transforms",
     "Replaces the question for the device's random number algorithm by its answer",
     |ir, function, run| {
-        let algorithm = match run.options.text("device-type") {
+        let algorithm = match run.options.device_type.as_str() {
             "XLA_CPU_JIT" | "XLA_GPU_JIT" => PHILOX,
             "XLA_TPU_JIT" => XLA_DEFAULT,
             "" => return Ok(()),
@@ -22,5 +29,4 @@ pub static TRANSFORMS: Pass = Pass::on_functions(
         }
         Ok(())
     },
-)
-.options(&[PassOption::new("device-type", "", "XLA_CPU_JIT, XLA_GPU_JIT or XLA_TPU_JIT")]);
+);

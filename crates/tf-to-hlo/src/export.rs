@@ -1,7 +1,7 @@
 //! Checking that a module is all StableHLO, and giving it the form in which XLA takes it.
 
 use tfmill_ir::{Attrs, Diagnostic, Ir, Op, Result, Type, bail};
-use tfmill_rewrite::{Pass, PassOption, Run, erase_dead_symbols};
+use tfmill_rewrite::{Pass, Run, erase_dead_symbols, options};
 
 pub static CHECK_EXPORT: Pass = Pass::on_module(
     "stablehlo-check-export",
@@ -9,11 +9,18 @@ pub static CHECK_EXPORT: Pass = Pass::on_module(
     check,
 );
 
-pub static VERIFY_LEGALIZATION: Pass = Pass::on_functions(
+options! {
+    pub struct VerifyLegalizationOptions {
+        /// Refuse CHLO ops too
+        legalize_chlo: bool = true,
+    }
+}
+
+pub static VERIFY_LEGALIZATION: Pass<VerifyLegalizationOptions> = Pass::on_functions(
     "tfxla-verify-legalization",
     "Fails if an op is left that is not MHLO, or has open sizes",
     |ir, function, run| {
-        let keeps_chlo = !run.options.flag("legalize-chlo")?;
+        let keeps_chlo = !run.options.legalize_chlo;
         for op in ir.descendants(function) {
             let fault = match ir.dialect_name(op) {
                 "mhlo" | "stablehlo" if has_open_size(ir, op) => "has an open size",
@@ -25,8 +32,7 @@ pub static VERIFY_LEGALIZATION: Pass = Pass::on_functions(
         }
         Ok(())
     },
-)
-.options(&[PassOption::new("legalize-chlo", "true", "Refuse CHLO ops too")]);
+);
 
 fn is_open(ty: Type) -> bool {
     ty.is_tensor() && !ty.is_static()

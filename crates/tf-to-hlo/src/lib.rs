@@ -22,32 +22,40 @@ mod slices;
 pub use export::{CHECK_EXPORT, make_main};
 
 use tfmill_ir::{Ir, Op, Result};
-use tfmill_rewrite::{Greedy, Pass, PassOption, Rule, erase_dead_ops};
+use tfmill_rewrite::{AnyPass, Greedy, Pass, Rule, erase_dead_ops, options};
 use tfmill_tf_passes::shape_inference::infer_shapes;
 use tfmill_tf_passes::{decompose, einsum, lower_tf};
 
 /// Every pass of this crate.
-pub static PASSES: &[&Pass] =
+pub static PASSES: &[&dyn AnyPass] =
     &[&TO_STABLEHLO, &TO_MHLO, &CHECK_EXPORT, &export::VERIFY_LEGALIZATION, &device::TRANSFORMS];
 
-pub static TO_STABLEHLO: Pass =
+options! {
+    pub struct ToStablehloOptions {
+        /// Leave tf's calls as they are
+        skip_partitioned_calls: bool = false,
+    }
+}
+
+pub static TO_STABLEHLO: Pass<ToStablehloOptions> =
     Pass::on_module("tf-stablehlo", "Lowers tf ops to StableHLO", |ir, module, run| {
-        let calls = !run.options.flag("skip-partitioned-calls")?;
+        let calls = !run.options.skip_partitioned_calls;
         legalize(ir, module, Target { dialect: "stablehlo", lower_chlo: true, calls })?;
         Greedy { fold: false, ..Greedy::new(&[]) }.run(ir, module)
-    })
-    .options(&[PassOption::new(
-        "skip-partitioned-calls",
-        "false",
-        "Leave tf's calls as they are",
-    )]);
+    });
 
-static TO_MHLO: Pass =
+options! {
+    struct ToMhloOptions {
+        /// Spell out broadcasting too
+        legalize_chlo: bool = true,
+    }
+}
+
+static TO_MHLO: Pass<ToMhloOptions> =
     Pass::on_module("xla-legalize-tf", "Lowers tf ops to MHLO", |ir, module, run| {
-        let lower_chlo = run.options.flag("legalize-chlo")?;
+        let lower_chlo = run.options.legalize_chlo;
         legalize(ir, module, Target { dialect: "mhlo", lower_chlo, calls: true })
-    })
-    .options(&[PassOption::new("legalize-chlo", "true", "Spell out broadcasting too")]);
+    });
 
 #[derive(Clone, Copy)]
 struct Target {

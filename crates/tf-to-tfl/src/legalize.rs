@@ -14,27 +14,27 @@ pub use fake_quant::STATE_WIDE_RANGES;
 pub(crate) mod window;
 
 use tfmill_ir::{Build, DType, Ir, Op, OpState, Type, Value};
-use tfmill_rewrite::{Greedy, Pass, PassOption, Rewriter, Rule, rules};
+use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, options, rules};
 use tfmill_tfl::check_runtime;
 
-pub static LEGALIZE_TF: Pass = Pass::on_any_op(
+options! {
+    pub struct LegalizeTfOptions {
+        /// Leave an op alone if LiteRT has no kernel for its types or ranks
+        run_tfl_runtime_verification: bool = true,
+        /// Keep tf.Assert instead of dropping it
+        preserve_assert_op: bool = false,
+    }
+}
+
+pub static LEGALIZE_TF: Pass<LegalizeTfOptions> = Pass::on_any_op(
     "tfl-legalize-tf",
     "Replaces TensorFlow ops by the LiteRT builtins that stand for them",
     |ir, root, run| {
-        let asserts = if run.options.flag("preserve-assert-op")? { &[] } else { DROP_ASSERTS };
-        let is_legal =
-            if run.options.flag("run-tfl-runtime-verification")? { runs } else { verifies };
+        let asserts = if run.options.preserve_assert_op { &[] } else { DROP_ASSERTS };
+        let is_legal = if run.options.run_tfl_runtime_verification { runs } else { verifies };
         Greedy { is_legal, ..Greedy::conversion(&[RULES, &[asserts]].concat()) }.run(ir, root)
     },
-)
-.options(&[
-    PassOption::new(
-        "run-tfl-runtime-verification",
-        "true",
-        "Leave an op alone if LiteRT has no kernel for its types or ranks",
-    ),
-    PassOption::new("preserve-assert-op", "false", "Keep tf.Assert instead of dropping it"),
-]);
+);
 
 /// The rules for particular ops go first; they decline what the tables can do.
 pub(crate) static RULES: &[&[Rule]] = &[

@@ -8,23 +8,26 @@ mod dilated;
 mod legalize;
 mod pass_through;
 mod prepare;
+mod suppression;
 mod work_around;
 
 pub use dilated::IDENTIFY_DILATED_CONV;
 pub use legalize::{LEGALIZE_TF, STATE_WIDE_RANGES};
 pub use pass_through::SIMPLIFY_TF;
 pub use prepare::PREPARE_TF;
+pub use suppression::{LOWER_SUPPRESSION, is_suppression};
 pub use work_around::{AVOID_KERNEL_FAULTS, DECOMPOSE_TF};
 
-use tfmill_rewrite::Pass;
+use tfmill_rewrite::AnyPass;
 
 /// Every pass of this crate.
-pub static PASSES: &[&Pass] = &[
+pub static PASSES: &[&dyn AnyPass] = &[
     &AVOID_KERNEL_FAULTS,
     &DECOMPOSE_TF,
     &IDENTIFY_DILATED_CONV,
     &STATE_WIDE_RANGES,
     &LEGALIZE_TF,
+    &LOWER_SUPPRESSION,
     &PREPARE_TF,
     &SIMPLIFY_TF,
 ];

@@ -10,32 +10,26 @@ mod xla;
 use crate::legalize::convolution;
 use crate::pass_through;
 use tfmill_ir::{Op, Type, Value, require};
-use tfmill_rewrite::{Greedy, Pass, PassOption, Rewriter, Rule, rules};
+use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, options, rules};
 
-pub static PREPARE_TF: Pass = Pass::on_any_op(
+options! {
+    pub struct PrepareTfOptions {
+        /// Lower 16-bit float convolutions too
+        allow_bf16_and_f16_type_legalization: bool = false,
+        /// No effect: a grid always has the steps it was trained with
+        use_fake_quant_num_bits: bool = true,
+    }
+}
+
+pub static PREPARE_TF: Pass<PrepareTfOptions> = Pass::on_any_op(
     "tfl-prepare-tf",
     "Removes pass-through ops, expands batch norm, and lowers planar convolutions",
     |ir, root, run| {
-        let halves = if run.options.flag("allow-bf16-and-f16-type-legalization")? {
-            HALF_CONVOLUTIONS
-        } else {
-            &[]
-        };
+        let halves =
+            if run.options.allow_bf16_and_f16_type_legalization { HALF_CONVOLUTIONS } else { &[] };
         Greedy { top_down: true, ..Greedy::new(&[RULES, &[halves]].concat()) }.run(ir, root)
     },
-)
-.options(&[
-    PassOption::new(
-        "allow-bf16-and-f16-type-legalization",
-        "false",
-        "Lower 16-bit float convolutions too",
-    ),
-    PassOption::new(
-        "use-fake-quant-num-bits",
-        "true",
-        "No effect: a grid always has the steps it was trained with",
-    ),
-]);
+);
 
 pub(crate) static RULES: &[&[Rule]] = &[
     pass_through::RULES,

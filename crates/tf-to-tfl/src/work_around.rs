@@ -12,33 +12,33 @@ use crate::legalize::{self, convolution};
 use crate::pass_through;
 use crate::prepare;
 use tfmill_ir::{Ir, Op};
-use tfmill_rewrite::{Greedy, Pass, PassOption, Rule, rules};
+use tfmill_rewrite::{Greedy, Pass, Rule, options, rules};
 use tfmill_tf_passes::{decompose, einsum, lower_tf};
 
 /// The kernels that slice, pad and multiply all take this many axes.
 pub(crate) const SUPPORTED_RANK: usize = 5;
 
-const COARSE: PassOption = PassOption::new(
-    "coarse",
-    "false",
-    "Activations will be quantized, so spend no ops on the digits of small results",
-);
+options! {
+    pub struct Precision {
+        /// Activations will be quantized, so spend no ops on the digits of small results
+        coarse: bool = false,
+    }
+}
 
-pub static AVOID_KERNEL_FAULTS: Pass = Pass::on_any_op(
+pub static AVOID_KERNEL_FAULTS: Pass<Precision> = Pass::on_any_op(
     "tfl-avoid-kernel-faults",
     "Rewrites the TensorFlow ops whose builtin would load but fail or go wrong",
-    |ir, root, run| Greedy::conversion(&faults(run.options.flag(COARSE.name)?)).run(ir, root),
-)
-.options(&[COARSE]);
+    |ir, root, run| Greedy::conversion(&faults(run.options.coarse)).run(ir, root),
+);
 
-pub static DECOMPOSE_TF: Pass = Pass::on_any_op(
+pub static DECOMPOSE_TF: Pass<Precision> = Pass::on_any_op(
     "tfl-decompose-tf",
     "Spells out in builtins the TensorFlow ops that have none for their types or ranks",
     |ir, root, run| {
         if remaining(ir, root).is_empty() {
             return Ok(());
         }
-        let rules = all_rules(run.options.flag(COARSE.name)?);
+        let rules = all_rules(run.options.coarse);
         Greedy { is_legal: legalize::runs, ..Greedy::canonical(&rules) }.run(ir, root)?;
         for op in remaining(ir, root) {
             if let Some(why) = legalize::obstacle(ir, op).or_else(|| lacks_sizes(ir, op, &rules)) {
@@ -47,8 +47,7 @@ pub static DECOMPOSE_TF: Pass = Pass::on_any_op(
         }
         Ok(())
     },
-)
-.options(&[COARSE]);
+);
 
 /// Formulas are for numbers, and many need to know sizes.
 fn lacks_sizes(ir: &Ir, op: Op, rules: &[&[Rule]]) -> Option<String> {

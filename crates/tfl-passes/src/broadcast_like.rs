@@ -2,24 +2,26 @@
 
 use tfmill_ir::{Ir, Op, OpState, Tensor, Type, Value, require};
 use tfmill_kernels::shape;
-use tfmill_rewrite::{Greedy, Pass, PassOption, Rewriter, Rule, rules};
+use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, options, rules};
 use tfmill_tfl::*;
 
 use crate::matching::*;
 
-pub static OPTIMIZE_BROADCAST_LIKE: Pass = Pass::on_functions(
+options! {
+    pub struct OptimizeBroadcastLikeOptions {
+        /// Assume that an open size of the other operand is the one broadcast to
+        unsafe_fuse_dynamic_shaped_broadcast: bool = false,
+    }
+}
+
+pub static OPTIMIZE_BROADCAST_LIKE: Pass<OptimizeBroadcastLikeOptions> = Pass::on_functions(
     "tfl-optimize-broadcast-like",
     "Removes or delays broadcasts and fills in front of element-wise ops",
     |ir, function, run| {
-        let trusting = run.options.flag("unsafe-fuse-dynamic-shaped-broadcast")?;
+        let trusting = run.options.unsafe_fuse_dynamic_shaped_broadcast;
         Greedy::new(&[RULES, if trusting { OPEN_SIZES } else { &[] }]).run(ir, function)
     },
-)
-.options(&[PassOption::new(
-    "unsafe-fuse-dynamic-shaped-broadcast",
-    "false",
-    "Assume that an open size of the other operand is the one broadcast to",
-)]);
+);
 
 static RULES: &[Rule] = rules![
     _ => |rw, op| absorb(rw, op, unbroadcast, false),

@@ -15,7 +15,7 @@ mod push_transpose;
 mod runtime_verify;
 mod simplify_shapes;
 
-use tfmill_rewrite::Pass;
+use tfmill_rewrite::AnyPass;
 
 pub use batch_matmul::OPTIMIZE_BATCH_MATMUL;
 pub use broadcast_like::OPTIMIZE_BROADCAST_LIKE;
@@ -27,7 +27,7 @@ pub use runtime_verify::RUNTIME_VERIFY;
 pub use simplify_shapes::SIMPLIFY_SHAPES;
 
 /// Every pass of this crate.
-pub static PASSES: &[&Pass] = &[
+pub static PASSES: &[&dyn AnyPass] = &[
     &arithmetic_count::ARITHMETIC_COUNT,
     &barriers::CLEANUP_BARRIERS,
     &constants::CANONICALIZE_BOUNDARY_VALUE,

@@ -13,20 +13,25 @@ mod reshapes;
 pub(crate) mod transposes;
 
 use tfmill_ir::{Ir, Op, Result};
-use tfmill_rewrite::{Greedy, Pass, PassOption, Rule, Run};
+use tfmill_rewrite::{Greedy, Pass, Rule, Run, options};
 
-pub static OPTIMIZE: Pass = Pass::on_functions(
+options! {
+    pub struct OptimizeOptions {
+        /// Also apply each op's own simplifications
+        enable_canonicalization: bool = true,
+        /// Keep a product in front of a layer
+        disable_fuse_mul_and_fc: bool = false,
+    }
+}
+
+pub static OPTIMIZE: Pass<OptimizeOptions> = Pass::on_functions(
     "tfl-optimize",
     "Recognizes activations, fuses ops into layers, and removes what changes nothing",
     optimize,
-)
-.options(&[
-    PassOption::new("enable-canonicalization", "true", "Also apply each op's own simplifications"),
-    PassOption::new("disable-fuse-mul-and-fc", "false", "Keep a product in front of a layer"),
-]);
+);
 
-fn optimize(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
-    let canonicalize = run.options.flag("enable-canonicalization")?;
+fn optimize(ir: &mut Ir, function: Op, run: &mut Run<OptimizeOptions>) -> Result {
+    let canonicalize = run.options.enable_canonicalization;
     let mut apply =
         |rules: &[&[Rule]]| Greedy { canonicalize, ..Greedy::new(rules) }.run(ir, function);
 
@@ -40,7 +45,7 @@ fn optimize(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
 
     // An op between two layers had better join the first, which needs no weights read.
     rules.push(layer_inputs::RULES);
-    if !run.options.flag("disable-fuse-mul-and-fc")? {
+    if !run.options.disable_fuse_mul_and_fc {
         rules.push(layer_inputs::SCALING);
     }
     apply(&rules)

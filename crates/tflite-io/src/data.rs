@@ -1,9 +1,9 @@
 //! The contents of constants, in the IR and in a file.
 
-use tfmill_flatbuffer::{self as file, Buffer};
 use tfmill_ir::{Bytes, DType, Result, Scalar, Tensor, Type, TypeKind, bail, ensure};
 use tfmill_tfl::stored::is_bloated;
 use tfmill_tfl::{SparseDimension, Sparsity};
+use tfmill_tflite_files::{self as file, Buffer};
 
 use crate::tensor_type::storage;
 

@@ -6,9 +6,9 @@ mod operators;
 mod tensors;
 
 use rustc_hash::FxHashMap;
-use tfmill_flatbuffer::{self as file, Model};
 use tfmill_ir::{Attrs, Block, Bytes, Ir, Op, Result, Value, bail, ensure};
 use tfmill_tfl::Release;
+use tfmill_tflite_files::{self as file, Model};
 
 use crate::locations::Recorder;
 use crate::{MIN_RUNTIME_VERSION, control_edges};

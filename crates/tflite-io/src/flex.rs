@@ -1,8 +1,8 @@
 //! Attributes as FlexBuffers, in which custom operators and composites keep theirs.
 
-use tfmill_flatbuffer::flex::Flex;
 use tfmill_ir::{Attr, Attrs, intern};
 use tfmill_tfl::stored::element_number;
+use tfmill_tflite_files::flex::Flex;
 
 pub fn value(attr: &Attr) -> Option<Flex> {
     Some(match attr {

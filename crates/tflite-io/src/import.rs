@@ -4,10 +4,10 @@ mod constants;
 mod regions;
 mod subgraph;
 
-use tfmill_flatbuffer::{self as file, Model};
 use tfmill_ir::{
     Attr, Attrs, Bytes, Diagnostic, Ir, Loc, Name, Op, Result, Type, bail, ensure, intern,
 };
+use tfmill_tflite_files::{self as file, Model};
 
 use crate::locations::Origins;
 use crate::{MIN_RUNTIME_VERSION, control_edges, options, tensor_type};

@@ -17,7 +17,7 @@ mod tensor_type;
 pub use export::{ExportOptions, export, export_with};
 pub use import::{ImportOptions, import};
 pub use stablehlo::lacks_kernel;
-pub use tfmill_flatbuffer::{Layout, Model, Placement, is_tflite};
+pub use tfmill_tflite_files::{Layout, Model, Placement, is_tflite};
 
 /// The metadata entry that names the oldest runtime which has every operator of the file.
 const MIN_RUNTIME_VERSION: &str = "min_runtime_version";

@@ -1,9 +1,9 @@
 //! The locations of ops, and the debug information that a file keeps them in.
 
 use rustc_hash::FxHashMap;
-use tfmill_flatbuffer::debug::{DebugInfo, Location, METADATA_NAME};
-use tfmill_flatbuffer::{Model, Operator, Subgraph};
 use tfmill_ir::{Attr, Loc, Result, intern};
+use tfmill_tflite_files::debug::{DebugInfo, Location, METADATA_NAME};
+use tfmill_tflite_files::{Model, Operator, Subgraph};
 
 /// Marks a location that the importer made of a tensor's name and of what the file has on it.
 const IMPORTED: &str = "tflite.importer_wrapper";

@@ -1,9 +1,9 @@
 //! The attributes of an op, and the options table of its operator.
 
-use tfmill_flatbuffer::{Field, Options, OptionsTable};
 use tfmill_ir::{Attr, Attrs, Ir, Op, Result};
 use tfmill_tfl::options::{Encoding, Implied, Slot};
 use tfmill_tfl::{Spec, builtins};
+use tfmill_tflite_files::{Field, Options, OptionsTable};
 
 use crate::code;
 use crate::stablehlo::Builtin;

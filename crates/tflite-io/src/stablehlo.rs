@@ -1,12 +1,12 @@
 //! StableHLO's ops as operators, following `data/stablehlo.txt`.
 
 use std::sync::LazyLock;
-use tfmill_flatbuffer::flex::Reader;
-use tfmill_flatbuffer::{Field, Options, OptionsTable};
 use tfmill_hlo::attrs::{as_ints, as_keyword, enum_attr};
 use tfmill_hlo_io::{Version, vhlo};
 use tfmill_ir::{Attr, Attrs, Ir, Name, Op, Result, Tensor, bail, ensure, intern, require};
 use tfmill_tfl::Release;
+use tfmill_tflite_files::flex::Reader;
+use tfmill_tflite_files::{Field, Options, OptionsTable};
 
 use crate::flex;
 

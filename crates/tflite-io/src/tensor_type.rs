@@ -1,7 +1,7 @@
 //! The types of tensors, in the IR and in a file.
 
-use tfmill_flatbuffer as file;
 use tfmill_ir::{DYNAMIC, QuantParams, QuantType, Real, Result, Type, TypeKind, bail, ensure};
+use tfmill_tflite_files as file;
 
 use tfmill_tfl::stored::VARIANT;
 pub use tfmill_tfl::stored::{element_number, element_of, storage};

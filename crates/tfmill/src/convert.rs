@@ -1,23 +1,26 @@
-//! Converting a model: read it, run a pipeline, write the result.
+//! Converting a model: read it, run the stages, write the result.
 
-mod boundary;
 mod device;
 mod options;
 mod packed;
 pub(crate) mod pipelines;
+mod plan;
 mod quantize;
-pub(crate) mod read;
 mod report;
+mod stage;
+mod stages;
 mod summary;
 pub(crate) mod write;
 
 pub use options::{
     ConvertOptions, Format, IoType, PerTensor, Quantization, Rnn, RuntimeVersion, Samples, Target,
 };
-pub(crate) use quantize::Trial;
+pub(crate) use plan::{Plan, Trial};
 pub use summary::{Grid, Port, RaisedOp, Signature, Summary};
 
-use crate::{Error, Module, Pipeline, PrintOptions, RunOptions, job};
+use crate::frontend::{Model, Source};
+use crate::{Error, Module, Pipeline, RunOptions, job};
+use stage::Conversion;
 use std::path::Path;
 use std::time::Instant;
 
@@ -31,89 +34,73 @@ pub fn convert(
 }
 
 fn convert_file(model: &Path, output: &Path, options: &ConvertOptions) -> Result<Summary, Error> {
-    quantize::check_options(options)?;
-    device::check_options(options)?;
-    let source = tfmill_tf_io::Source::open(model).map_err(Error::new)?;
+    let source = Source::open(model)?;
+    let plan = Plan::new(&source, options)?;
     write::check_destination(&source, output, options)?;
-    let (mut module, mut journal, mut summary) = compile(&source, options, &Trial::Calibration)?;
-    device::account(&module.ir, options, &mut summary);
+    let Conversion { mut module, mut summary, mut journal, .. } = compile(&plan, options)?;
+    device::account(&module.ir, &plan, &mut summary);
     summary.signatures = Signature::all(&module.ir);
-    [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_flow::escape::foreign_ops(&module.ir);
+    [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_escape::foreign_ops(&module.ir);
     journal.keep_result(&module.ir);
     let start = Instant::now();
-    job::contain("writing", || write::model(&mut module, &source, output, options, &mut summary))?;
+    job::contain("writing", || write::model(&mut module, &plan, output, &mut summary))?;
     summary.timings.push(("write", start.elapsed()));
-    job::contain("writing the report", || journal.write(&source, output, &summary))?;
+    job::contain("writing the report", || journal.write(output, &summary))?;
     Ok(summary)
 }
 
-/// Converts as far as the module that would be written.
+/// Converts as far as the module that would be written, and judges it on `trial`.
 pub(crate) fn rehearse(
     model: &Path,
     options: &ConvertOptions,
-    trial: &Trial,
+    trial: Trial,
 ) -> Result<Summary, Error> {
-    let source = tfmill_tf_io::Source::open(model).map_err(Error::new)?;
-    compile(&source, options, trial).map(|(_, _, summary)| summary)
+    let source = Source::open(model)?;
+    // A plan refuses a limit without samples, but here the trial supplies them.
+    let mut plan = Plan::new(&source, &ConvertOptions { max_error: None, ..options.clone() })?;
+    if let Some(quantizing) = &mut plan.quantizing {
+        quantizing.max_error = options.max_error.unwrap_or(quantizing.max_error);
+        quantizing.trial = trial;
+    }
+    compile(&plan, options).map(|conversion| conversion.summary)
 }
 
-fn compile<'a>(
-    source: &tfmill_tf_io::Source,
-    options: &'a ConvertOptions,
-    trial: &Trial,
-) -> Result<(Module, report::Journal<'a>, Summary), Error> {
-    let float = pipelines::for_options(options, source)
-        .followed_by(device::preparation(options))
-        .followed_by(quantize::preparation(options));
-    let completion = quantize::completion(options);
-    check_pass_names(&float.clone().followed_by(completion.clone()), &options.print_ir_after)?;
-    let mut summary = Summary::default();
-    let (mut module, checksums) = read::model(source, options, &mut summary)?;
-    device::pin_batch(&mut module.ir, options, &mut summary)?;
-    device::check_inputs(&module.ir, options)?;
-    let run = RunOptions {
-        verify_each: cfg!(debug_assertions),
-        print_after: options.print_ir_after.clone(),
-        print: PrintOptions { elide_constants_above: Some(64), ..PrintOptions::default() },
-    };
-    let mut journal = report::Journal::new(&module.ir, options);
-    read::verifying(&checksums, || {
-        summary.add(journal.run(&mut module, float, &run)?);
-        if options.quantize.is_none() {
-            summary.add(journal.run(&mut module, completion, &run)?);
-            return Ok(());
-        }
-        journal.keep_float(&module.ir);
-        let run = &mut |module: &mut Module, passes| journal.run(module, passes, &run);
-        quantize::quantize(&mut module, (options, trial), run, &mut summary)
-    })?;
-    Ok((module, journal, summary))
+fn compile<'a>(plan: &'a Plan, options: &'a ConvertOptions) -> Result<Conversion<'a>, Error> {
+    check_pass_names(plan, &options.print_ir_after)?;
+    let start = Instant::now();
+    let Model { module, notes, pending } = plan.source.read(&options.selection())?;
+    let summary = Summary { notes, timings: vec![("read", start.elapsed())], ..Summary::default() };
+    let journal = report::Journal::new(&module.ir, plan, options.report.as_deref());
+    let quantizer = quantize::State::default();
+    let mut conversion = Conversion { plan, options, module, summary, journal, quantizer };
+    pending.beside(|| conversion.run_stages())?;
+    Ok(conversion)
 }
 
 /// How far a model is taken before it is run.
-#[derive(Clone, Copy)]
-pub(crate) enum Stage {
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Depth {
     /// Its variables are restored, but its ops are the ones that it was saved with.
     Imported,
     Converted,
 }
 
 /// Reads a model for the interpreter.
-pub(crate) fn load(model: &Path, options: &ConvertOptions, stage: Stage) -> Result<Module, Error> {
-    let source = tfmill_tf_io::Source::open(model).map_err(Error::new)?;
-    let (mut module, checksums) = read::model(&source, options, &mut Summary::default())?;
-    let pipeline = match stage {
-        _ if source.format == tfmill_formats::Format::Tflite => pipelines::for_running_tflite(),
-        Stage::Imported => pipelines::for_running(source.folder()),
-        Stage::Converted => pipelines::for_options(options, &source),
+pub(crate) fn load(model: &Path, options: &ConvertOptions, depth: Depth) -> Result<Module, Error> {
+    let source = Source::open(model)?;
+    let Model { mut module, pending, .. } = source.read(&options.selection())?;
+    let pipeline = match depth == Depth::Imported || source.frontend.is_lowered {
+        true => pipelines::for_running(&source),
+        false => Plan::new(&source, options)?.passes(),
     };
-    read::verifying(&checksums, || module.run(&Pipeline(pipeline), &RunOptions::default()))?;
+    pending.beside(|| module.run(&Pipeline(pipeline), &RunOptions::default()))?;
     Ok(module)
 }
 
-fn check_pass_names(pipeline: &tfmill_rewrite::Pipeline, names: &[String]) -> Result<(), Error> {
+fn check_pass_names(plan: &Plan, names: &[String]) -> Result<(), Error> {
     for name in names.iter().filter(|name| *name != "all") {
-        tfmill_rewrite::find_pass(&pipeline.passes(), name)
+        let passes = plan.passes().then_if(plan.quantizes(), quantize::PASSES).passes();
+        tfmill_rewrite::find_pass(&passes, name)
             .map_err(|error| Error::new(format!("--print-ir-after: in this conversion {error}")))?;
     }
     Ok(())

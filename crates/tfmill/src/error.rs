@@ -1,7 +1,8 @@
 //! Errors and diagnostics.
 
+use crate::frontend::{Frontend, mistaken_for};
 use std::fmt;
-use tfmill_formats::{Format, mistaken_for};
+use std::path::Path;
 
 /// How serious a [`Diagnostic`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +80,7 @@ impl Error {
     }
 
     /// Adds what `content` is instead, if it is plainly not in the format that was wanted.
-    pub(crate) fn of_content(mut self, content: &[u8], wanted: Option<Format>) -> Error {
+    pub(crate) fn of_content(mut self, content: &[u8], wanted: Option<&Frontend>) -> Error {
         if let Some((other, first)) = mistaken_for(content, wanted).zip(self.0.first_mut()) {
             first.message += &format!("; {other}");
             self.0.truncate(1);
@@ -88,9 +89,9 @@ impl Error {
     }
 
     /// Names the file in each message that does not.
-    pub(crate) fn in_file(mut self, file: &str) -> Error {
+    pub(crate) fn in_file(mut self, file: &Path) -> Error {
         for diagnostic in self.0.iter_mut().filter(|it| it.position.is_none()) {
-            diagnostic.message.insert_str(0, &format!("{file}: "));
+            diagnostic.message.insert_str(0, &format!("{}: ", file.display()));
         }
         self
     }

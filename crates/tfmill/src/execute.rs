@@ -12,7 +12,7 @@ mod verify;
 pub use comparison::OutputError;
 pub use verify::{LayerError, Verification, VerifyOptions, verify};
 
-use crate::convert::{self, Stage};
+use crate::convert::{self, Depth};
 use crate::{ConvertOptions, Error, Signature, job};
 use arrays::Arrays;
 use std::path::Path;
@@ -42,8 +42,8 @@ fn run_files(
 ) -> Result<(), Error> {
     crate::output::spare(model.is_file().then_some(model), output)?;
     let arrays = Arrays::read(input)?;
-    let attempt = |stage| {
-        let mut model = Runnable::load(model, &ConvertOptions::default(), stage)?;
+    let attempt = |depth| {
+        let mut model = Runnable::load(model, &ConvertOptions::default(), depth)?;
         let (signature, function) = Signature::choose(&model.signatures, signature)?.clone();
         let (input_types, output_types) = model.ir.signature(function);
         let outputs =
@@ -59,7 +59,7 @@ fn run_files(
     };
     // Some ops, such as those that read a vocabulary, only convert along with the rest.
     let outputs =
-        attempt(Stage::Imported).or_else(|error| attempt(Stage::Converted).map_err(|_| error))?;
+        attempt(Depth::Imported).or_else(|error| attempt(Depth::Converted).map_err(|_| error))?;
     crate::write_file(output, &tfmill_npz::write(&outputs).map_err(Error::new)?)
 }
 
@@ -71,8 +71,8 @@ struct Runnable {
 }
 
 impl Runnable {
-    fn load(path: &Path, options: &ConvertOptions, stage: Stage) -> Result<Runnable, Error> {
-        let ir = convert::load(path, options, stage)?.ir;
+    fn load(path: &Path, options: &ConvertOptions, depth: Depth) -> Result<Runnable, Error> {
+        let ir = convert::load(path, options, depth)?.ir;
         let mut interpreter = Interpreter::new(&ir, job::is_cancelled);
         interpreter.stand_in = stand_in::run;
         Ok(Runnable { signatures: Signature::with_functions(&ir), interpreter, ir })

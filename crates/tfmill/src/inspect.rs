@@ -1,16 +1,13 @@
 //! What a model takes and gives, what it consists of, and whether it converts.
 
-use crate::convert::{pipelines, read, write};
-use crate::{
-    ConvertOptions, Error, Module, Pipeline, Port, RunOptions, Severity, Signature, Summary, job,
-};
+use crate::convert::{Plan, pipelines, write};
+use crate::frontend::{self, Source};
+use crate::{ConvertOptions, Error, Module, Pipeline, Port, RunOptions, Severity, Signature, job};
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
-use tfmill_formats::Format;
 use tfmill_ir::Ir;
 use tfmill_report::{Entry, Model, Obstacle, Page, element_name};
-use tfmill_tf_io::Source;
-use tfmill_tfl_flow::escape::blockers::{Hatches, blockers, refusal};
+use tfmill_tfl_escape::blockers::{Hatches, blockers, refusal};
 
 const MOST_WEIGHTS: usize = 10;
 
@@ -118,10 +115,9 @@ impl Convertibility {
     }
 
     /// Converts a copy of the module, short of writing it.
-    fn of(ir: &Ir, source: &Source, options: &ConvertOptions) -> Convertibility {
-        let (mut copy, passes) =
-            (Module { ir: ir.clone() }, pipelines::for_options(options, source));
-        let outcome = run(&mut copy, passes).and_then(|()| {
+    fn of(ir: &Ir, plan: &Plan) -> Convertibility {
+        let mut copy = Module { ir: ir.clone() };
+        let outcome = run(&mut copy, plan.passes()).and_then(|()| {
             tfmill_tflite_io::export(&copy.ir).map_err(|fault| Error::of(vec![fault]))
         });
         let Err(failure) = outcome else { return Convertibility::default() };
@@ -165,13 +161,12 @@ fn inspect_file(path: &Path, options: InspectOptions) -> Result<Inspection, Erro
     let InspectOptions { signatures, tags, inputs, outputs, input_shapes, html } = options;
     let options =
         ConvertOptions { signatures, tags, inputs, outputs, input_shapes, ..Default::default() };
-    let (source, mut read) = (Source::open(path).map_err(Error::new)?, Summary::default());
+    let source = Source::open(path)?;
+    let plan = Plan::new(&source, &options)?;
     html.iter().try_for_each(|page| write::spare_inputs(Some(&source), &options, page))?;
-    let (mut module, checksums) = read::model(&source, &options, &mut read)?;
-    let mut notes = read.notes;
-    let conversion = read::verifying(&checksums, || {
-        let is_converted = source.format == Format::Tflite;
-        let conversion = (!is_converted).then(|| Convertibility::of(&module.ir, &source, &options));
+    let frontend::Model { mut module, mut notes, pending } = source.read(&options.selection())?;
+    let conversion = pending.beside(|| {
+        let conversion = plan.lowers().then(|| Convertibility::of(&module.ir, &plan));
         if !unfold(&mut module, &source) {
             notes.push("the model could not be frozen, so shapes may be missing".into());
         }
@@ -185,7 +180,7 @@ fn inspect_file(path: &Path, options: InspectOptions) -> Result<Inspection, Erro
     notes.extend(caveat(&model, &signatures).map(String::from));
     let ops = op_counts(&model);
     let found = Inspection {
-        format: format_names(source.format).0,
+        format: source.frontend.name,
         bytes: size_on_disk(&source),
         signatures,
         weight_bytes: model.weights.iter().map(|it| it.bytes).fold(0, u64::saturating_add),
@@ -198,7 +193,7 @@ fn inspect_file(path: &Path, options: InspectOptions) -> Result<Inspection, Erro
     if let Some(file) = html {
         let page = Page {
             title: file_name(path),
-            subtitle: format_in_words(source.format).into(),
+            subtitle: source.frontend.title.into(),
             file_bytes: found.bytes,
             notes: found.notes.clone(),
             obstacles: found.conversion.as_ref().map(Convertibility::obstacles),
@@ -211,8 +206,7 @@ fn inspect_file(path: &Path, options: InspectOptions) -> Result<Inspection, Erro
 
 /// Freezes and inlines a model as far as it can be, and tells whether that was all the way.
 pub(crate) fn unfold(module: &mut Module, source: &Source) -> bool {
-    source.format == Format::Tflite
-        || run(module, pipelines::for_inspecting(source.folder())).is_ok()
+    run(module, pipelines::for_inspecting(source)).is_ok()
 }
 
 fn run(module: &mut Module, passes: tfmill_rewrite::Pipeline) -> Result<(), Error> {
@@ -263,28 +257,14 @@ fn caveat(model: &Model, signatures: &[Signature]) -> Option<&'static str> {
     }
 }
 
-fn format_names(format: Format) -> (&'static str, &'static str) {
-    match format {
-        Format::SavedModel(_) => ("saved_model", "SavedModel"),
-        Format::GraphDef(_) => ("graphdef", "GraphDef"),
-        Format::Tflite => ("tflite", "LiteRT"),
-        Format::MlirText => ("mlir", "MLIR"),
-        Format::MlirBytecode => ("stablehlo", "StableHLO"),
-    }
-}
-
-pub(crate) fn format_in_words(format: Format) -> &'static str {
-    format_names(format).1
-}
-
 fn size_on_disk(source: &Source) -> u64 {
-    let folders = ["variables", "assets"]
-        .into_iter()
-        .filter(|_| matches!(source.format, Format::SavedModel(_)));
-    let files = folders.filter_map(|name| source.folder().join(name).read_dir().ok()).flatten();
-    let sizes =
-        files.filter_map(|file| file.ok()?.path().metadata().ok().filter(|it| it.is_file()));
-    sizes.map(|it| it.len()).fold(source.content.len() as u64, u64::saturating_add)
+    let files = |path: PathBuf| match path.read_dir() {
+        Ok(folder) => folder.flatten().map(|entry| entry.path()).collect(),
+        Err(_) => vec![path],
+    };
+    let companions = (source.frontend.companions)(&source.input).into_iter().flat_map(files);
+    let sizes = companions.filter_map(|file| file.metadata().ok().filter(|it| it.is_file()));
+    sizes.map(|it| it.len()).fold(source.input.content.len() as u64, u64::saturating_add)
 }
 
 /// A page is passed around, so it tells the last part of a path only.

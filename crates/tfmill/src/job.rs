@@ -38,6 +38,7 @@ struct State {
 pub(crate) enum Stage {
     Doing(&'static str),
     Pass(&'static str),
+    Converting(&'static str),
     Calibrating { done: usize, total: usize },
 }
 
@@ -46,6 +47,7 @@ impl fmt::Display for Stage {
         match self {
             Stage::Doing(what) => f.write_str(what),
             Stage::Pass(name) => write!(f, "running the pass {name}"),
+            Stage::Converting(name) => write!(f, "in the stage '{name}'"),
             Stage::Calibrating { done, total } => {
                 write!(f, "calibrating with sample {} of {total}", done + 1)
             }

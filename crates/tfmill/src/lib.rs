@@ -27,10 +27,12 @@
 mod convert;
 mod error;
 mod execute;
+mod frontend;
 mod inspect;
 mod job;
 mod module;
 mod output;
+mod pin;
 mod pipeline;
 mod registry;
 mod standard_pipeline;

@@ -1,7 +1,7 @@
 //! Reading and printing MLIR.
 
+use crate::frontend::MLIR;
 use crate::{Error, job, registry};
-use tfmill_formats::Format;
 use tfmill_ir::Ir;
 
 /// How [`Module::parse`] reads.
@@ -61,9 +61,8 @@ impl Module {
                 allow_unregistered: options.allow_unregistered_dialects,
             };
             Module::verified(
-                tfmill_text::parse(text.as_ref(), registry::DIALECTS, options).map_err(
-                    |faults| Error::of(faults).of_content(text.as_ref(), Some(Format::MlirText)),
-                )?,
+                tfmill_text::parse(text.as_ref(), registry::DIALECTS, options)
+                    .map_err(|faults| Error::of(faults).of_content(text.as_ref(), Some(&MLIR)))?,
             )
         })
     }

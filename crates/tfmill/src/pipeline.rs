@@ -4,8 +4,8 @@ use crate::job::{self, Stage};
 use crate::{Diagnostic, Error, Module, PrintOptions, registry};
 use std::io::Write;
 use std::time::Duration;
-use tfmill_ir::Ir;
-use tfmill_rewrite::{Pass, Runner};
+use tfmill_ir::{Ir, Name, intern};
+use tfmill_rewrite::{AnyPass, Runner};
 
 /// A pass that a [`Pipeline`] can name.
 #[derive(Clone, Debug)]
@@ -33,13 +33,13 @@ pub struct PassOptionInfo {
 
 /// Every pass, sorted by name.
 pub fn passes() -> Vec<PassInfo> {
-    let describe = |pass: &Pass| PassInfo {
-        name: pass.name,
-        summary: pass.summary,
-        options: (pass.options.iter())
+    let describe = |pass: &dyn AnyPass| PassInfo {
+        name: pass.name(),
+        summary: pass.summary(),
+        options: (pass.options().iter())
             .map(|option| PassOptionInfo {
-                name: option.name,
-                default: option.default,
+                name: intern(&option.name),
+                default: intern(&option.default),
                 help: option.help,
             })
             .collect(),
@@ -92,6 +92,8 @@ pub struct Report {
     pub timings: Vec<(&'static str, Duration)>,
     /// What passes reported on the module as a whole, as text.
     pub printed: Vec<String>,
+    /// The choices that passes made for the user, in words.
+    pub notes: Vec<String>,
     /// A pass, what it counted, and the count.
     pub statistics: Vec<(&'static str, String, usize)>,
 }
@@ -107,24 +109,23 @@ impl Module {
         &mut self,
         pipeline: &Pipeline,
         options: &RunOptions,
-        observe: &mut dyn FnMut(&Pass, &Ir),
+        observe: &mut dyn FnMut(Name, &Ir),
     ) -> Result<Report, Error> {
-        let mut print = |pass: &Pass, ir: &Ir| {
+        let mut print = |pass: Name, ir: &Ir| {
             observe(pass, ir);
-            if options.print_after.iter().any(|name| name == "all" || name == pass.name) {
+            if options.print_after.iter().any(|name| name == "all" || name == pass) {
                 let text = options.print.print(ir);
                 // A closed stderr is no reason to stop.
                 let _ = writeln!(
                     std::io::stderr(),
-                    "// -----// IR Dump After {} //----- //\n{text}",
-                    pass.name
+                    "// -----// IR Dump After {pass} //----- //\n{text}"
                 );
             }
         };
         let mut runner = Runner {
             verify_each: options.verify_each,
             gate: Some(|pass| {
-                job::enter(Stage::Pass(pass.name)).map_err(|_| "cancelled".to_string().into())
+                job::enter(Stage::Pass(pass)).map_err(|_| "cancelled".to_string().into())
             }),
             observer: Some(&mut print),
             ..Runner::default()
@@ -138,6 +139,7 @@ impl Module {
             diagnostics: Diagnostic::all(runner.diagnostics),
             timings: runner.timings,
             printed: runner.printed,
+            notes: runner.notes,
             statistics: runner
                 .statistics
                 .into_iter()

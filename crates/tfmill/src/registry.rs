@@ -1,7 +1,7 @@
 //! Every dialect and every pass.
 
 use tfmill_ir::Dialect;
-use tfmill_rewrite::Pass;
+use tfmill_rewrite::AnyPass;
 
 pub(crate) static DIALECTS: &[&Dialect] = &[
     &tfmill_hlo::CHLO,
@@ -32,10 +32,12 @@ pub(crate) static DIALECTS: &[&Dialect] = &[
 ];
 
 /// Sorted by name.
-pub(crate) fn passes() -> Vec<&'static Pass> {
+pub(crate) fn passes() -> Vec<&'static dyn AnyPass> {
     let mut passes = tfmill_rewrite::PASSES.to_vec();
     passes.extend(tfmill_quantize::PASSES);
     passes.push(&crate::standard_pipeline::STANDARD_PIPELINE);
+    passes.push(&crate::pin::PIN_BATCH);
+    passes.push(&crate::pin::PIN_INPUTS);
     passes.extend(tfmill_bridge::PASSES.concat());
     passes.extend(tfmill_hlo_io::PASSES);
     passes.extend(tfmill_hlo_passes::PASSES);
@@ -47,8 +49,12 @@ pub(crate) fn passes() -> Vec<&'static Pass> {
     passes.extend(tfmill_tf_quantize::PASSES);
     passes.extend(tfmill_tf_to_tfl::PASSES);
     passes.extend(tfmill_tfl_passes::PASSES);
-    passes.extend(tfmill_tfl_flow::PASSES);
+    passes.extend(tfmill_tfl_composites::PASSES);
+    passes.extend(tfmill_tfl_control::PASSES);
+    passes.extend(tfmill_tfl_escape::PASSES);
+    passes.extend(tfmill_tfl_lists::PASSES);
+    passes.extend(tfmill_tfl_state::PASSES);
     passes.extend(tfmill_tfrt::PASSES);
-    passes.sort_by_key(|pass| pass.name);
+    passes.sort_by_key(|pass| pass.name());
     passes
 }

@@ -1,12 +1,14 @@
 //! Between a [`Module`] and TensorFlow's own formats, without optimizing.
 
+use crate::frontend::{self, Source};
 use crate::{Error, Module, job, registry};
 use std::path::Path;
-use tfmill_formats::proto::{Document, GraphDef};
-use tfmill_formats::text::schema::data_type_number;
-use tfmill_formats::{Bytes, Format, detect};
+use tfmill_input::Selection;
 use tfmill_ir::{Attrs, Ir, Type};
-use tfmill_tf_io::{Entry, ExportOptions, Feed, GraphOptions, Source, View};
+use tfmill_tf_files::proto::{Document, GraphDef};
+use tfmill_tf_files::text::schema::data_type_number;
+use tfmill_tf_files::{Bytes, Format, detect};
+use tfmill_tf_io::{Entry, ExportOptions, Feed, GraphOptions, View, translate_saved_model};
 
 /// How [`Module::from_graphdef`] imports.
 #[derive(Clone, Debug, Default)]
@@ -80,7 +82,9 @@ impl Module {
     ) -> Result<Module, Error> {
         job::contain("reading the model", || {
             let content = Bytes::from(content.into());
-            let Format::GraphDef(encoding) = detect(&content).map_err(Error::new)? else {
+            let is_graph =
+                frontend::detect(&content).map_err(Error::new)?.name == frontend::GRAPHDEF.name;
+            let Some(Format::GraphDef(encoding)) = detect(&content).filter(|_| is_graph) else {
                 return Err(Error::new("it is not a GraphDef"));
             };
             let graph = GraphDef::read(content, encoding).map_err(Error::new)?;
@@ -102,11 +106,10 @@ impl Module {
         job::contain("reading the model", || {
             let view = if options.object_graph { View::Objects } else { View::Signatures };
             let mut ir = Ir::new(registry::DIALECTS);
-            Source::open(path.as_ref())
-                .and_then(|source| {
-                    source.translate(&mut ir, view, &options.tags, &options.exported_names)
-                })
-                .map_err(Error::new)?;
+            let (tags, signatures) = (&options.tags, &options.exported_names);
+            let selection = Selection { tags, signatures, ..Selection::default() };
+            let source = Source::open(path.as_ref())?;
+            translate_saved_model(&mut ir, &source.input, view, &selection).map_err(Error::new)?;
             Module::verified(ir)
         })
     }

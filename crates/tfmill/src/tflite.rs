@@ -45,9 +45,8 @@ impl Module {
                 options.clone();
             let options = ImportOptions { outputs, prune, external_constants };
             let content = Bytes::from(content.into());
-            let mut ir = unverified(content.clone(), &options).map_err(|error| {
-                error.of_content(&content, Some(tfmill_formats::Format::Tflite))
-            })?;
+            let mut ir = unverified(content.clone(), &options)
+                .map_err(|error| error.of_content(&content, Some(&crate::frontend::TFLITE)))?;
             if versioned_stablehlo {
                 let module = ir.module();
                 to_vhlo(&mut ir, module).map_err(|fault| Error::of(vec![fault]))?;

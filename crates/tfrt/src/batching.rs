@@ -1,40 +1,41 @@
 //! Overriding how a model batches its requests.
 
-use tfmill_ir::{Attr, Ir, Name, Op, Result};
-use tfmill_rewrite::{Options, Pass, PassOption, Run};
+use tfmill_ir::{Attr, Ir, Name, Op};
+use tfmill_rewrite::{Pass, options};
 
-const PRIORITY_THREADS: Name = "tfrt-batch-queue-global-prioritization-num-threads";
-const SIZES: Name = "tfrt-allowed-batch-sizes";
-const PADDING: Name = "tfrt-batch-padding-policy";
+options! {
+    pub(crate) struct Overrides {
+        /// The least number of threads
+        least_threads as "tfrt-min-num-batch-threads": i64 = 1,
+        /// The least length of the queue
+        least_queue as "tfrt-min-max-enqueued-batches": i64 = 1,
+        /// The number of threads
+        threads as "tfrt-num-batch-threads": i64 = 0,
+        /// The length of the queue
+        queue as "tfrt-max-enqueued-batches": i64 = 0,
+        /// The largest batch
+        largest_batch as "tfrt-max-batch-size": i64 = 0,
+        /// How long a batch waits to fill
+        timeout as "tfrt-batch-timeout-micros": i64 = 0,
+        /// The sizes that batches are padded to
+        sizes as "tfrt-allowed-batch-sizes": Vec<i64> = Vec::new(),
+        /// How a batch gets to an allowed size
+        padding as "tfrt-batch-padding-policy": Option<String> = None,
+        /// Serve all priorities from one queue, with this many threads
+        priority_threads as "tfrt-batch-queue-global-prioritization-num-threads": i64 = 0,
+    }
+}
 
-pub(crate) static RECONFIGURE: Pass = Pass::on_module(
+pub(crate) static RECONFIGURE: Pass<Overrides> = Pass::on_module(
     "tfrt-reconfig-batch-op",
     "Overrides the settings of each tf.BatchFunction; 0 or nothing keeps a setting",
-    reconfigure,
-)
-.options(&[
-    PassOption::new("tfrt-min-num-batch-threads", "1", "The least number of threads"),
-    PassOption::new("tfrt-min-max-enqueued-batches", "1", "The least length of the queue"),
-    PassOption::new("tfrt-num-batch-threads", "0", "The number of threads"),
-    PassOption::new("tfrt-max-enqueued-batches", "0", "The length of the queue"),
-    PassOption::new("tfrt-max-batch-size", "0", "The largest batch"),
-    PassOption::new("tfrt-batch-timeout-micros", "0", "How long a batch waits to fill"),
-    PassOption::new(SIZES, "", "The sizes that batches are padded to"),
-    PassOption::new(PADDING, "", "How a batch gets to an allowed size"),
-    PassOption::new(
-        PRIORITY_THREADS,
-        "0",
-        "Serve all priorities from one queue, with this many threads",
-    ),
-]);
-
-/// Each attribute with the option for its least value and the one for its exact value.
-const COUNTS: [(Name, Option<Name>, Name); 4] = [
-    ("num_batch_threads", Some("tfrt-min-num-batch-threads"), "tfrt-num-batch-threads"),
-    ("max_enqueued_batches", Some("tfrt-min-max-enqueued-batches"), "tfrt-max-enqueued-batches"),
-    ("max_batch_size", None, "tfrt-max-batch-size"),
-    ("batch_timeout_micros", None, "tfrt-batch-timeout-micros"),
-];
+    |ir, module, run| {
+        for op in ir.find_all(module, "tf.BatchFunction") {
+            reconfigure(ir, op, &run.options);
+        }
+        Ok(())
+    },
+);
 
 const LOW_PRIORITY: [Name; 4] = [
     "low_priority_allowed_batch_sizes",
@@ -43,28 +44,22 @@ const LOW_PRIORITY: [Name; 4] = [
     "low_priority_max_enqueued_batches",
 ];
 
-fn reconfigure(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
-    ir.find_all(module, "tf.BatchFunction")
-        .into_iter()
-        .try_for_each(|op| apply(ir, op, &run.options))
-}
-
-fn apply(ir: &mut Ir, op: Op, options: &Options) -> Result {
-    for (name, least, exact) in COUNTS {
-        let least = least.map_or(Ok(0), |option| options.parse::<i64>(option))?;
-        let exact = Some(options.parse::<i64>(exact)?).filter(|&exact| exact > 0);
-        ir.set_attr(op, name, exact.unwrap_or(ir.get(op, name).unwrap_or(0).max(least)));
+fn reconfigure(ir: &mut Ir, op: Op, overrides: &Overrides) {
+    let mut set = |name: Name, least: i64, exact: i64| {
+        let own = ir.get(op, name).unwrap_or(0).max(least);
+        ir.set_attr(op, name, if exact > 0 { exact } else { own });
+    };
+    set("num_batch_threads", overrides.least_threads, overrides.threads);
+    set("max_enqueued_batches", overrides.least_queue, overrides.queue);
+    set("max_batch_size", 0, overrides.largest_batch);
+    set("batch_timeout_micros", 0, overrides.timeout);
+    if !overrides.sizes.is_empty() {
+        ir.set_attr(op, "allowed_batch_sizes", overrides.sizes.clone());
     }
-    let sizes =
-        options.list(SIZES).into_iter().map(str::parse::<i64>).collect::<Result<Vec<_>, _>>();
-    let sizes = sizes.map_err(|_| format!("needs numbers for the option '{SIZES}'"))?;
-    if !sizes.is_empty() {
-        ir.set_attr(op, "allowed_batch_sizes", sizes);
+    if let Some(padding) = &overrides.padding {
+        ir.set_attr(op, "batch_padding_policy", padding.as_str());
     }
-    if !options.text(PADDING).is_empty() {
-        ir.set_attr(op, "batch_padding_policy", options.text(PADDING));
-    }
-    let threads: i64 = options.parse(PRIORITY_THREADS)?;
+    let threads = overrides.priority_threads;
     if threads > 0 {
         ir.set_attr(op, "num_batch_threads", threads);
         ir.set_attr(op, "mixed_priority_policy", "priority_merge");
@@ -78,5 +73,4 @@ fn apply(ir: &mut Ir, op: Op, options: &Options) -> Result {
             }
         }
     }
-    Ok(())
 }

@@ -9,13 +9,13 @@ mod sink;
 mod syntax;
 mod tidy;
 
-use tfmill_rewrite::{CANONICALIZE, CSE, INLINE, Pass, Pipeline, SYMBOL_DCE};
+use tfmill_rewrite::{AnyPass, CANONICALIZE, CSE, INLINE, Pass, Pipeline, SYMBOL_DCE};
 use tfmill_tf_flow::control::REGIONS_TO_FUNCTIONAL;
 use tfmill_tf_passes::executor::EXECUTOR_TO_FUNCTIONAL;
 use tfmill_tf_passes::shape_inference::SHAPE_INFERENCE;
 
 /// Every pass of this crate.
-pub static PASSES: &[&Pass] = &[
+pub static PASSES: &[&dyn AnyPass] = &[
     &FROM_EXECUTOR,
     &batching::RECONFIGURE,
     &lower::TF_TO_TFRT,
@@ -28,13 +28,11 @@ pub static PASSES: &[&Pass] = &[
     &tidy::REMOVE_TF_DEVICES,
 ];
 
-static FROM_EXECUTOR: Pass = Pass::pipeline(
+static FROM_EXECUTOR: Pass<lower::LowerOptions> = Pass::pipeline(
     "tf-executor-to-tfrt-pipeline",
     "Simplifies graphs and lowers them to TFRT",
     |options| {
-        let forwarded: Vec<_> =
-            lower::OPTIONS.iter().map(|option| (option.name, options.text(option.name))).collect();
-        Ok(Pipeline::of(&[
+        Pipeline::of(&[
             &EXECUTOR_TO_FUNCTIONAL,
             &INLINE,
             &SHAPE_INFERENCE,
@@ -44,11 +42,10 @@ static FROM_EXECUTOR: Pass = Pass::pipeline(
             &REGIONS_TO_FUNCTIONAL,
             &SYMBOL_DCE,
         ])
-        .then_with(&saved_model::LOWER, &[(saved_model::HOIST, "true")])
-        .then_with(&lower::TF_TO_TFRT, &forwarded))
+        .then_with(&saved_model::LOWER, |it| it.hoists = true)
+        .then_with(&lower::TF_TO_TFRT, |it| *it = options.clone())
     },
-)
-.options(lower::OPTIONS);
+);
 
 /// Where an op runs if it does not say.
 const DEFAULT_DEVICE: &str = "/job:localhost/replica:0/task:0/device:CPU:0";

@@ -5,34 +5,27 @@ mod ops;
 
 use crate::syntax::Kind::{Chain, Tensor};
 use ops::Lowering;
-use tfmill_ir::{Attrs, Builder, Ir, Name, Op, OpState, Result};
-use tfmill_rewrite::{Pass, PassOption, Run};
+use tfmill_ir::{Attrs, Builder, Ir, Op, OpState, Result};
+use tfmill_rewrite::{Pass, Run, options};
 use tfmill_tf::data_type::is_ref;
 use tfmill_tf_flow::analysis::{EffectOrder, ModuleAccesses};
 use tfmill_tf_flow::calls::{CallSite, mentioned_functions};
 
-const COST_THRESHOLD: Name = "tfrt-cost-threshold";
-const MERGE_STREAMS: Name = "tfrt-merge-inter-dependent-streams";
-const TARGET_GPU: Name = "target-gpu";
-const COMPILE_AND_EXECUTE: Name = "use-gpu-compile-and-execute-op";
+options! {
+    pub(crate) struct LowerOptions {
+        /// The least cost of a run of ops that gets a thread
+        cost_threshold as "tfrt-cost-threshold": i64 = 1,
+        /// Let runs of ops that depend on each other share a thread
+        merge_streams as "tfrt-merge-inter-dependent-streams": bool = false,
+        /// Copy the values of a tf.XlaLaunch to its GPU and back
+        target_gpu: bool = false,
+        /// With target-gpu, let one op copy, compile and run
+        compile_and_execute as "use-gpu-compile-and-execute-op": bool = false,
+    }
+}
 
-pub(crate) const OPTIONS: &[PassOption] = &[
-    PassOption::new(COST_THRESHOLD, "1", "The least cost of a run of ops that gets a thread"),
-    PassOption::new(
-        MERGE_STREAMS,
-        "false",
-        "Let runs of ops that depend on each other share a thread",
-    ),
-    PassOption::new(TARGET_GPU, "false", "Copy the values of a tf.XlaLaunch to its GPU and back"),
-    PassOption::new(
-        COMPILE_AND_EXECUTE,
-        "false",
-        "With target-gpu, let one op copy, compile and run",
-    ),
-];
-
-pub(crate) static TF_TO_TFRT: Pass =
-    Pass::on_module("tf-to-tfrt", "Lowers tf ops to the TFRT runtime's", lower).options(OPTIONS);
+pub(crate) static TF_TO_TFRT: Pass<LowerOptions> =
+    Pass::on_module("tf-to-tfrt", "Lowers tf ops to the TFRT runtime's", lower);
 
 /// How a `tf.XlaLaunch` gets to its GPU.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,14 +35,14 @@ enum Gpu {
     InOneOp,
 }
 
-fn lower(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
-    let gpu = match (run.options.flag(TARGET_GPU)?, run.options.flag(COMPILE_AND_EXECUTE)?) {
+fn lower(ir: &mut Ir, module: Op, run: &mut Run<LowerOptions>) -> Result {
+    let gpu = match (run.options.target_gpu, run.options.compile_and_execute) {
         (false, _) => Gpu::ByHandler,
         (true, false) => Gpu::WithTransfers,
         (true, true) => Gpu::InOneOp,
     };
-    ir.set_attr(module, "tfrt.cost_threshold", run.options.parse::<i64>(COST_THRESHOLD)?);
-    ir.set_attr(module, "tfrt.merge_inter_dependent_streams", run.options.flag(MERGE_STREAMS)?);
+    ir.set_attr(module, "tfrt.cost_threshold", run.options.cost_threshold);
+    ir.set_attr(module, "tfrt.merge_inter_dependent_streams", run.options.merge_streams);
 
     let (library, accesses) = (library(ir, module), ModuleAccesses::of(ir, module));
     let mut functions = ir.functions(module);

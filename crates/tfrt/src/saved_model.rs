@@ -1,25 +1,27 @@
 //! Making plain functions of a SavedModel's signatures and initializers.
 
 use tfmill_ir::{Ir, Name, Op, Result, intern};
-use tfmill_rewrite::{Pass, PassOption, Run};
+use tfmill_rewrite::{Pass, Run, options};
 use tfmill_tf::saved_model::{self, BOUND_INPUT, SEMANTICS};
 use tfmill_tf_flow::calls::copy_function;
 
-pub(crate) const HOIST: Name = "hoist-invariant-ops";
-const FUSE: Name = "fuse-get-resource-ops";
+options! {
+    pub(crate) struct HoistOptions {
+        /// Compute once what is the same for every request
+        hoists as "hoist-invariant-ops": bool = false,
+        /// Fetch all of a function's hoisted values with one op
+        fuses as "fuse-get-resource-ops": bool = true,
+    }
+}
 
-pub(crate) static LOWER: Pass = Pass::on_module(
+pub(crate) static LOWER: Pass<HoistOptions> = Pass::on_module(
     "tfrt-lower-tf-savedmodel",
     "Names each function as it is exported, and can move invariant ops into an initializer",
     lower,
-)
-.options(&[
-    PassOption::new(HOIST, "false", "Compute once what is the same for every request"),
-    PassOption::new(FUSE, "true", "Fetch all of a function's hoisted values with one op"),
-]);
+);
 
-fn lower(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
-    let (hoists, fuses) = (run.options.flag(HOIST)?, run.options.flag(FUSE)?);
+fn lower(ir: &mut Ir, module: Op, run: &mut Run<HoistOptions>) -> Result {
+    let HoistOptions { hoists, fuses } = run.options;
     if !saved_model::has_semantics(ir, module) {
         return Ok(());
     }

@@ -5,10 +5,10 @@ use crate::marks::{self, DEVICE_TYPE, LEGACY_REPLICATION, is_input, is_output};
 use crate::outside::{has_strings, is_marked};
 use crate::sharding;
 use crate::wrappers::ISLAND;
-use tfmill_formats::proto::ShardingKind;
 use tfmill_ir::{Ir, Op, Result};
 use tfmill_rewrite::{Pass, Run};
 use tfmill_tf::executor::wrapped;
+use tfmill_tf_files::proto::ShardingKind;
 use tfmill_tf_flow::calls::mentioned_functions;
 
 pub(crate) static VALIDATE_TPU: Pass = Pass::on_module(

@@ -7,19 +7,25 @@ use crate::schedule::Dependencies;
 use crate::wrappers::{CLUSTER, inner_ops};
 use rustc_hash::FxHashMap;
 use tfmill_ir::{Attr, Ir, Op, OpState, Result, Traits, Value};
-use tfmill_rewrite::{Pass, PassOption, Run};
+use tfmill_rewrite::{Pass, Run, options};
 use tfmill_tf_flow::analysis::ModuleAccesses;
 
-pub(super) static CLUSTER_BY_POLICY: Pass = Pass::on_module(
+options! {
+    pub(super) struct ClusterByPolicyOptions {
+        /// The names of the ops that may be clustered
+        oplist: Vec<String> = Vec::new(),
+        /// Smaller clusters are not formed
+        min_cluster_size: usize = 1,
+        /// The 'policy' attribute of the clusters
+        policy_name: String = String::new(),
+    }
+}
+
+pub(super) static CLUSTER_BY_POLICY: Pass<ClusterByPolicyOptions> = Pass::on_module(
     "cluster-ops-by-policy",
     "Clusters connected ops of the listed kinds, as far as their shapes can be known beforehand",
     cluster,
-)
-.options(&[
-    PassOption::new("oplist", "", "The names of the ops that may be clustered"),
-    PassOption::new("min-cluster-size", "1", "Smaller clusters are not formed"),
-    PassOption::new("policy-name", "", "The 'policy' attribute of the clusters"),
-]);
+);
 
 pub(super) static SHOW_CONSTRAINTS: Pass = Pass::on_functions(
     "tf-test-clustering-policy",
@@ -90,18 +96,24 @@ fn static_shapes(ir: &Ir, op: Op, wanted: Option<Constraint>) -> Option<Vec<Opti
 }
 
 /// Grows each cluster from its last op towards the producers, which meet the constraints so far.
-fn cluster(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
+fn cluster(ir: &mut Ir, module: Op, run: &mut Run<ClusterByPolicyOptions>) -> Result {
     let accesses = ModuleAccesses::of(ir, module);
     let functions = ir.functions(module).into_iter();
     let orders: Vec<_> = functions.map(|it| (it, Dependencies::of(ir, it, &accesses))).collect();
-    orders.iter().try_for_each(|(function, order)| cluster_function(ir, *function, order, run))
+    orders
+        .iter()
+        .try_for_each(|(function, order)| cluster_function(ir, *function, order, &run.options))
 }
 
-fn cluster_function(ir: &mut Ir, function: Op, order: &Dependencies, run: &Run) -> Result {
-    let (listed, least) =
-        (run.options.list("oplist"), run.options.parse::<usize>("min-cluster-size")?);
+fn cluster_function(
+    ir: &mut Ir,
+    function: Op,
+    order: &Dependencies,
+    options: &ClusterByPolicyOptions,
+) -> Result {
+    let (listed, least) = (&options.oplist, options.min_cluster_size);
     let mut free = inner_ops(ir, function);
-    free.retain(|&op| listed.contains(&ir.name(op)));
+    free.retain(|&op| listed.iter().any(|it| it == ir.name(op)));
     while let Some(root) = free.pop() {
         let (mut constraints, mut members) = (Constraints::default(), vec![root]);
         constraints.propagate(ir, root, static_shapes);
@@ -117,7 +129,7 @@ fn cluster_function(ir: &mut Ir, function: Op, order: &Dependencies, run: &Run) 
         while !members.is_empty() {
             let group = order.take_group(ir, &mut members);
             if group.len() >= least {
-                let name = Some(run.options.text("policy-name")).filter(|name| !name.is_empty());
+                let name = Some(options.policy_name.as_str()).filter(|name| !name.is_empty());
                 let attrs = name.map(|name| ("policy", name.into())).into_iter().collect();
                 order.enclose(ir, OpState::new(CLUSTER).attrs(attrs), &group);
             }

@@ -1,6 +1,6 @@
 //! Giving each replica and each parallel branch an island.
 
-use super::{BRANCHES, LEGACY, MODE, REPLICA_ID};
+use super::{BRANCHES, Mode, REPLICA_ID};
 use crate::devices::Device;
 use crate::wrappers::{self, ISLAND, LAUNCH, PARALLEL, REPLICATE, block_ops, bodies, sole_op};
 use crate::{embedding, marks, replicate};
@@ -11,19 +11,17 @@ use tfmill_rewrite::{Pass, Run};
 use tfmill_tf::executor::{self, control_of, split_controls};
 use tfmill_tf_flow::islands::split_island;
 
-pub(crate) static REPLICATE_TO_ISLANDS: Pass = Pass::on_functions(
+pub(crate) static REPLICATE_TO_ISLANDS: Pass<Mode> = Pass::on_functions(
     "tf-replicate-to-island",
     "Replaces each tf_device.replicate by a copy of its body for each replica",
     |ir, function, run| expand_all(ir, function, run, REPLICATE),
-)
-.options(MODE);
+);
 
-pub(crate) static PARALLEL_TO_ISLANDS: Pass = Pass::on_functions(
+pub(crate) static PARALLEL_TO_ISLANDS: Pass<Mode> = Pass::on_functions(
     "tf-parallel-execute-to-islands",
     "Replaces each tf_device.parallel_execute by an island for each branch",
     |ir, function, run| expand_all(ir, function, run, PARALLEL),
-)
-.options(MODE);
+);
 
 pub(crate) static AWAIT_COMPILATION: Pass = Pass::on_functions(
     "tf-tpu-await-compilation",
@@ -44,8 +42,8 @@ fn fetch_if_unused(ir: &mut Ir, island: Op) -> Option<()> {
     Some(())
 }
 
-fn expand_all(ir: &mut Ir, function: Op, run: &mut Run, name: Name) -> Result {
-    let is_legacy = run.options.flag(LEGACY)?;
+fn expand_all(ir: &mut Ir, function: Op, run: &mut Run<Mode>, name: Name) -> Result {
+    let is_legacy = run.options.is_legacy;
     let islands = ir.find_all(function, ISLAND).into_iter();
     let found: Vec<_> =
         islands.filter_map(|island| Some((island, sole_op(ir, island, name)?))).collect();

@@ -1,6 +1,6 @@
 //! Saying in each node's attributes where it runs.
 
-use super::{BRANCHES, LEGACY, MODE, REPLICA_ID};
+use super::{BRANCHES, Mode, REPLICA_ID};
 use crate::wrappers::{self, ISLAND, LAUNCH, inner_ops};
 use crate::{devices, marks};
 use rustc_hash::FxHashMap;
@@ -9,12 +9,11 @@ use tfmill_rewrite::{Pass, Run};
 use tfmill_tf::executor::{only_graph, sink_of, split_controls, wrapped};
 use tfmill_tf_flow::islands::split_island;
 
-pub(crate) static LAUNCH_TO_ATTRIBUTE: Pass = Pass::on_functions(
+pub(crate) static LAUNCH_TO_ATTRIBUTE: Pass<Mode> = Pass::on_functions(
     "tf-launch-to-device-attribute",
     "Replaces each launch by its ops, with its device in their attributes",
     dissolve_launches,
-)
-.options(MODE);
+);
 
 pub(crate) static REPLICA_TO_ORDINAL: Pass = Pass::on_functions(
     "tf-replica-id-to-device-ordinal",
@@ -82,14 +81,14 @@ pub(crate) static PROPAGATE_DEVICES: Pass = Pass::on_functions(
     },
 );
 
-fn dissolve_launches(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+fn dissolve_launches(ir: &mut Ir, function: Op, run: &mut Run<Mode>) -> Result {
     for launch in ir.descendants_post_order(function) {
         if ir.is(launch, LAUNCH) {
             ir.descendants(launch).into_iter().try_for_each(|op| place(ir, op, launch))?;
             wrappers::dissolve(ir, launch);
         }
     }
-    if !run.options.flag(LEGACY)? {
+    if !run.options.is_legacy {
         ir.find_all(function, ISLAND).into_iter().for_each(|island| split_island(ir, island));
     }
     Ok(())

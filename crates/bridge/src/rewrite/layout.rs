@@ -3,9 +3,9 @@
 use super::{COMPILE, EXECUTE, EXECUTE_AND_UPDATE, compilation, launches_of, set_metadata};
 use crate::wrappers::{LAUNCH, skip_identities};
 use crate::{devices, marks, replicate};
-use tfmill_formats::proto::{CompileArg, ShardingKind};
 use tfmill_ir::{Builder, DYNAMIC, Ir, Op, OpState, Position, Type, Value, require};
 use tfmill_rewrite::Pass;
+use tfmill_tf_files::proto::{CompileArg, ShardingKind};
 use tfmill_tf_flow::support::needs;
 
 pub(crate) static COMPILE_FIRST: Pass = Pass::on_functions(

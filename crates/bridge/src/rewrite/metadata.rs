@@ -3,11 +3,11 @@
 use super::dynamic_shapes::DYNAMIC_ARGS;
 use crate::topology::{Placement, required};
 use crate::{marks, sharding};
-use tfmill_formats::proto::{
-    CompileArg, CompileMetadata, CompileResult, OpSharding, STEP_MARKERS, TensorShape,
-};
 use tfmill_ir::{Attr, Bytes, Ir, Op, Result};
 use tfmill_tf::data_type;
+use tfmill_tf_files::proto::{
+    CompileArg, CompileMetadata, CompileResult, OpSharding, STEP_MARKERS, TensorShape,
+};
 
 pub(super) fn of_cluster(
     ir: &Ir,

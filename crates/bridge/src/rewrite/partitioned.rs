@@ -3,9 +3,9 @@
 use crate::variables::assignment;
 use crate::wrappers::{self, CLUSTER_FUNC, PARALLEL};
 use crate::{marks, sharding};
-use tfmill_formats::proto::ShardingKind;
 use tfmill_ir::{Builder, Ir, Mapping, Name, Op, OpState, Result, Type, Value};
 use tfmill_rewrite::Pass;
+use tfmill_tf_files::proto::ShardingKind;
 
 pub(crate) const PARTITIONED_INPUT: Name = "tf.TPUPartitionedInputV2";
 pub(crate) const PARTITIONED_OUTPUT: Name = "tf.TPUPartitionedOutputV2";

@@ -6,9 +6,9 @@ use crate::variables::{assignment, variable_read};
 use crate::{marks, sharding, wrappers};
 use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
-use tfmill_formats::proto::{OpSharding, ShardingKind};
 use tfmill_ir::{Attr, Bytes, Ir, Op, Result, Type, Use, Value};
 use tfmill_rewrite::Pass;
+use tfmill_tf_files::proto::{OpSharding, ShardingKind};
 
 pub(crate) static IDENTIFY: Pass = Pass::on_module(
     "tf-tpu-sharding-identification",

@@ -2,8 +2,8 @@
 
 use crate::wrappers::constant;
 use crate::{marks, sharding};
-use tfmill_formats::proto::{OpSharding, ShardingKind};
 use tfmill_ir::{Attrs, Builder, DYNAMIC, OpState, Result, Tensor, Type, Value, bail, ensure};
+use tfmill_tf_files::proto::{OpSharding, ShardingKind};
 
 /// A sharding, checked against a tensor's type and the number of cores.
 pub(super) enum Spread {

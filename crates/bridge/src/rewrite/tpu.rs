@@ -7,25 +7,27 @@ use crate::schedule::{Dependencies, move_after};
 use crate::topology::Placement;
 use crate::wrappers::{self, CLUSTER_FUNC, PARALLEL, REPLICATE, enclosing, launch};
 use crate::{marks, program};
-use tfmill_formats::proto::{CompileMetadata, Document, OpSharding};
 use tfmill_ir::{
     Attr, Attrs, Block, Builder, DYNAMIC, Ir, Op, OpState, Position, Result, Type, Value, intern,
 };
-use tfmill_rewrite::{Pass, PassOption, Run};
+use tfmill_rewrite::{Pass, Run, options};
+use tfmill_tf_files::proto::{CompileMetadata, Document, OpSharding};
 
-pub(crate) static REWRITE: Pass = Pass::on_module(
+options! {
+    pub(crate) struct RewriteOptions {
+        /// Write the compile metadata as text
+        tpu_compile_metadata_debug: bool = false,
+    }
+}
+
+pub(crate) static REWRITE: Pass<RewriteOptions> = Pass::on_module(
     "tf-tpu-rewrite",
     "Replaces each TPU cluster by the ops that compile it and run it on its cores",
     rewrite_all,
-)
-.options(&[PassOption::new(
-    "tpu-compile-metadata-debug",
-    "false",
-    "Write the compile metadata as text",
-)]);
+);
 
-fn rewrite_all(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
-    let as_text = run.options.flag("tpu-compile-metadata-debug")?;
+fn rewrite_all(ir: &mut Ir, module: Op, run: &mut Run<RewriteOptions>) -> Result {
+    let as_text = run.options.tpu_compile_metadata_debug;
     let mut clusters = ir.find_all(module, CLUSTER_FUNC);
     clusters.iter().try_for_each(|&cluster| marks::check(ir, cluster))?;
     clusters.retain(|&cluster| ir.str_attr(cluster, marks::DEVICE_TYPE) == Some("TPU"));

@@ -5,10 +5,10 @@ use crate::wrappers::{
     self, LAUNCH, REPLICATE, end_of, is_identity, is_within, launch, skip_identities,
 };
 use crate::{marks, program, replicate};
-use tfmill_formats::proto::CompileArg;
 use tfmill_ir::{Attrs, Builder, Ir, Op, OpState, Position, Type, Value, require};
 use tfmill_rewrite::Pass;
 use tfmill_tf::data_type::{handle, is_resource};
+use tfmill_tf_files::proto::CompileArg;
 
 pub(crate) static REFORMAT_IN_LOOPS: Pass = Pass::on_module(
     "tf-tpu-variable-runtime-reformatting",

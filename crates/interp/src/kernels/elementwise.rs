@@ -2,9 +2,9 @@
 
 use crate::node::{Floats, Node, fits};
 use tfmill_ir::{Tensor, require};
-use tfmill_nn::{Arithmetic, Bounds, Function};
 use tfmill_tf::fake_quant::FakeQuant;
 use tfmill_tf::image::Layout;
+use tfmill_vector_kernels::{Arithmetic, Bounds, Function};
 
 pub fn unary(n: &Node) -> Option<Tensor> {
     let function = match n.name() {
@@ -28,7 +28,7 @@ pub fn unary(n: &Node) -> Option<Tensor> {
         _ => return None,
     };
     let (elements, x) = n.floats(0)?;
-    Some(Tensor::from_vec(x.shape(), tfmill_nn::map(function, &elements)))
+    Some(Tensor::from_vec(x.shape(), tfmill_vector_kernels::map(function, &elements)))
 }
 
 pub fn binary(n: &Node) -> Option<Tensor> {
@@ -56,7 +56,7 @@ pub fn combine(how: Arithmetic, lhs: &Tensor, rhs: &Tensor, bounds: Bounds) -> O
     let shape = tfmill_tensor::broadcast_shapes(lhs.shape(), rhs.shape()).ok()?;
     require!(fits(&shape));
     let operands = [(&*Floats::of(lhs)?, lhs.shape()), (&*Floats::of(rhs)?, rhs.shape())];
-    Some(Tensor::from_vec(&shape, tfmill_nn::combine(how, operands, &shape, bounds)))
+    Some(Tensor::from_vec(&shape, tfmill_vector_kernels::combine(how, operands, &shape, bounds)))
 }
 
 pub fn fake_quant(n: &Node) -> Option<Tensor> {

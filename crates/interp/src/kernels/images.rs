@@ -27,9 +27,13 @@ pub fn resize(n: &Node, bilinear: bool) -> Option<Tensor> {
         (0..to).map(position).collect()
     };
     let elements = Floats::of(&x.cast(DType::F32).ok()?)?;
-    let tall =
-        tfmill_nn::interpolate(&elements, (height, width * channels), &positions(height, rows));
-    let wide = tfmill_nn::interpolate(&tall, (width, channels), &positions(width, columns));
+    let tall = tfmill_vector_kernels::interpolate(
+        &elements,
+        (height, width * channels),
+        &positions(height, rows),
+    );
+    let wide =
+        tfmill_vector_kernels::interpolate(&tall, (width, channels), &positions(width, columns));
     Tensor::from_vec(&[batch, rows, columns, channels], wide).cast(n.result_type(0)?.dtype()?).ok()
 }
 

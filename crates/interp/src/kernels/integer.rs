@@ -7,10 +7,10 @@ use std::cmp::Ordering::{self, Equal, Greater, Less};
 use crate::node::{Dense, Node, fits};
 use tfmill_ir::{DType, Result, Tensor, ensure, require};
 use tfmill_kernels::shape;
-use tfmill_nn::integer::{self, Curve, Pairwise, Sampling, Softmax, Table};
-use tfmill_nn::{Arithmetic, Bounds, Fold};
 use tfmill_tfl::Role;
 use tfmill_tfl::options::takes_power_of_two_path;
+use tfmill_vector_kernels::integer::{self, Curve, Pairwise, Sampling, Softmax, Table};
+use tfmill_vector_kernels::{Arithmetic, Bounds, Fold};
 
 /// `None` where there is no kernel. It fails where the reference kernel fails on these values.
 pub fn run(n: &Node) -> Result<Option<Vec<Tensor>>> {

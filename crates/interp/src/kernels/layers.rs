@@ -7,9 +7,9 @@ use std::rc::Rc;
 use tfmill_ir::{Tensor, require};
 use tfmill_kernels::shape;
 use tfmill_kernels::window::Window;
-use tfmill_nn::{Axis, Bounds, Filter, Finish, Fold, Function, Taps};
 use tfmill_tensor::Element;
 use tfmill_tf::image::{self, Layout};
+use tfmill_vector_kernels::{Axis, Bounds, Filter, Finish, Fold, Function, Taps};
 
 /// An operand with its channels last, and a window's way over it.
 pub struct Images<T> {
@@ -118,14 +118,14 @@ impl Images<f32> {
         let filter = n.filter(1, pack).filter(|filter| filter.groups() == groups)?;
         let finish = Finish { bias: &n.bias(bias, outputs)?, bounds: n.bounds()? };
         self.result(outputs, || {
-            Some(tfmill_nn::convolve(&self.input(n), &self.taps, &filter, finish))
+            Some(tfmill_vector_kernels::convolve(&self.input(n), &self.taps, &filter, finish))
         })
     }
 }
 
 /// An input as the runtime's kernel multiplies with it.
 fn as_seen<'a>(n: &Node, input: &'a [f32], run: usize) -> Cow<'a, [f32]> {
-    let rounded = |&shifts: &bool| tfmill_nn::round_to_bytes(input, run, shifts).into();
+    let rounded = |&shifts: &bool| tfmill_vector_kernels::round_to_bytes(input, run, shifts).into();
     n.quantized.hybrids.get(&n.op).map_or(input.into(), rounded)
 }
 
@@ -159,7 +159,9 @@ pub fn depthwise(n: &Node) -> Option<Tensor> {
     let images = Images::new(n, 0, &kernel, None)?;
     let input = images.repeated(images.input(n), outputs)?;
     let finish = Finish { bias: &n.bias(2, outputs)?, bounds: n.bounds()? };
-    images.result(outputs, || Some(tfmill_nn::depthwise(&input, &images.taps, &filter, finish)))
+    images.result(outputs, || {
+        Some(tfmill_vector_kernels::depthwise(&input, &images.taps, &filter, finish))
+    })
 }
 
 pub fn pool_window(n: &Node) -> Option<Vec<usize>> {
@@ -175,8 +177,9 @@ pub fn pool(n: &Node, how: Fold) -> Option<Tensor> {
     let (images, clamp) =
         (Images::new(n, 0, &pool_window(n)?, None)?, Function::Clamp(n.bounds()?));
     images.result(images.channels, || {
-        let pooled = tfmill_nn::pool(how, &images.elements, &images.taps, images.channels);
-        Some(tfmill_nn::map(clamp, &pooled))
+        let pooled =
+            tfmill_vector_kernels::pool(how, &images.elements, &images.taps, images.channels);
+        Some(tfmill_vector_kernels::map(clamp, &pooled))
     })
 }
 
@@ -201,7 +204,7 @@ pub fn dense(n: &Node) -> Option<Tensor> {
     let input = as_seen(n, &input, weights.shape()[1]);
     Some(Tensor::from_vec(
         &shape,
-        tfmill_nn::convolve(&input, &Taps::new(rows, &[]), &filter, finish),
+        tfmill_vector_kernels::convolve(&input, &Taps::new(rows, &[]), &filter, finish),
     ))
 }
 
@@ -260,7 +263,7 @@ pub fn matmul(n: &Node) -> Option<Tensor> {
     let finish = Finish { bias: &zeros, bounds: Bounds::NONE };
     let pack = |right: &[f32]| Filter::new(right, columns, 1, is_flipped);
     let multiply = |left: &[f32], filter: &Filter| {
-        tfmill_nn::convolve(left, &Taps::new(left.len() / depth, &[]), filter, finish)
+        tfmill_vector_kernels::convolve(left, &Taps::new(left.len() / depth, &[]), filter, finish)
     };
     if right.len() != depth * columns {
         return matrices.pair_by_pair(&left, |left, right| multiply(left, &pack(right)));

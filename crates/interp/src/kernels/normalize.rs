@@ -4,8 +4,8 @@ use super::elementwise::combine;
 use crate::node::{Floats, Node};
 use tfmill_ir::{Tensor, require};
 use tfmill_kernels::shape;
-use tfmill_nn::{Arithmetic, Bounds, Fold};
 use tfmill_tf::image::Layout;
+use tfmill_vector_kernels::{Arithmetic, Bounds, Fold};
 
 /// Over axes that lie side by side.
 pub fn reduce(n: &Node, how: Fold) -> Option<Tensor> {
@@ -17,7 +17,7 @@ pub fn reduce(n: &Node, how: Fold) -> Option<Tensor> {
     let shape = shape::sizes(&shape::reduce(&x.dims(), &axes, n.flag("keep_dims"))).ok()?;
     Some(Tensor::from_vec(
         &shape,
-        tfmill_nn::fold(how, &elements, parts.map(|part| part.iter().product())),
+        tfmill_vector_kernels::fold(how, &elements, parts.map(|part| part.iter().product())),
     ))
 }
 
@@ -25,7 +25,7 @@ pub fn softmax(n: &Node, logarithm: bool) -> Option<Tensor> {
     let ((elements, x), beta) = (n.floats(0)?, n.get("beta").unwrap_or(1.0));
     Some(Tensor::from_vec(
         x.shape(),
-        tfmill_nn::softmax(&elements, *x.shape().last()?, beta, logarithm),
+        tfmill_vector_kernels::softmax(&elements, *x.shape().last()?, beta, logarithm),
     ))
 }
 
@@ -37,7 +37,9 @@ fn scale_rows(n: &Node, factors: impl Fn(&[f32]) -> Vec<f32>) -> Option<Tensor> 
 }
 
 pub fn l2(n: &Node) -> Option<Tensor> {
-    scale_rows(n, |row| vec![1.0 / tfmill_nn::dot(row, row).sqrt().max(1e-6); row.len()])
+    scale_rows(n, |row| {
+        vec![1.0 / tfmill_vector_kernels::dot(row, row).sqrt().max(1e-6); row.len()]
+    })
 }
 
 pub fn local_response(n: &Node) -> Option<Tensor> {
@@ -46,7 +48,7 @@ pub fn local_response(n: &Node) -> Option<Tensor> {
     scale_rows(n, |row| {
         let near = |at: usize| &row[at.saturating_sub(radius)..row.len().min(at + radius + 1)];
         (0..row.len())
-            .map(|at| (bias + alpha * tfmill_nn::dot(near(at), near(at))).powf(-beta))
+            .map(|at| (bias + alpha * tfmill_vector_kernels::dot(near(at), near(at))).powf(-beta))
             .collect()
     })
 }

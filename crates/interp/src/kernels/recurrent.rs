@@ -3,8 +3,8 @@
 use crate::node::{Floats, LstmState, Node};
 use tfmill_ir::{Tensor, require};
 use tfmill_kernels::movement;
-use tfmill_nn::{Bounds, Filter, Finish, Function, Taps};
 use tfmill_tfl::Activation;
+use tfmill_vector_kernels::{Bounds, Filter, Finish, Function, Taps};
 
 pub fn lstm(n: &Node) -> Option<Tensor> {
     require!([9, 10, 11, 16, 17, 20, 21, 22, 23].iter().all(|&extra| n.constant(extra).is_none()));
@@ -40,16 +40,23 @@ pub fn lstm(n: &Node) -> Option<Tensor> {
     for step in input.chunks(batch * depth) {
         let joined: Vec<_> =
             step.chunks(depth).zip(hidden.chunks(units)).flat_map(|(x, h)| [x, h]).collect();
-        let sums = tfmill_nn::convolve(&joined.concat(), &Taps::new(batch, &[]), &filter, finish);
-        let (open, fresh) =
-            (tfmill_nn::map(Function::Logistic, &sums), tfmill_nn::map(activation, &sums));
+        let sums = tfmill_vector_kernels::convolve(
+            &joined.concat(),
+            &Taps::new(batch, &[]),
+            &filter,
+            finish,
+        );
+        let (open, fresh) = (
+            tfmill_vector_kernels::map(Function::Logistic, &sums),
+            tfmill_vector_kernels::map(activation, &sums),
+        );
         let place = |at: usize, gate: usize| (at / units * 4 + gate) * units + at % units;
         for (at, cell) in cell.iter_mut().enumerate() {
             *cell = (*cell * open[place(at, 1)] + open[place(at, 0)] * fresh[place(at, 2)])
                 .clamp(-clip, clip);
             *peak = peak.max(cell.abs());
         }
-        let shown = tfmill_nn::map(activation, cell).into_iter().enumerate();
+        let shown = tfmill_vector_kernels::map(activation, cell).into_iter().enumerate();
         *hidden = shown.map(|(at, shown)| shown * open[place(at, 3)]).collect();
         output.extend_from_slice(hidden);
     }

@@ -111,7 +111,7 @@ const ROUNDING_WEIGHT: f64 = 0.25;
 impl Histogram {
     pub fn add(&mut self, elements: &[f32]) {
         self.elements += elements.len() as u64;
-        let [lows, highs] = tfmill_nn::local_extremes(elements);
+        let [lows, highs] = tfmill_vector_kernels::local_extremes(elements);
         self.below.add(&lows, -1.0);
         self.above.add(&highs, 1.0);
     }

@@ -3,21 +3,23 @@
 use crate::calls::{CallSite, call};
 use crate::support::annotations;
 use tfmill_ir::{Builder, Ir, Op, OpState, Region, Result, Traits, Type, Value};
-use tfmill_rewrite::{Pass, PassOption};
+use tfmill_rewrite::{Pass, options};
 
-pub static FUNCTIONAL_TO_REGIONS: Pass = Pass::on_module(
+options! {
+    pub struct FunctionalToRegionsOptions {
+        /// Make each loop condition yield its arguments after the predicate
+        allow_passthrough_args: bool = false,
+    }
+}
+
+pub static FUNCTIONAL_TO_REGIONS: Pass<FunctionalToRegionsOptions> = Pass::on_module(
     "tf-functional-control-flow-to-regions",
     "Turns If, Case and While into their region forms, whose regions call the functions",
     |ir, module, run| {
-        let forward = run.options.flag("allow-passthrough-args")?;
+        let forward = run.options.allow_passthrough_args;
         ir.descendants(module).into_iter().try_for_each(|op| convert(ir, op, forward))
     },
-)
-.options(&[PassOption::new(
-    "allow-passthrough-args",
-    "false",
-    "Make each loop condition yield its arguments after the predicate",
-)]);
+);
 
 const GENERATOR_FUNCTIONS: [&str; 3] = ["init_func", "next_func", "finalize_func"];
 

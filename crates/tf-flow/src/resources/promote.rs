@@ -8,7 +8,7 @@ use crate::specialize::only_block;
 use crate::support::{resources, substitute};
 use rustc_hash::FxHashMap;
 use tfmill_ir::{Attr, Attrs, Block, Ir, Op, Result, Traits, Value};
-use tfmill_rewrite::{Pass, PassOption};
+use tfmill_rewrite::{Pass, options};
 use tfmill_tf::saved_model::{UNDER_CONSTRUCTION, has_semantics};
 
 pub static PROMOTE_VAR_HANDLES_TO_ARGS: Pass = Pass::on_functions(
@@ -21,11 +21,18 @@ pub static PROMOTE_VAR_HANDLES_TO_ARGS: Pass = Pass::on_functions(
     },
 );
 
-pub static PROMOTE_RESOURCES_TO_ARGS: Pass = Pass::on_module(
+options! {
+    pub struct PromoteResourcesToArgsOptions {
+        /// The functions to change, between commas
+        functions: Vec<String> = vec!["main".into()],
+    }
+}
+
+pub static PROMOTE_RESOURCES_TO_ARGS: Pass<PromoteResourcesToArgsOptions> = Pass::on_module(
     "tf-promote-resources-to-args",
     "Makes functions take the values of the variables they read, and give those they assign",
     |ir, module, run| {
-        for name in run.options.list("functions") {
+        for name in &run.options.functions {
             let function = ir.lookup(module, name).filter(|&op| ir.has(op, Traits::FUNCTION));
             function
                 .into_iter()
@@ -33,8 +40,7 @@ pub static PROMOTE_RESOURCES_TO_ARGS: Pass = Pass::on_module(
         }
         Ok(())
     },
-)
-.options(&[PassOption::new("functions", "main", "The functions to change, between commas")]);
+);
 
 const NAME: &str = "tf.resource_name";
 

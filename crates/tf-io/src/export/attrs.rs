@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use tfmill_formats::proto::{FuncRef, ListValue, NamedAttr, TensorShape, Value};
-use tfmill_formats::tensor_proto;
 use tfmill_ir::{Attr, Attrs, Result, Type, bail};
 use tfmill_tf::data_type::{deref, to_number};
+use tfmill_tf_files::proto::{FuncRef, ListValue, NamedAttr, TensorShape, Value};
+use tfmill_tf_files::tensor_proto;
 
 use super::Exporter;
 use crate::mangled;

@@ -1,9 +1,9 @@
 //! From a function's graph to nodes and edges.
 
 use rustc_hash::FxHashMap;
-use tfmill_formats::proto::NodeDef;
 use tfmill_ir::{Op, Result, Value};
 use tfmill_tf::executor::{control_of, only_graph, sink_of, split_controls, wrapped};
+use tfmill_tf_files::proto::NodeDef;
 
 use super::names::Names;
 use super::node::registered;

@@ -1,8 +1,8 @@
 //! The attributes that a node must have, and that an op leaves to its types.
 
-use tfmill_formats::proto::Value;
 use tfmill_ir::{Attr, Attrs, Result, Type};
 use tfmill_tf::signature::{Arg, ArgType, Signature};
+use tfmill_tf_files::proto::Value;
 
 use super::attrs::{Values, data_type, data_types, shape, shapes};
 

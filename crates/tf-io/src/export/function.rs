@@ -1,12 +1,12 @@
 //! Library functions, and the attributes of arguments and results.
 
-use tfmill_formats::Message;
-use tfmill_formats::proto::{
+use tfmill_ir::{Attrs, Effect, Op, Result, Type};
+use tfmill_tf::data_type::{deref, is_resource};
+use tfmill_tf_files::Message;
+use tfmill_tf_files::proto::{
     ArgAttrs, ArgAttrsEntry, ArgDef, FunctionDef, HandleData, Library, NamePair, NodeDef, OpDef,
     ResourceId, Value,
 };
-use tfmill_ir::{Attrs, Effect, Op, Result, Type};
-use tfmill_tf::data_type::{deref, is_resource};
 
 use super::Exporter;
 use super::attrs::{self, Values};

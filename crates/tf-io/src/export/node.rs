@@ -1,10 +1,10 @@
 //! From one op to its node.
 
-use tfmill_formats::Message;
-use tfmill_formats::proto::{NodeDef, TensorProto, Value};
 use tfmill_ir::{Ir, Op, Result, Traits, bail};
 use tfmill_tf::data_type::{is_ref, to_number};
 use tfmill_tf::signature::{self, AttrKind, Literal, Signature, Trait};
+use tfmill_tf_files::Message;
+use tfmill_tf_files::proto::{NodeDef, TensorProto, Value};
 
 use super::attrs::{self, Values};
 use super::{Entry, ExportOptions, Exporter, derived};

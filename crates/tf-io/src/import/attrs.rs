@@ -1,10 +1,10 @@
 //! From protobuf attribute values to the IR's.
 
-use tfmill_formats::proto::{FuncRef, ListValue, NamedAttr, TensorProto, TensorShape, Value};
-use tfmill_formats::{bail, error, tensor_proto};
 use tfmill_ir::{Attr, Attrs, Type, intern};
 use tfmill_tf::data_type;
 use tfmill_tf::signature::{AttrDef, AttrKind};
+use tfmill_tf_files::proto::{FuncRef, ListValue, NamedAttr, TensorProto, TensorShape, Value};
+use tfmill_tf_files::{bail, error, tensor_proto};
 
 use super::Style;
 use crate::{Result, mangled};

@@ -1,9 +1,9 @@
 //! Fills a function with a `tf_executor.graph`.
 
 use rustc_hash::FxHashMap;
-use tfmill_formats::error;
 use tfmill_ir::{Block, Ir, Loc, Op, OpState, Position, Type, Value};
 use tfmill_tf::executor;
+use tfmill_tf_files::error;
 
 use super::graph::{Inputs, place};
 use super::kind::Role;

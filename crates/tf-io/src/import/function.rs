@@ -1,11 +1,11 @@
 //! From a library function to a `func.func`.
 
-use tfmill_formats::proto::{
-    ArgDef, FunctionDef, NamedAttr, NodeDef, TensorShape, Value, find_attr,
-};
-use tfmill_formats::{bail, error};
 use tfmill_ir::{Attr, Attrs, Name, Op, Type};
 use tfmill_tf::data_type::{self, REF_OFFSET};
+use tfmill_tf_files::proto::{
+    ArgDef, FunctionDef, NamedAttr, NodeDef, TensorShape, Value, find_attr,
+};
+use tfmill_tf_files::{bail, error};
 
 use tfmill_tf::signature::{Signature, Trait};
 

@@ -5,8 +5,8 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tfmill_formats::proto::{ArgDef, NodeDef};
-use tfmill_formats::{bail, error};
+use tfmill_tf_files::proto::{ArgDef, NodeDef};
+use tfmill_tf_files::{bail, error};
 
 use super::{Body, Importer, Style};
 use crate::Result;

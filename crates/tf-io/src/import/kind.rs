@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use tfmill_formats::proto::{ArgDef, NodeDef, OpList, TensorProto, Value};
-use tfmill_formats::{Message, bail, error};
 use tfmill_ir::{Attr, Attrs, Name, intern};
 use tfmill_tf::signature::{self, Arg, ArgType, DataType, Literal, Signature, Trait};
+use tfmill_tf_files::proto::{ArgDef, NodeDef, OpList, TensorProto, Value};
+use tfmill_tf_files::{Message, bail, error};
 
 use super::attrs::tensor_attr;
 use super::{Importer, Style};

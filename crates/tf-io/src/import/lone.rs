@@ -1,9 +1,9 @@
 //! A node that has no graph around it, as a Select TF op of a `.tflite` file holds one.
 
-use tfmill_formats::bail;
-use tfmill_formats::proto::{FuncRef, GraphDef, NodeDef};
 use tfmill_ir::{Attr, Ir, OpState, intern};
 use tfmill_tf::signature::{self, Trait};
+use tfmill_tf_files::bail;
+use tfmill_tf_files::proto::{FuncRef, GraphDef, NodeDef};
 
 use super::node::add_implied_attrs;
 use super::{Importer, Style, attrs};

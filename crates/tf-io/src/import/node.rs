@@ -1,10 +1,10 @@
 //! From one node to the description of its op.
 
-use tfmill_formats::proto::{FuncRef, NamedAttr, NodeDef, Value as AttrValue};
-use tfmill_formats::{bail, error};
 use tfmill_ir::{Attr, Attrs, Loc, Name, OpState, Value, intern};
 use tfmill_tf::data_type;
 use tfmill_tf::signature::{Arg, Signature, Trait};
+use tfmill_tf_files::proto::{FuncRef, NamedAttr, NodeDef, Value as AttrValue};
+use tfmill_tf_files::{bail, error};
 
 use super::attrs::{self, element_type};
 use super::kind::{Kind, Role};

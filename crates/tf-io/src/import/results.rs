@@ -1,9 +1,9 @@
 //! The types of a node's outputs, as far as its attributes tell them.
 
-use tfmill_formats::proto::{NodeDef, TensorShape, Value};
-use tfmill_formats::{bail, error};
 use tfmill_ir::Type;
 use tfmill_tf::data_type::{self, REF_OFFSET};
+use tfmill_tf_files::proto::{NodeDef, TensorShape, Value};
+use tfmill_tf_files::{bail, error};
 
 use super::Importer;
 use super::attrs::{element_type, shaped};

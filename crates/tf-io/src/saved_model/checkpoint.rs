@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use tfmill_formats::bundle::{Bundle, Checksums};
-use tfmill_formats::proto::CheckpointGraph;
-use tfmill_formats::{Message, links};
+use tfmill_input::links;
 use tfmill_ir::Tensor;
+use tfmill_tf_files::Message;
+use tfmill_tf_files::bundle::{Bundle, Checksums};
+use tfmill_tf_files::proto::CheckpointGraph;
 
 use crate::Result;
 

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use tfmill_formats::proto::{
-    ConcreteFunction, MetaGraph, ObjectGraph, SavedObject, Structure, Value as AttrValue,
-};
-use tfmill_formats::{Message, bail, error, tensor_proto};
 use tfmill_ir::{Attr, Attrs, Builder, Loc, Name, OpState, Tensor, Type, Value};
 use tfmill_tf::data_type;
 use tfmill_tf::saved_model::{BOUND_INPUT, EXPORTED_NAMES, INDEX_PATH};
+use tfmill_tf_files::proto::{
+    ConcreteFunction, MetaGraph, ObjectGraph, SavedObject, Structure, Value as AttrValue,
+};
+use tfmill_tf_files::{Message, bail, error, tensor_proto};
 
 use super::Loader;
 use crate::Result;

@@ -1,9 +1,9 @@
 //! Learns from a model's restore op which checkpoint entries go into which resources.
 
 use rustc_hash::FxHashSet;
-use tfmill_formats::proto::{MetaGraph, NodeDef, ObjectGraph, Value};
-use tfmill_formats::{Message, bail, error, tensor_proto};
 use tfmill_ir::{Attr, Builder, Mapping, Name, OpState, Scalar, Tensor, Type};
+use tfmill_tf_files::proto::{MetaGraph, NodeDef, ObjectGraph, Value};
+use tfmill_tf_files::{Message, bail, error, tensor_proto};
 
 use super::Loader;
 use crate::Result;

@@ -1,16 +1,16 @@
 //! From signatures to exported functions.
 
-use tfmill_formats::proto::{MetaGraph, NamedSignature, NamedTensorInfo};
-use tfmill_formats::{bail, error};
 use tfmill_ir::{Attrs, Op, Type};
 use tfmill_tf::data_type;
 use tfmill_tf::saved_model::{EXPORTED_NAMES, INDEX_PATH};
+use tfmill_tf_files::proto::{MetaGraph, NamedSignature, NamedTensorInfo};
+use tfmill_tf_files::{bail, error};
 
 use super::Loader;
+use crate::Result;
 use crate::import::{Body, Endpoint, element_type};
 use crate::names::{list, natural_order, split_tensor};
-use crate::selection::entry_function;
-use crate::{Result, Selection};
+use tfmill_input::{Selection, entry_function};
 
 pub(super) const DEFAULT_KEY: &str = "serving_default";
 

@@ -9,7 +9,7 @@ mod outline;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfmill_ir::{Ir, Op, Position, Result, bail};
-use tfmill_rewrite::{Pass, PassOption};
+use tfmill_rewrite::{Pass, options};
 use tfmill_tf::executor::{inputs, split_controls};
 
 use super::prune::prune;
@@ -23,23 +23,33 @@ pub static FUNCTIONALIZE_CONTROL_FLOW: Pass = Pass::on_module(
     |ir, module, _| functionalize_module(ir, module),
 );
 
-pub(super) static GRAPH_OPTIMIZATION: Pass = Pass::on_module(
+options! {
+    pub(super) struct GraphOptimizationOptions {
+        /// FunctionalizeControlFlowForXlaPass
+        graph_passes: Vec<String> = Vec::new(),
+    }
+}
+
+pub(super) static GRAPH_OPTIMIZATION: Pass<GraphOptimizationOptions> = Pass::on_module(
     "run-tf-graph-optimization",
     "Runs one of TensorFlow's graph passes by its name; only @main stays public, as in a graph",
     |ir, module, run| {
-        let passes = run.options.list("graph-passes");
-        if let Some(other) = passes.iter().find(|&&name| name != "FunctionalizeControlFlowForXlaPass") {
-            bail!("cannot run the graph pass '{other}': only FunctionalizeControlFlowForXlaPass exists");
+        let passes = &run.options.graph_passes;
+        if let Some(other) =
+            passes.iter().find(|&name| name != "FunctionalizeControlFlowForXlaPass")
+        {
+            bail!(
+                "cannot run the graph pass '{other}': only FunctionalizeControlFlowForXlaPass exists"
+            );
         }
         for function in ir.functions(module) {
             if !tfmill_tf::saved_model::has_semantics(ir, module) {
-    ir.set_public(function, ir.symbol_name(function) == Some("main"));
-}
+                ir.set_public(function, ir.symbol_name(function) == Some("main"));
+            }
         }
         if passes.is_empty() { Ok(()) } else { functionalize_module(ir, module) }
     },
-)
-.options(&[PassOption::new("graph-passes", "", "FunctionalizeControlFlowForXlaPass")]);
+);
 
 fn functionalize_module(ir: &mut Ir, module: Op) -> Result {
     let graphs: Vec<Op> =

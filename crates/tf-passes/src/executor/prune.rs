@@ -2,12 +2,19 @@
 
 use rustc_hash::FxHashSet;
 use tfmill_ir::{Ir, Op};
-use tfmill_rewrite::{Pass, PassOption};
+use tfmill_rewrite::{Pass, options};
 use tfmill_tf::executor::{inputs, sink_of};
 
 use super::{graphs, nodes};
 
-pub static GRAPH_PRUNING: Pass = Pass::on_functions(
+options! {
+    pub struct GraphPruningOptions {
+        /// Names of ops to keep even if nothing needs them
+        ops_to_preserve: Vec<String> = Vec::new(),
+    }
+}
+
+pub static GRAPH_PRUNING: Pass<GraphPruningOptions> = Pass::on_functions(
     "tf-executor-graph-pruning",
     "Removes the nodes of a graph that its fetches do not need",
     |ir, function, run| {
@@ -17,21 +24,16 @@ pub static GRAPH_PRUNING: Pass = Pass::on_functions(
         {
             return Ok(());
         }
-        let preserved = run.options.list("ops-to-preserve");
+        let preserved = &run.options.ops_to_preserve;
         let must_stay = |ir: &Ir, node| {
             ir.children(node)
                 .map(|op| ir.name(op))
-                .any(|name| preserved.contains(&name) || MUST_EXECUTE.contains(&name))
+                .any(|name| preserved.iter().any(|it| it == name) || MUST_EXECUTE.contains(&name))
         };
         graphs(ir, function).into_iter().for_each(|graph| prune(ir, graph, &must_stay));
         Ok(())
     },
-)
-.options(&[PassOption::new(
-    "ops-to-preserve",
-    "",
-    "Names of ops to keep even if nothing needs them",
-)]);
+);
 
 /// Ops that talk to another device, which waits for them.
 const MUST_EXECUTE: [&str; 16] = [

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfmill_ir::{Ir, Op, Result};
-use tfmill_rewrite::{Pass, PassOption};
+use tfmill_rewrite::{Pass, options};
 use tfmill_tf::saved_model::{bound_input, is_exported};
 
 use crate::variables::handles;
@@ -16,16 +16,18 @@ pub static OPTIMIZE_GLOBAL_TENSORS: Pass = Pass::on_module(
     },
 );
 
-pub static FREEZE_GLOBAL_TENSORS: Pass = Pass::on_module(
+options! {
+    pub struct FreezeGlobalTensorsOptions {
+        /// Leave what cannot be frozen instead of failing
+        allow_mutable_tensors: bool = false,
+    }
+}
+
+pub static FREEZE_GLOBAL_TENSORS: Pass<FreezeGlobalTensorsOptions> = Pass::on_module(
     "tf-saved-model-freeze-global-tensors",
     "Replaces immutable global tensors by constants",
-    |ir, module, run| freeze(ir, module, run.options.flag("allow-mutable-tensors")?),
-)
-.options(&[PassOption::new(
-    "allow-mutable-tensors",
-    "false",
-    "Leave what cannot be frozen instead of failing",
-)]);
+    |ir, module, run| freeze(ir, module, run.options.allow_mutable_tensors),
+);
 
 pub(super) static DEDUPLICATE_BOUND_INPUTS: Pass = Pass::on_functions(
     "tf-saved-model-dedup-bound-input-binding-pass",

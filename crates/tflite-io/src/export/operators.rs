@@ -1,9 +1,9 @@
 //! The operators of one subgraph.
 
 use rustc_hash::FxHashMap;
-use tfmill_flatbuffer::{Operator, OperatorCode, Options};
 use tfmill_ir::{Attr, Block, Ir, Op, Result, Tensor, Type, Value, bail, ensure};
 use tfmill_tfl::{ConstBytes, LSTM_INTERMEDIATES, Release, Spec, required_version};
+use tfmill_tflite_files::{Operator, OperatorCode, Options};
 
 use super::tensors::{Tensors, is_constant};
 use super::{Exporter, Source};

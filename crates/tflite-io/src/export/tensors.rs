@@ -1,8 +1,8 @@
 //! The tensors of one subgraph.
 
 use rustc_hash::FxHashMap;
-use tfmill_flatbuffer::{self as file, OMITTED};
 use tfmill_ir::{Attr, Ir, Knowledge, Op, Result, Traits, Type, Value, bail, ensure};
+use tfmill_tflite_files::{self as file, OMITTED};
 
 use super::InitialShapes;
 use super::names::{self, Names};

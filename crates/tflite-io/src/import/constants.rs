@@ -1,9 +1,9 @@
 //! The ops for the tensors that no operator computes.
 
-use tfmill_flatbuffer as file;
 use tfmill_ir::{
     Attr, Bytes, Ir, Op, OpState, QuantType, Result, Scalar, Tensor, Type, TypeKind, bail,
 };
+use tfmill_tflite_files as file;
 
 use crate::{data, tensor_type};
 

@@ -1,12 +1,12 @@
 //! The body of the function for one subgraph.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tfmill_flatbuffer::{self as file, Field, OMITTED, Operator};
 use tfmill_ir::{
     Arity, Attr, Builder, Ir, Loc, Name, Op, OpState, Region, Result, Tensor, Type, Value, bail,
     ensure,
 };
 use tfmill_tfl::{ConstBytes, LSTM_INTERMEDIATES, LstmKernel, build, builtins};
+use tfmill_tflite_files::{self as file, Field, OMITTED, Operator};
 
 use super::constants::{Reading, constant};
 use super::{Callee, ImportOptions, about, tensor, types};

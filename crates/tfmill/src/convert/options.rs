@@ -4,6 +4,7 @@ use crate::Error;
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
+use tfmill_input::Selection;
 
 /// What [`crate::convert`] writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -218,4 +219,11 @@ pub struct ConvertOptions {
     pub print_ir_after: Vec<String>,
     /// Also write an HTML page here that shows the result and how it came about.
     pub report: Option<PathBuf>,
+}
+
+impl ConvertOptions {
+    pub(crate) fn selection(&self) -> Selection<'_> {
+        let ConvertOptions { signatures, tags, inputs, outputs, input_shapes, .. } = self;
+        Selection { signatures, tags, inputs, outputs, input_shapes }
+    }
 }

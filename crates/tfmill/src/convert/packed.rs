@@ -1,9 +1,9 @@
 //! The files that metadata tools zip onto the end of a `.tflite` file, such as labels.
 
 use crate::Error;
+use crate::frontend::Source;
 use std::io::{self, Cursor, Seek, SeekFrom, Write};
 use tfmill_ir::Bytes;
-use tfmill_tf_io::Source;
 use zip::{ZipArchive, ZipWriter};
 
 /// The record that ends an archive. Its last two bytes count those of a comment that follows.
@@ -13,14 +13,15 @@ pub(super) struct PackedFiles(ZipArchive<Cursor<Bytes>>);
 
 impl PackedFiles {
     pub fn of(source: &Source) -> Result<Option<PackedFiles>, Error> {
-        if source.format != tfmill_formats::Format::Tflite || !ends_in_archive(&source.content) {
+        if !source.frontend.is_lowered || !ends_in_archive(&source.input.content) {
             return Ok(None);
         }
         let damaged = |cause| {
-            let file = source.path.display();
+            let file = source.input.path.display();
             Error::new(format!("{file}: the files that are zipped onto it are damaged: {cause}"))
         };
-        let mut archive = ZipArchive::new(Cursor::new(source.content.clone())).map_err(damaged)?;
+        let mut archive =
+            ZipArchive::new(Cursor::new(source.input.content.clone())).map_err(damaged)?;
         (0..archive.len())
             .try_for_each(|at| archive.by_index_raw(at).map(drop))
             .map_err(damaged)?;

@@ -1,105 +1,153 @@
-//! Quantizing a converted model: run the samples, plan, apply the plan, and check the result.
+//! The steps of quantizing: run the samples, choose each op's widths, and check the result.
+//!
+//! Each does nothing unless the plan quantizes.
 
 mod account;
 mod calibrate;
 mod check;
-mod options;
-mod passes;
 mod refusal;
 mod taps;
 
 pub(super) use calibrate::feeds;
-pub(super) use options::{activation_bits, check_options};
-pub(super) use passes::{completion, preparation};
 
-use super::{ConvertOptions, Summary};
-use crate::{Error, Module, Report};
-use calibrate::Feed;
+use super::Summary;
+use super::plan::{Quantizing, Trial};
+use super::stage::Conversion;
+use crate::Error;
+use calibrate::Reference;
 use check::Checker;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
-use tfmill_quantize::{Evidence, Plan, Precision, Statistics};
-use tfmill_rewrite::Pipeline;
+use tfmill_ir::Ir;
+use tfmill_quantize::{APPLY_PLAN, Evidence, NOTE_STATISTICS, Precision, Statistics};
+use tfmill_rewrite::{AnyPass, Pipeline};
 
-/// Runs passes where the user can follow them.
-pub(super) type Runner<'a> = &'a mut dyn FnMut(&mut Module, Pipeline) -> Result<Report, Error>;
+/// The precision of each op, and the reason for it.
+type Widths = tfmill_quantize::Plan;
 
-/// What the result is judged on.
-pub(crate) enum Trial {
-    /// The files of `--calibration`, if any.
-    Calibration,
-    /// One run of each of these signatures, to learn what `--keep-float` must name for a conversion
-    /// that has no samples.
-    ToKeepFloat(Vec<(String, Vec<tfmill_ir::Tensor>)>),
+/// The passes that these steps run.
+pub(super) static PASSES: &[&dyn AnyPass] = &[&NOTE_STATISTICS, &APPLY_PLAN];
+
+/// What each step leaves for the next.
+#[derive(Default)]
+pub(super) struct State {
+    /// `None` if there are no samples.
+    calibrated: Option<Calibrated>,
+    /// As they came out of being applied.
+    widths: Option<Widths>,
 }
 
-/// Takes the prepared float module to its final form.
-pub(super) fn quantize(
-    module: &mut Module,
-    (options, trial): (&ConvertOptions, &Trial),
-    run: Runner,
-    summary: &mut Summary,
-) -> Result<(), Error> {
-    let feeds = match trial {
-        Trial::Calibration => feeds(&module.ir, options)?,
-        Trial::ToKeepFloat(runs) => Feed::of_runs(&module.ir, runs)?,
-    };
-    let Some((mut evidence, reference)) = calibrate::calibrate(module, &feeds, options, summary)?
-    else {
-        let plan = Plan::new(&module.ir, options::scheme(options), None);
-        let outcome = apply(module, &plan, &Statistics::default(), options, run, summary)?;
-        account::tell(&module.ir, &outcome, options, summary);
+struct Calibrated {
+    /// The module that each choice of widths starts from.
+    float: Ir,
+    /// How many warnings the conversion had given by then.
+    warnings: usize,
+    evidence: Evidence,
+    reference: Reference,
+}
+
+pub(super) fn calibrate(conversion: &mut Conversion) -> Result<(), Error> {
+    let Some(quantizing) = &conversion.plan.quantizing else { return Ok(()) };
+    let ir = &conversion.module.ir;
+    let feeds = feeds(ir, quantizing)?;
+    if feeds.is_empty() {
         return Ok(());
-    };
-    let float = module.ir.clone();
-    let plan = timed("plan", summary, || default_plan(&float, (options, trial), &mut evidence));
-    let warnings = summary.warnings.clone();
-    let mut outcome = apply(module, &plan, &evidence.statistics, options, run, summary)?;
-    let mut checker = Checker { float: &float, evidence, reference: &reference, options };
-    let mut findings = timed("check", summary, || checker.measure(&module.ir))?;
-    if findings.worst() > options::max_error(options) {
-        let start = Instant::now();
-        let Some(better) = checker.search(&outcome, &module.ir, &findings)? else {
-            return Err(refusal::explain(&mut checker, &outcome, &module.ir));
-        };
-        summary.timings.push(("search", start.elapsed()));
-        (summary.warnings, module.ir) = (warnings, float.clone());
-        outcome = apply(module, &better, &checker.evidence.statistics, options, run, summary)?;
-        findings = timed("check", summary, || checker.measure(&module.ir))?;
     }
-    account::tell_errors(findings, &reference, summary);
-    account::tell(&module.ir, &outcome, options, summary);
+    conversion.journal.keep_float(ir);
+    conversion.summary.warnings.extend(calibrate::alike_samples(&feeds));
+    let shows_progress = conversion.options.progress;
+    let (evidence, reference) = timed("calibrate", &mut conversion.summary, || {
+        calibrate::run_samples(ir, feeds, quantizing.activation_bits.is_some(), shows_progress)
+    })?;
+    let statistics = evidence.statistics.clone();
+    conversion
+        .run(Pipeline::default().then_with(&NOTE_STATISTICS, |it| it.statistics = statistics))?;
+    let (float, warnings) = (conversion.module.ir.clone(), conversion.summary.warnings.len());
+    conversion.quantizer.calibrated = Some(Calibrated { float, warnings, evidence, reference });
     Ok(())
 }
 
-fn default_plan(
-    float: &tfmill_ir::Ir,
-    (options, trial): (&ConvertOptions, &Trial),
-    evidence: &mut Evidence,
-) -> Plan {
-    let scheme = options::scheme(options);
-    match trial {
-        Trial::Calibration => Plan::new(float, scheme, Some(evidence)),
+pub(super) fn choose_widths(conversion: &mut Conversion) -> Result<(), Error> {
+    let Some(quantizing) = &conversion.plan.quantizing else { return Ok(()) };
+    let evidence = conversion.quantizer.calibrated.as_mut().map(|it| &mut it.evidence);
+    let statistics = evidence.as_ref().map(|it| it.statistics.clone()).unwrap_or_default();
+    let float = &conversion.module.ir;
+    let widths =
+        timed("plan", &mut conversion.summary, || first_choice(float, quantizing, evidence));
+    conversion.quantizer.widths = Some(apply(widths, statistics, |pass| conversion.run(pass))?);
+    Ok(())
+}
+
+fn first_choice(float: &Ir, quantizing: &Quantizing, evidence: Option<&mut Evidence>) -> Widths {
+    let scheme = quantizing.scheme.clone();
+    match quantizing.trial {
+        Trial::Samples(_) => Widths::new(float, scheme, evidence),
         Trial::ToKeepFloat(_) => {
-            let mut plan = Plan::new(float, scheme, None);
-            plan.scheme.ladder = vec![plan.scheme.base(), Precision::Float];
-            plan
+            let mut widths = Widths::new(float, scheme, None);
+            widths.scheme.ladder = vec![widths.scheme.base(), Precision::Float];
+            widths
         }
     }
 }
 
-/// Gives the plan as it came out.
+/// Has `run` run the pass that states the widths in the module, and gives them as they came out.
 fn apply(
-    module: &mut Module,
-    plan: &Plan,
-    statistics: &Statistics,
-    options: &ConvertOptions,
-    run: Runner,
-    summary: &mut Summary,
-) -> Result<Plan, Error> {
-    let outcome = timed("apply the plan", summary, || plan.apply(&mut module.ir, statistics));
-    summary.add(run(module, completion(options))?);
-    account::check_types(&module.ir, &outcome, options)?;
-    Ok(outcome)
+    widths: Widths,
+    statistics: Arc<Statistics>,
+    run: impl FnOnce(Pipeline) -> Result<(), Error>,
+) -> Result<Widths, Error> {
+    let outcome = Arc::new(OnceLock::new());
+    run(Pipeline::default().then_with(&APPLY_PLAN, |it| {
+        it.plan = Some(widths);
+        it.statistics = statistics;
+        it.outcome = outcome.clone();
+    }))?;
+    outcome.get().cloned().ok_or_else(|| Error::new("the choice of widths was not applied"))
+}
+
+/// Measures the error, and if that is too large searches for widths with which it is not.
+pub(super) fn check(conversion: &mut Conversion) -> Result<(), Error> {
+    let State { calibrated, widths } = std::mem::take(&mut conversion.quantizer);
+    let (Some(quantizing), Some(mut widths)) = (&conversion.plan.quantizing, widths) else {
+        return Ok(());
+    };
+    account::check_types(&conversion.module.ir, &widths, quantizing)?;
+    if let Some(calibrated) = calibrated {
+        widths = hold_to_limit(conversion, quantizing, calibrated, widths)?;
+    }
+    account::tell(&conversion.module.ir, &widths, quantizing, &mut conversion.summary);
+    Ok(())
+}
+
+fn hold_to_limit(
+    conversion: &mut Conversion,
+    quantizing: &Quantizing,
+    Calibrated { float, warnings, evidence, reference }: Calibrated,
+    mut widths: Widths,
+) -> Result<Widths, Error> {
+    let plan = conversion.plan;
+    let mut checker = Checker { float: &float, evidence, reference: &reference, plan, quantizing };
+    let measure = |conversion: &mut Conversion, checker: &Checker| {
+        timed("check", &mut conversion.summary, || checker.measure(&conversion.module.ir))
+    };
+    let mut findings = measure(conversion, &checker)?;
+    if findings.worst() > quantizing.max_error {
+        let quantized = &conversion.module.ir;
+        let search = || checker.search(&widths, quantized, &findings);
+        let Some(better) = timed("search", &mut conversion.summary, search)? else {
+            return Err(refusal::explain(&mut checker, conversion.options, &widths, quantized));
+        };
+        conversion.summary.warnings.truncate(warnings);
+        conversion.module.ir = float.clone();
+        let statistics = checker.evidence.statistics.clone();
+        widths = apply(better, statistics, |pass| {
+            conversion.run(pass.followed_by(plan.retried_passes()))
+        })?;
+        account::check_types(&conversion.module.ir, &widths, quantizing)?;
+        findings = measure(conversion, &checker)?;
+    }
+    account::tell_errors(findings, &reference, &mut conversion.summary);
+    Ok(widths)
 }
 
 fn timed<T>(stage: &'static str, summary: &mut Summary, work: impl FnOnce() -> T) -> T {

@@ -1,22 +1,23 @@
 //! Following a conversion, for its report.
 
-use super::{ConvertOptions, Format, Summary, quantize};
+use super::{Format, Plan, Summary, quantize};
 use crate::execute::layers::Trace;
-use crate::inspect::{file_name, format_in_words, survey, unfold};
+use crate::inspect::{file_name, survey, unfold};
 use crate::{Error, Module, Pipeline, Report, RunOptions, job};
 use std::collections::HashMap;
 use std::path::Path;
 use tfmill_interp::Interpreter;
 use tfmill_ir::{Ir, Name, Op, Tensor};
 use tfmill_report::{LayerError, Page, Step, count_operators, lineage};
-use tfmill_tf_io::Source;
 
 /// The errors of layers are the mean over this many samples of each file.
 const SAMPLES: usize = 4;
 
 /// Keeps nothing unless a report is asked for.
 pub(super) struct Journal<'a> {
-    options: &'a ConvertOptions,
+    plan: &'a Plan<'a>,
+    /// Where the report goes.
+    path: Option<&'a Path>,
     /// Each step so far, and the number of operators after it.
     counts: Vec<(Name, usize)>,
     original: Option<Ir>,
@@ -25,10 +26,10 @@ pub(super) struct Journal<'a> {
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(ir: &Ir, options: &'a ConvertOptions) -> Self {
+    pub fn new(ir: &Ir, plan: &'a Plan, path: Option<&'a Path>) -> Self {
         let mut journal =
-            Journal { options, counts: Vec::new(), original: None, float: None, result: None };
-        if options.report.is_some() {
+            Journal { plan, path, counts: Vec::new(), original: None, float: None, result: None };
+        if path.is_some() {
             journal.count("read", ir);
             journal.original = Some(ir.clone());
         }
@@ -36,7 +37,7 @@ impl<'a> Journal<'a> {
     }
 
     fn count(&mut self, step: Name, ir: &Ir) {
-        self.counts.extend(self.options.report.as_ref().map(|_| (step, count_operators(ir))));
+        self.counts.extend(self.path.map(|_| (step, count_operators(ir))));
     }
 
     pub fn run(
@@ -45,28 +46,27 @@ impl<'a> Journal<'a> {
         passes: tfmill_rewrite::Pipeline,
         run: &RunOptions,
     ) -> Result<Report, Error> {
-        module.run_passes(&Pipeline(passes), run, &mut |pass, ir| self.count(pass.name, ir))
+        module.run_passes(&Pipeline(passes), run, &mut |pass, ir| self.count(pass, ir))
     }
 
-    /// Keeps the model as it is about to be quantized, if there are samples to compare it on.
+    /// Keeps the model as it is about to be quantized, to compare the two on the samples.
     pub fn keep_float(&mut self, ir: &Ir) {
-        let is_wanted = self.options.report.is_some() && !self.options.calibration.is_empty();
-        self.float = is_wanted.then(|| ir.clone());
+        self.float = self.path.map(|_| ir.clone());
     }
 
     /// Keeps the model as it is about to be written, which may strip it of its names.
     pub fn keep_result(&mut self, ir: &Ir) {
-        self.result = self.options.report.as_ref().map(|_| ir.clone());
+        self.result = self.path.map(|_| ir.clone());
     }
 
-    pub fn write(mut self, source: &Source, output: &Path, summary: &Summary) -> Result<(), Error> {
+    pub fn write(mut self, output: &Path, summary: &Summary) -> Result<(), Error> {
         let (Some(path), Some(original), Some(ir)) =
-            (&self.options.report, self.original.take(), &self.result)
+            (self.path, self.original.take(), &self.result)
         else {
             return Ok(());
         };
         let (mut original, model) = (Module { ir: original }, survey(ir));
-        unfold(&mut original, source);
+        unfold(&mut original, self.plan.source);
         let mut counts = self.counts.iter().peekable();
         let step = |&(name, time)| Step {
             name,
@@ -76,7 +76,7 @@ impl<'a> Journal<'a> {
         let warnings = summary.warnings.iter().map(ToString::to_string);
         let mut page = Page {
             title: file_name(output),
-            subtitle: self.subtitle(source),
+            subtitle: self.subtitle(),
             file_bytes: summary.bytes,
             activation_bytes: summary.peak_activation_bytes,
             notes: warnings
@@ -97,15 +97,15 @@ impl<'a> Journal<'a> {
         crate::write_file(path, page.html(ir, &model).as_bytes())
     }
 
-    fn subtitle(&self, source: &Source) -> String {
-        let result = match self.options.format {
+    fn subtitle(&self) -> String {
+        let result = match self.plan.format {
             Format::Tflite | Format::C => "LiteRT",
             Format::Mlir => "MLIR",
             Format::GraphDef => "GraphDef",
             Format::StableHlo => "StableHLO",
         };
-        let mode = self.options.quantize.map(|mode| format!(", {}", mode.name()));
-        format!("{} → {result}{}", format_in_words(source.format), mode.unwrap_or_default())
+        let mode = self.plan.quantizing.as_ref().map(|it| format!(", {}", it.mode.name()));
+        format!("{} → {result}{}", self.plan.source.frontend.title, mode.unwrap_or_default())
     }
 
     /// Runs the first calibration samples through both models.
@@ -116,7 +116,8 @@ impl<'a> Journal<'a> {
         );
         let mut measured: HashMap<Op, Vec<LayerError>> = HashMap::new();
         let fail = |fault| Error::of(vec![fault]);
-        for feed in quantize::feeds(float, self.options)? {
+        let feeds = self.plan.quantizing.as_ref().map(|it| quantize::feeds(float, it));
+        for feed in feeds.transpose()?.unwrap_or_default() {
             for index in 0..feed.batches.count.min(SAMPLES) {
                 let (inputs, mut trace) = (feed.batches.get(index)?, Trace::default());
                 let expect = &mut |value, tensor: &Tensor| trace.expect(float, value, tensor);

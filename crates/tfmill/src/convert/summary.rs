@@ -2,7 +2,7 @@
 
 use crate::{Diagnostic, Error, OutputError};
 use std::time::Duration;
-use tfmill_ir::{Attrs, Ir, Op, Type};
+use tfmill_ir::{Attrs, Ir, Op, Type, Value};
 
 /// What [`crate::convert`] made.
 #[derive(Clone, Debug, Default)]
@@ -112,11 +112,27 @@ impl Summary {
 
     pub(super) fn add(&mut self, report: crate::Report) {
         self.warnings.extend(report.diagnostics);
+        self.notes.extend(report.notes);
         self.timings.extend(report.timings);
     }
 }
 
+/// An input of an entry point, as the module has it.
+pub(crate) struct Argument {
+    pub name: String,
+    pub function: Op,
+    pub value: Value,
+}
+
 impl Signature {
+    pub(crate) fn all_inputs(ir: &Ir) -> Vec<Argument> {
+        let of_function = |(signature, function): (Signature, Op)| {
+            let inputs = signature.inputs.into_iter().zip(ir.function_args(function));
+            inputs.map(move |(port, &value)| Argument { name: port.name, function, value })
+        };
+        Signature::with_functions(ir).into_iter().flat_map(of_function).collect()
+    }
+
     pub(crate) fn all(ir: &Ir) -> Vec<Signature> {
         Signature::with_functions(ir).into_iter().map(|(signature, _)| signature).collect()
     }

@@ -1,31 +1,26 @@
 //! Writing the converted model.
 
 use super::packed::PackedFiles;
-use super::{ConvertOptions, Format, Summary};
+use super::{ConvertOptions, Format, Plan, Summary};
+use crate::frontend::Source;
 use crate::output::replace_file;
 use crate::{Diagnostic, Error, Module, PrintOptions, write_file};
 use std::cell::Cell;
 use std::io::{BufWriter, Cursor, Write};
 use std::path::Path;
-use tfmill_formats::Message;
 use tfmill_ir::{Op, Severity, Traits};
 use tfmill_targets::CSource;
+use tfmill_tf_files::Message;
 use tfmill_tf_io::{Entry, ExportOptions};
 use tfmill_tflite_io::{Layout, Placement};
 
 /// A model may be replaced by its new version in the same format, but by nothing else.
 pub(super) fn check_destination(
-    source: &tfmill_tf_io::Source,
+    source: &Source,
     output: &Path,
     options: &ConvertOptions,
 ) -> Result<(), Error> {
-    use tfmill_formats::Format as Given;
-    let is_new_version = matches!(
-        (source.format, options.format),
-        (Given::Tflite, Format::Tflite)
-            | (Given::GraphDef(_), Format::GraphDef)
-            | (Given::MlirText, Format::Mlir | Format::StableHlo)
-    );
+    let is_new_version = source.frontend.replaced_by.contains(&options.format);
     if let Some(page) = &options.report {
         let resolve = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
         if resolve(page) == resolve(output) {
@@ -38,27 +33,24 @@ pub(super) fn check_destination(
 
 /// Refuses a file that is part of `model` or holds samples.
 pub(crate) fn spare_inputs(
-    model: Option<&tfmill_tf_io::Source>,
+    model: Option<&Source>,
     options: &ConvertOptions,
     file: &Path,
 ) -> Result<(), Error> {
-    let saved = model.filter(|it| matches!(it.format, tfmill_formats::Format::SavedModel(_)));
-    let variables = saved.map(|it| it.folder().join("variables"));
-    let samples = options.calibration.iter().map(|samples| &samples.file);
-    let inputs = model.map(|it| &it.path).into_iter().chain(&variables).chain(samples);
-    crate::output::spare(inputs.map(|path| path.as_path()), file)
+    let mut inputs = model.map(Source::paths).unwrap_or_default();
+    inputs.extend(options.calibration.iter().map(|samples| samples.file.clone()));
+    crate::output::spare(inputs.iter().map(|path| path.as_path()), file)
 }
 
 pub(super) fn model(
     module: &mut Module,
-    source: &tfmill_tf_io::Source,
+    plan: &Plan,
     path: &Path,
-    options: &ConvertOptions,
     summary: &mut Summary,
 ) -> Result<(), Error> {
-    let packed = PackedFiles::of(source)?;
+    let packed = PackedFiles::of(plan.source)?;
     if let Some(names) = packed.as_ref().map(PackedFiles::names) {
-        if matches!(options.format, Format::Tflite | Format::C) {
+        if plan.writes_litert() {
             summary.notes.push(format!("packed files: {names}"));
         } else {
             let message = format!("this format has no place for the packed files: {names}");
@@ -66,7 +58,7 @@ pub(super) fn model(
             summary.warnings.extend(Diagnostic::all(vec![warning]));
         }
     }
-    match options.format {
+    match plan.format {
         Format::Tflite => tflite(module, packed, path, summary),
         Format::C => c_source(module, packed, path, summary),
         Format::GraphDef => graphdef(module, path, summary),

@@ -68,7 +68,9 @@ pub fn with_samples(
             end.replace(IoType::Float32)?;
             flags.extend([flag.into(), IoType::Float32.name().into()]);
         }
-        rehearse(original, &options, &Trial::Calibration).ok().map(|_| flags)
+        rehearse(original, &options, Trial::Samples(options.calibration.clone()))
+            .ok()
+            .map(|_| flags)
     })
 }
 
@@ -78,7 +80,7 @@ pub fn by_keeping_floats(
     options: &ConvertOptions,
     runs: Vec<(String, Vec<Tensor>)>,
 ) -> Option<Vec<String>> {
-    let summary = rehearse(original, options, &Trial::ToKeepFloat(runs)).ok()?;
+    let summary = rehearse(original, options, Trial::ToKeepFloat(runs)).ok()?;
     let floats = summary.raised.iter().filter(|raised| raised.precision == "float");
     let mut names: Vec<_> = floats.map(|raised| regex_lite::escape(&raised.node)).collect();
     names.dedup();

@@ -4,10 +4,10 @@ use super::arrays::{Arrays, Batches, is_same_name};
 use super::comparison::Comparison;
 use super::layers::Trace;
 use super::{OutputError, Runnable, remedy, seeded};
-use crate::convert::Stage;
+use crate::convert::Depth;
+use crate::frontend::Source;
 use crate::{ConvertOptions, Diagnostic, Error, Port, Quantization, Signature, job};
 use std::path::{Path, PathBuf};
-use tfmill_formats::Format;
 use tfmill_ir::{Ir, Op, Tensor};
 
 const FLOAT_TOLERANCE: f64 = 1e-4;
@@ -82,10 +82,10 @@ fn verify_files(
     options: &VerifyOptions,
 ) -> Result<Verification, Error> {
     let arrays = options.input.as_deref().map(Arrays::read).transpose()?;
-    let attempt = |stage| {
-        let mut converted = Runnable::load(converted, &ConvertOptions::default(), Stage::Imported)?;
+    let attempt = |depth| {
+        let mut converted = Runnable::load(converted, &ConvertOptions::default(), Depth::Imported)?;
         let cut = cut_like(original, &converted)?;
-        let mut model = Runnable::load(original, &cut, stage)?;
+        let mut model = Runnable::load(original, &cut, depth)?;
         let chosen = choose(&converted, arrays.as_ref())?;
         let mut found = compare(&mut model, &mut converted, &chosen, options)?;
         if found.quantized && !found.passed {
@@ -95,8 +95,8 @@ fn verify_files(
         }
         Ok::<_, Error>(found)
     };
-    attempt(Stage::Imported).or_else(|error| {
-        let mut found = attempt(Stage::Converted).map_err(|_| error.clone())?;
+    attempt(Depth::Imported).or_else(|error| {
+        let mut found = attempt(Depth::Converted).map_err(|_| error.clone())?;
         let why = error.diagnostics().first().map(|it| it.message.as_str()).unwrap_or_default();
         found.notes.push(format!("the original ran only after conversion to float, so a wrong rewrite would not show: {why}"));
         Ok(found)
@@ -105,9 +105,9 @@ fn verify_files(
 
 /// A GraphDef has no signature, so it is cut where the converted model was.
 fn cut_like(original: &Path, converted: &Runnable) -> Result<ConvertOptions, Error> {
-    let format = tfmill_tf_io::Source::open(original).map_err(Error::new)?.format;
+    let has_signatures = Source::open(original)?.frontend.has_signatures;
     let mut options = ConvertOptions::default();
-    if let (Format::GraphDef(_), [(signature, _)]) = (format, &converted.signatures[..]) {
+    if let (false, [(signature, _)]) = (has_signatures, &converted.signatures[..]) {
         let names = |ports: &[Port]| ports.iter().map(|port| port.name.clone()).collect();
         (options.inputs, options.outputs) = (names(&signature.inputs), names(&signature.outputs));
     }

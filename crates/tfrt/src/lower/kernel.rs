@@ -1,8 +1,8 @@
 //! A `tf` op's attributes as a runtime kernel takes them.
 
-use tfmill_formats::proto::Value as Proto;
 use tfmill_ir::{Attr, Attrs, Ir, Op, Result, Type, intern};
 use tfmill_tf::data_type::from_number;
+use tfmill_tf_files::proto::Value as Proto;
 
 /// `op_name`, `op_attrs` and `op_func_attrs`.
 pub(super) fn describe(ir: &Ir, op: Op) -> Result<Attrs> {
@@ -35,7 +35,7 @@ fn derived(ir: &Ir, op: Op) -> Result<Attrs> {
     let entries = node.attrs.iter().filter_map(|entry| {
         let name = signature.derived.iter().find(|&&name| name == entry.key)?;
         let shape =
-            |shape: &tfmill_formats::proto::TensorShape| Attr::shape(shape.sizes().as_deref());
+            |shape: &tfmill_tf_files::proto::TensorShape| Attr::shape(shape.sizes().as_deref());
         let value: Attr = match entry.value.value.as_ref()? {
             Proto::Int(count) => (*count).into(),
             Proto::Type(number) => from_number(*number)?.into(),

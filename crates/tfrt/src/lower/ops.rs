@@ -3,11 +3,11 @@
 use super::{Gpu, kernel, native_call};
 use crate::syntax::Kind::{self, Bool, Chain, Handle, Handler, Tensor};
 use rustc_hash::FxHashMap;
-use tfmill_formats::{Message, tensor_proto};
 use tfmill_ir::{
     Attr, Attrs, Block, Builder, Bytes, DType, Effect, Ir, Loc, Mapping, Name, Op, OpState,
     Position, Result, Scalar, Value,
 };
+use tfmill_tf_files::{Message, tensor_proto};
 use tfmill_tf_flow::analysis::EffectOrder;
 use tfmill_tf_flow::calls::symbol;
 

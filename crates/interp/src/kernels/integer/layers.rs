@@ -4,9 +4,9 @@ use crate::kernels::layers::{Images, Matrices, dense_sizes, pool_window};
 use crate::node::{Node, fits};
 use crate::quantized::with_codes;
 use tfmill_ir::{DType, QuantType, Tensor, Type, require};
-use tfmill_nn::Taps;
-use tfmill_nn::integer::{self, Codes, Filter, Rescale, Rounding, Steps};
 use tfmill_tfl::Role;
+use tfmill_vector_kernels::Taps;
+use tfmill_vector_kernels::integer::{self, Codes, Filter, Rescale, Rounding, Steps};
 
 /// A layer's second operand, which may have a scale for each channel only if it is constant.
 struct Weights {

@@ -2,8 +2,8 @@
 
 use super::calibrate::Reference;
 use super::check::Findings;
-use super::options::{activation_bits, ends};
-use crate::{ConvertOptions, Error, Quantization, RaisedOp, Signature, Summary};
+use crate::convert::plan::Quantizing;
+use crate::{Error, Quantization, RaisedOp, Signature, Summary};
 use std::collections::BTreeMap;
 use tfmill_ir::{Ir, Op, Type};
 use tfmill_quantize::{Plan, Precision, Reason, float_ops, float_weights};
@@ -16,8 +16,8 @@ fn node(ir: &Ir, op: Op) -> &str {
 }
 
 /// Refuses the floats that the options forbid.
-pub fn check_types(ir: &Ir, plan: &Plan, options: &ConvertOptions) -> Result<(), Error> {
-    let left = if options.integer_only { float_ops(ir) } else { Vec::new() };
+pub fn check_types(ir: &Ir, plan: &Plan, quantizing: &Quantizing) -> Result<(), Error> {
+    let left = if quantizing.integer_only { float_ops(ir) } else { Vec::new() };
     if !left.is_empty() {
         let refusal = |op: Op| {
             let why = plan
@@ -30,7 +30,8 @@ pub fn check_types(ir: &Ir, plan: &Plan, options: &ConvertOptions) -> Result<(),
     for (signature, function) in Signature::with_functions(ir) {
         let (inputs, outputs) = ir.signature(function);
         let sides = [(signature.inputs, inputs), (signature.outputs, outputs)];
-        for ((ports, types), end) in sides.into_iter().zip(ends(options)) {
+        for ((ports, types), end) in sides.into_iter().zip([quantizing.inputs, quantizing.outputs])
+        {
             let float = ports.iter().zip(types).find(|(_, ty)| ty.element() == Type::F32);
             if let Some((port, _)) = float.filter(|_| end.is_integer()) {
                 return Err(Error::new(format!(
@@ -62,7 +63,7 @@ pub fn tell_errors(findings: Findings, reference: &Reference, summary: &mut Summ
 }
 
 /// Names each op and each large weight that has more precision than the mode gives.
-pub fn tell(ir: &Ir, plan: &Plan, options: &ConvertOptions, summary: &mut Summary) {
+pub fn tell(ir: &Ir, plan: &Plan, quantizing: &Quantizing, summary: &mut Summary) {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (op, precision, reason) in plan.raised(ir) {
         summary.raised.push(RaisedOp {
@@ -82,7 +83,7 @@ pub fn tell(ir: &Ir, plan: &Plan, options: &ConvertOptions, summary: &mut Summar
         summary.notes.push(format!("{how}, since {reason}: {}", listed(ir, &ops, most)));
     }
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
-    let left = activation_bits(options).map(|_| float_ops(ir)).unwrap_or_default();
+    let left = quantizing.activation_bits.map(|_| float_ops(ir)).unwrap_or_default();
     for op in left.into_iter().filter(|&op| plan.reason(op).is_none()) {
         kinds.entry(ir.name(op)).or_default().push(op);
     }
@@ -90,7 +91,7 @@ pub fn tell(ir: &Ir, plan: &Plan, options: &ConvertOptions, summary: &mut Summar
         .notes
         .extend(kinds.values().map(|ops| format!("left in float: {}", listed(ir, ops, 1))));
     let mut weights = BTreeMap::<_, Vec<_>>::new();
-    for weight in float_weights(ir, options.quantize == Some(Quantization::Fp16)) {
+    for weight in float_weights(ir, quantizing.mode == Quantization::Fp16) {
         let name = format!("{:?} at {}", weight.shape, node(ir, weight.user));
         weights.entry(weight.reason).or_default().push(name);
     }

@@ -4,15 +4,15 @@
 //! their values, for the plan. How many follows from the work that one run takes, and never from
 //! the clock, so that the result is the same on any machine.
 
-use super::options::activation_bits;
 use super::taps::{self, Tap};
+use crate::convert::plan::{Quantizing, Trial};
 use crate::execute::arrays::{Arrays, Batches};
 use crate::job::{self, Stage};
-use crate::{ConvertOptions, Diagnostic, Error, Module, Samples, Signature, Summary};
+use crate::{Diagnostic, Error, Samples, Signature};
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io::Write;
-use std::time::Instant;
+use std::rc::Rc;
 use tfmill_interp::{Floats, Interpreter};
 use tfmill_ir::{Ir, Op, Tensor, Traits, Value};
 use tfmill_quantize::{Evidence, Statistics, Trace};
@@ -37,18 +37,18 @@ pub struct Feed {
 }
 
 /// What the quantized model is held against.
-pub struct Reference<'a> {
-    pub feeds: &'a [Feed],
+pub struct Reference {
+    pub feeds: Vec<Rc<Feed>>,
     /// In the order in which they ran.
-    pub runs: Vec<Run<'a>>,
+    pub runs: Vec<Run>,
     /// Of all samples.
     pub count: usize,
     /// The multiply-adds of the runs.
     pub work: f64,
 }
 
-pub struct Run<'a> {
-    pub feed: &'a Feed,
+pub struct Run {
+    pub feed: Rc<Feed>,
     pub index: usize,
     /// `None` for a run that is needed only for the state that it leaves. An output is missing if
     /// it depends on a custom op.
@@ -63,7 +63,7 @@ impl Feed {
     }
 
     /// An interpreter whose functions give all that is checked.
-    pub fn interpreter(ir: &Ir, feeds: &[Feed]) -> Interpreter {
+    pub fn interpreter(ir: &Ir, feeds: &[Rc<Feed>]) -> Interpreter {
         let (mut exposed, mut done) = (Cow::Borrowed(ir), HashSet::new());
         for feed in feeds.iter().filter(|feed| !feed.taps.is_empty() && done.insert(feed.function))
         {
@@ -72,7 +72,7 @@ impl Feed {
         Interpreter::new(&exposed, job::is_cancelled)
     }
 
-    pub fn of_runs(ir: &Ir, runs: &[(String, Vec<Tensor>)]) -> Result<Vec<Feed>, Error> {
+    fn of_runs(ir: &Ir, runs: &[(String, Vec<Tensor>)]) -> Result<Vec<Feed>, Error> {
         let signatures = Signature::with_functions(ir);
         let feed = |(key, inputs): &(String, Vec<Tensor>)| {
             let (signature, function) = Signature::choose(&signatures, Some(key))?.clone();
@@ -82,11 +82,15 @@ impl Feed {
     }
 }
 
-/// The samples of `--calibration`. Integer activations need some for each signature that was not
+/// What the result is judged on. Integer activations need some for each signature that was not
 /// trained with ranges.
-pub fn feeds(ir: &Ir, options: &ConvertOptions) -> Result<Vec<Feed>, Error> {
+pub fn feeds(ir: &Ir, quantizing: &Quantizing) -> Result<Vec<Feed>, Error> {
+    let files = match &quantizing.trial {
+        Trial::Samples(files) => files,
+        Trial::ToKeepFloat(runs) => return Feed::of_runs(ir, runs),
+    };
     let (signatures, mut feeds) = (Signature::with_functions(ir), Vec::new());
-    for samples in &options.calibration {
+    for samples in files {
         feeds.extend(assign(ir, &signatures, samples)?);
     }
     for (signature, function) in signatures {
@@ -95,7 +99,7 @@ pub fn feeds(ir: &Ir, options: &ConvertOptions) -> Result<Vec<Feed>, Error> {
             continue;
         } else if signature.inputs.is_empty() && !feeds.is_empty() {
             feeds.push(Feed::new(ir, &signature, function, Batches::single(Vec::new())));
-        } else if activation_bits(options).is_some()
+        } else if quantizing.activation_bits.is_some()
             && !signature.inputs.is_empty()
             && !is_trained()
         {
@@ -127,42 +131,36 @@ fn assign(ir: &Ir, signatures: &[(Signature, Op)], samples: &Samples) -> Result<
     if fitting.is_empty() { faulty } else { fitting }.into_iter().collect()
 }
 
-/// `None` if there are no samples.
-pub fn calibrate<'a>(
-    module: &mut Module,
-    feeds: &'a [Feed],
-    options: &ConvertOptions,
-    summary: &mut Summary,
-) -> Result<Option<(Evidence, Reference<'a>)>, Error> {
-    if feeds.is_empty() {
-        return Ok(None);
-    }
-    let (ir, start) = (&module.ir, Instant::now());
-    summary.warnings.extend(alike_samples(feeds));
-    let interpreter = Feed::interpreter(ir, feeds);
+pub fn run_samples(
+    ir: &Ir,
+    feeds: Vec<Feed>,
+    needs_statistics: bool,
+    shows_progress: bool,
+) -> Result<(Evidence, Reference), Error> {
+    let feeds: Vec<_> = feeds.into_iter().map(Rc::new).collect();
     let count = feeds.iter().map(|feed| feed.batches.count).sum();
     let mut calibrator = Calibrator {
         ir,
-        evidence: Evidence { statistics: Statistics::default(), traces: Vec::new(), interpreter },
-        reference: Reference { feeds, runs: Vec::new(), count, work: 0.0 },
-        needs_statistics: activation_bits(options).is_some(),
+        statistics: Statistics::default(),
+        traces: Vec::new(),
+        interpreter: Feed::interpreter(ir, &feeds),
+        reference: Reference { feeds: feeds.clone(), runs: Vec::new(), count, work: 0.0 },
+        needs_statistics,
         is_stateful: is_stateful(ir),
-        shows_progress: options.progress,
+        shows_progress,
         done: 0,
     };
     let outcome = feeds.iter().try_for_each(|feed| calibrator.feed(feed, feeds.len()));
-    if options.progress {
+    if shows_progress {
         let _ = write!(std::io::stderr(), "\r\x1b[K");
     }
     outcome?;
-    let Calibrator { evidence, reference, .. } = calibrator;
-    evidence.statistics.annotate(&mut module.ir);
-    summary.timings.push(("calibrate", start.elapsed()));
-    Ok(Some((evidence, reference)))
+    let Calibrator { statistics, traces, interpreter, reference, .. } = calibrator;
+    Ok((Evidence { statistics: statistics.into(), traces, interpreter }, reference))
 }
 
 /// Ranges that one input gave do not hold the next, and a check on it proves little.
-fn alike_samples(feeds: &[Feed]) -> Vec<Diagnostic> {
+pub fn alike_samples(feeds: &[Feed]) -> Vec<Diagnostic> {
     let mut keys: Vec<_> = feeds.iter().map(|feed| &feed.key).collect();
     keys.sort_unstable();
     keys.dedup();
@@ -191,10 +189,12 @@ fn is_stateful(ir: &Ir) -> bool {
     ir.descendants(ir.module()).into_iter().any(has_effect)
 }
 
-struct Calibrator<'a, 'b> {
-    ir: &'b Ir,
-    evidence: Evidence,
-    reference: Reference<'a>,
+struct Calibrator<'a> {
+    ir: &'a Ir,
+    statistics: Statistics,
+    traces: Vec<Trace>,
+    interpreter: Interpreter,
+    reference: Reference,
     needs_statistics: bool,
     is_stateful: bool,
     shows_progress: bool,
@@ -208,9 +208,9 @@ struct Outcome {
     work: f64,
 }
 
-impl<'a> Calibrator<'a, '_> {
+impl Calibrator<'_> {
     /// The budgets are shared among so many `feeds`.
-    fn feed(&mut self, feed: &'a Feed, feeds: usize) -> Result<(), Error> {
+    fn feed(&mut self, feed: &Rc<Feed>, feeds: usize) -> Result<(), Error> {
         let (count, first) = (feed.batches.count, self.run(feed, 0, true)?);
         let work = first.work;
         let affordable = |budget: f64| (budget / feeds as f64 / work.max(1.0)) as usize;
@@ -230,10 +230,10 @@ impl<'a> Calibrator<'a, '_> {
                 None if is_needed => self.run(feed, index, is_traced)?,
                 None => continue,
             };
-            self.evidence.traces.extend(is_traced.then_some(outcome.trace));
+            self.traces.extend(is_traced.then_some(outcome.trace));
             if is_checked || self.is_stateful {
                 let expected = is_checked.then_some(outcome.outputs);
-                self.reference.runs.push(Run { feed, index, expected });
+                self.reference.runs.push(Run { feed: feed.clone(), index, expected });
                 self.reference.work += work;
             }
         }
@@ -247,7 +247,7 @@ impl<'a> Calibrator<'a, '_> {
         if self.shows_progress {
             show_progress(done, total);
         }
-        let Evidence { statistics, interpreter, .. } = &mut self.evidence;
+        let (statistics, interpreter) = (&mut self.statistics, &mut self.interpreter);
         let (mut trace, mut work) = (Trace::default(), 0.0);
         let mut observe = |value: Value, tensor: &Tensor| {
             if let Some(elements) = Floats::of(tensor).filter(|_| self.needs_statistics) {

@@ -1,14 +1,14 @@
 //! Running a quantized module on the samples, and searching for a plan whose error is low enough.
 
 use super::calibrate::{Feed, Reference};
-use super::options::max_error;
-use super::{account, completion};
+use super::{Widths, account, apply};
+use crate::convert::plan::{Plan, Quantizing};
 use crate::execute::comparison::Comparison;
 use crate::job::{self, Stage};
-use crate::{ConvertOptions, Error, Module, Pipeline, RunOptions};
+use crate::{Error, Module, Pipeline, RunOptions};
 use std::collections::HashMap;
 use tfmill_ir::{Ir, Op, Tensor, Value};
-use tfmill_quantize::{Evidence, Plan, Search, Suspect};
+use tfmill_quantize::{Evidence, Search, Suspect};
 
 /// The multiply-adds to spend on a search, and the fewest and most trials that this may mean.
 const SEARCH_WORK: f64 = 3e10;
@@ -20,8 +20,9 @@ const WORK_PER_OP: f64 = 1e6;
 pub struct Checker<'a> {
     pub float: &'a Ir,
     pub evidence: Evidence,
-    pub reference: &'a Reference<'a>,
-    pub options: &'a ConvertOptions,
+    pub reference: &'a Reference,
+    pub plan: &'a Plan<'a>,
+    pub quantizing: &'a Quantizing,
 }
 
 /// What a check found.
@@ -47,11 +48,11 @@ impl Findings {
 
 impl Checker<'_> {
     pub fn measure(&self, quantized: &Ir) -> Result<Findings, Error> {
-        let mut interpreter = Feed::interpreter(quantized, self.reference.feeds);
+        let mut interpreter = Feed::interpreter(quantized, &self.reference.feeds);
         let (mut findings, mut places) = (Findings::default(), HashMap::new());
         for run in &self.reference.runs {
             job::enter(Stage::Doing("checking the result"))?;
-            let (feed, inputs) = (run.feed, run.feed.batches.get(run.index)?);
+            let (feed, inputs) = (&run.feed, run.feed.batches.get(run.index)?);
             let outputs = match interpreter.outputs(feed.function, &inputs) {
                 Ok(outputs) => outputs,
                 Err(fault) => {
@@ -77,13 +78,19 @@ impl Checker<'_> {
         Ok(findings)
     }
 
-    /// Applies a plan to a copy of the float module, unseen, and measures the result.
-    pub fn trial(&self, plan: &Plan, options: &ConvertOptions) -> Result<Findings, Error> {
+    /// Applies widths to a copy of the float module, unseen, and measures the result.
+    pub fn trial(
+        &self,
+        widths: &Widths,
+        plan: &Plan,
+        quantizing: &Quantizing,
+    ) -> Result<Findings, Error> {
         let mut module = Module { ir: self.float.clone() };
-        let outcome = plan.apply(&mut module.ir, &self.evidence.statistics);
-        let run = RunOptions { verify_each: false, ..RunOptions::default() };
-        let written = module.run(&Pipeline(completion(options)), &run);
-        match written.and_then(|_| account::check_types(&module.ir, &outcome, options)) {
+        let outcome = apply(widths.clone(), self.evidence.statistics.clone(), |pass| {
+            let options = RunOptions { verify_each: false, ..RunOptions::default() };
+            module.run(&Pipeline(pass.followed_by(plan.retried_passes())), &options).map(drop)
+        });
+        match outcome.and_then(|widths| account::check_types(&module.ir, &widths, quantizing)) {
             Ok(()) => self.measure(&module.ir),
             Err(error) => {
                 job::enter(Stage::Doing("checking the result")).map(|()| Findings::failed(error))
@@ -91,15 +98,15 @@ impl Checker<'_> {
         }
     }
 
-    /// `quantized` is what `plan` gave, and `findings` what its check found.
+    /// `quantized` is what `widths` gave, and `findings` what its check found.
     pub fn search(
         &mut self,
-        plan: &Plan,
+        widths: &Widths,
         quantized: &Ir,
         findings: &Findings,
-    ) -> Result<Option<Plan>, Error> {
+    ) -> Result<Option<Widths>, Error> {
         let (ir, ops) = (self.float, self.float.descendants(self.float.module()));
-        let mut suspects = tfmill_quantize::suspects(ir, &mut self.evidence, plan, quantized);
+        let mut suspects = tfmill_quantize::suspects(ir, &mut self.evidence, widths, quantized);
         let failed = findings.failed_kernel.filter(|op| ops.contains(op));
         suspects.extend(failed.map(|op| Suspect { ops: vec![op], harm: f64::INFINITY }));
         let work_of = |op: Op| {
@@ -119,15 +126,15 @@ impl Checker<'_> {
             self.reference.work + WORK_PER_WEIGHT * all_weights + WORK_PER_OP * ops.len() as f64;
         let search = Search {
             ir,
-            limit: max_error(self.options),
+            limit: self.quantizing.max_error,
             trials: ((SEARCH_WORK / trial_work) as usize).clamp(TRIALS.0, TRIALS.1),
             // Its share of the time and of the size, and a little for being one op more.
             cost: &|op| {
                 work_of(op) / all_work + weights_of(op) / all_weights + 0.1 / ops.len() as f64
             },
-            error_of: &mut |plan| Ok(self.trial(plan, self.options)?.worst()),
+            error_of: &mut |widths| Ok(self.trial(widths, self.plan, self.quantizing)?.worst()),
         };
-        search.run(plan, suspects)
+        search.run(widths, suspects)
     }
 }
 

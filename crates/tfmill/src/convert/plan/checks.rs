@@ -1,0 +1,71 @@
+//! The combinations of options that are refused.
+
+use super::quantizing::{activation_bits, ends};
+use crate::{ConvertOptions, Error, Format, IoType, Quantization, Rnn, Target};
+
+pub fn check(options: &ConvertOptions) -> Result<(), Error> {
+    let fault = of_ends(options)
+        .or_else(|| of_quantization(options).or_else(|| of_result(options)).map(String::from));
+    fault.map_or(Ok(()), |fault| Err(Error::new(fault)))
+}
+
+fn of_ends(options: &ConvertOptions) -> Option<String> {
+    let bits = activation_bits(options);
+    ends(options).into_iter().find_map(|end| match end.ty {
+        IoType::Int8 | IoType::Uint8 if bits != Some(8) => {
+            Some(format!("{} int8 and uint8 need --quantize int8", end.flag))
+        }
+        IoType::Int16 if bits != Some(16) => {
+            Some(format!("{} int16 needs --quantize int16x8", end.flag))
+        }
+        _ => None,
+    })
+}
+
+fn of_quantization(options: &ConvertOptions) -> Option<&'static str> {
+    let has_samples = !options.calibration.is_empty();
+    Some(match (options.quantize, options.max_error) {
+        (Some(_), _) if !writes_litert(options) => "--quantize applies only to .tflite files",
+        (None, _) if !options.keep_float.is_empty() => "--keep-float needs --quantize",
+        (None, _) if has_samples => "--calibration needs --quantize",
+        (None, Some(_)) => "--max-error needs --quantize",
+        (None | Some(Quantization::Fp16 | Quantization::Int4), _)
+            if options.per_tensor.is_some() =>
+        {
+            "--per-tensor needs --quantize dynamic, int8 or int16x8"
+        }
+        (_, Some(error)) if error.is_nan() || error < 0.0 => "--max-error must not be negative",
+        (_, Some(error)) if error.is_finite() && !has_samples => {
+            "--max-error needs samples to measure the error on: give --calibration FILE.npz"
+        }
+        _ if options.integer_only && activation_bits(options).is_none() => {
+            "--integer-only needs --quantize int8 or int16x8"
+        }
+        _ => return None,
+    })
+}
+
+fn of_result(options: &ConvertOptions) -> Option<&'static str> {
+    let has_consumer = options.target.is_some() || options.max_runtime_version.is_some();
+    let is_weights_only = options.quantize.is_some() && activation_bits(options).is_none();
+    Some(match options.format {
+        _ if (has_consumer || options.rnn != Rnn::Loop) && !writes_litert(options) => {
+            "--target, --max-runtime-version and --rnn apply only to .tflite files"
+        }
+        Format::Mlir | Format::GraphDef if options.narrow_float64 => {
+            "--narrow-float64 applies only to .tflite files and StableHLO"
+        }
+        _ if options.batch_size.is_some_and(|size| size == 0 || size > i32::MAX as u32) => {
+            "--batch-size takes a size from 1 to 2147483647"
+        }
+        _ if options.target == Some(Target::Micro) && is_weights_only => {
+            "TFLite Micro has no kernels for narrow weights on float inputs: \
+             with --target micro, --quantize takes int8 or int16x8"
+        }
+        _ => return None,
+    })
+}
+
+fn writes_litert(options: &ConvertOptions) -> bool {
+    matches!(options.format, Format::Tflite | Format::C)
+}

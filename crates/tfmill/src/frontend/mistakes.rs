@@ -1,0 +1,31 @@
+//! The files that people give in place of a model.
+
+use tfmill_input::text;
+
+/// What a file is that no front end takes, and what to do about it.
+pub fn identify(content: &[u8]) -> Option<&'static str> {
+    Some(match content {
+        [] => "the file is empty",
+        [0x89, b'H', b'D', b'F', ..] => {
+            "it is a Keras HDF5 file: write a SavedModel in Python with \
+             `keras.models.load_model(FILE).export(DIR)`"
+        }
+        [b'P', b'K', 3, 4, ..] => {
+            "it is a zip archive: unpack it or, if it is a .keras file, write a SavedModel in \
+             Python with `keras.models.load_model(FILE).export(DIR)`"
+        }
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {
+            "it is one NumPy array; samples go in an archive that `numpy.savez` writes"
+        }
+        [0x80, 2..=5, ..] => "it is a Python pickle, which tfmill does not read",
+        [0x1f, 0x8b, ..] => "it is compressed with gzip: unpack it first",
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "it is UTF-16 text: save it as UTF-8",
+        _ => match text::opening(content) {
+            None => tfmill_tf_files::near_miss(content)?,
+            Some([]) => "the file is empty but for blanks and comments",
+            Some([b'<', ..]) => text::WEB_PAGE,
+            Some([b'{', ..]) => "it is JSON: give the SavedModel or GraphDef that it came from",
+            Some(_) => return None,
+        },
+    })
+}
