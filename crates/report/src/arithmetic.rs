@@ -2,12 +2,7 @@
 
 use tfmill_hlo::dimensions::{Convolution, Dot, pick};
 use tfmill_ir::{Ir, Op};
-use tfmill_tfl::Layer;
-
-/// An open size counts as 1.
-fn volume(sizes: &[i64]) -> u64 {
-    sizes.iter().fold(1, |product, size| product.saturating_mul(size.unsigned_abs()))
-}
+use tfmill_tfl::cost::{self, volume};
 
 /// Zero for any other op, and `None` if a rank that it depends on is not known.
 pub fn multiply_adds(ir: &Ir, op: Op) -> Option<u64> {
@@ -21,8 +16,8 @@ pub fn multiply_adds(ir: &Ir, op: Op) -> Option<u64> {
         "tf.Conv2D" | "tf.Conv3D" | "tf._FusedConv2D" => (result()?, but_last(1)?),
         "tf.DepthwiseConv2dNative" => (result()?, volume(operand(1)?.get(..2)?)),
         "tf.Conv2DBackpropInput" | "tf.Conv3DBackpropInputV2" => (operand(2)?, but_last(1)?),
-        "tfl.batch_matmul" | "tf.BatchMatMul" | "tf.BatchMatMulV2" | "tf.BatchMatMulV3"
-        | "tf.MatMul" | "tf._FusedMatMul" | "dot" => {
+        "tf.BatchMatMul" | "tf.BatchMatMulV2" | "tf.BatchMatMulV3" | "tf.MatMul"
+        | "tf._FusedMatMul" | "dot" => {
             let is_transposed = ir.flag(op, "adj_x") || ir.flag(op, "transpose_a");
             (result()?, from_end(0, is_transposed.into())?)
         }
@@ -36,22 +31,7 @@ pub fn multiply_adds(ir: &Ir, op: Op) -> Option<u64> {
         "dot_general" => {
             (result()?, volume(&pick(operand(0)?, &Dot::of(ir, op)?.lhs_contracting_dimensions)?))
         }
-        "tfl.lstm"
-        | "tfl.basic_lstm"
-        | "tfl.unidirectional_sequence_lstm"
-        | "tfl.bidirectional_sequence_lstm"
-        | "tfl.unidirectional_sequence_rnn"
-        | "tfl.svdf" => (operand(0)?.split_last()?.1, matrix_elements(ir, op)),
-        _ => match Layer::of(ir, op) {
-            None => return Some(0),
-            // A transposed layer spreads each element of its input over a window of the result.
-            Some(layer) if layer.input > 0 => (operand(layer.input)?, but_last(layer.weights)?),
-            Some(layer) => {
-                let others =
-                    operand(layer.weights)?.iter().enumerate().filter(|it| it.0 != layer.axis);
-                (result()?, volume(&others.map(|(_, &size)| size).collect::<Vec<_>>()))
-            }
-        },
+        _ => return cost::multiply_adds(ir, op),
     };
     Some(volume(elements).saturating_mul(products))
 }
@@ -64,13 +44,4 @@ fn summed_by_einsum(equation: &str, sizes: &[i64]) -> Option<u64> {
     let labelled = head.chars().zip(sizes).chain(tail.chars().rev().zip(sizes.iter().rev()));
     let summed = labelled.filter(|(label, _)| !output.contains(*label));
     Some(volume(&summed.map(|(_, &size)| size).collect::<Vec<_>>()))
-}
-
-/// A recurrent layer applies each of its matrices once in a step.
-fn matrix_elements(ir: &Ir, op: Op) -> u64 {
-    let state = tfmill_tfl::Spec::of(ir, op).map_or(&[][..], |spec| spec.state);
-    let operands = ir.operands(op).iter().enumerate().skip(1);
-    let shapes =
-        operands.filter(|(index, _)| !state.contains(index)).filter_map(|it| ir.shape(*it.1));
-    shapes.filter(|shape| shape.len() == 2).map(volume).fold(0, u64::saturating_add)
 }

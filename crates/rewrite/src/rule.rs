@@ -55,12 +55,15 @@ pub struct Sealed;
 /// ```text
 /// pub static RULES: &[Rule] = rules![
 ///     Mul => fold_mul_into_conv,        // fn(&mut Rewriter, Mul) -> Option<Value>
+///     Add | Sub => fold_bias,           // fn(&mut Rewriter, Op) -> Option<Value>
 ///     "tf.Add" | "tf.AddV2" => add,     // fn(&mut Rewriter, Op) -> Option<Vec<Value>>
 ///     _ => any_op,                      // fn(&mut Rewriter, Op) -> Option<()>, editing in place
 /// ];
 /// ```
 #[macro_export]
 macro_rules! rules {
+    (@root $view:ident) => { <$view as tfmill_ir::View>::NAME };
+    (@root $name:literal) => { $name };
     (@rule $rule:expr, $view:ident) => {
         $crate::Rule {
             name: stringify!($rule),
@@ -72,10 +75,10 @@ macro_rules! rules {
         }
     };
     (@rule $rule:expr, _) => { $crate::rules!(@rule $rule,) };
-    (@rule $rule:expr, $($root:literal)*) => {
+    (@rule $rule:expr, $($root:tt)*) => {
         $crate::Rule {
             name: stringify!($rule),
-            roots: &[$($root),*],
+            roots: &[$($crate::rules!(@root $root)),*],
             apply: |rw, op| $crate::Rule::call($rule, rw, op),
         }
     };

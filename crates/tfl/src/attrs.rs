@@ -4,6 +4,9 @@ use std::fmt::Write;
 
 use tfmill_ir::{Attr, Bytes, FromAttr, keywords, require};
 
+/// The attribute that holds an op's [`Activation`].
+pub const ACTIVATION: tfmill_ir::Name = "fused_activation_function";
+
 // Variants stand in the order of their numbers in a file.
 keywords! {
     pub enum Activation {

@@ -8,7 +8,7 @@ use tfmill_kernels::reduce::{self, Reduction};
 use tfmill_kernels::{Result, generate, index, linalg, movement, shape};
 use tfmill_tensor::BinaryOp;
 
-use crate::{Activation, MirrorMode, WeightsFormat, infer};
+use crate::{Activation, MirrorMode, Spec, WeightsFormat, infer};
 
 type Values = Option<Vec<Tensor>>;
 
@@ -53,14 +53,16 @@ pub fn unary(q: &Query, op: Unary) -> Values {
     one(elementwise::unary(op, &input(q, 0)?))
 }
 
-pub fn clamp(q: &Query, low: f64, high: f64) -> Values {
+/// For an op whose [`Spec`] says what it `clamps` to.
+pub fn clamp(q: &Query) -> Values {
+    let (low, high) = Spec::of(q.ir, q.op)?.clamps?;
     one(clamped(input(q, 0)?, low, high))
 }
 
-pub fn leaky_relu(q: &Query) -> Values {
-    let (x, alpha) = (input(q, 0)?, q.get::<f64>("alpha")?);
-    let leak = |x: f64| if x < 0.0 { alpha * x } else { x };
-    one(elementwise::map(&[&x], x.dtype(), &|x| Ok(Scalar::Float(leak(x[0].parts().0)))))
+/// Applies a function to each real element.
+pub fn map(q: &Query, function: impl Fn(f64) -> f64) -> Values {
+    let x = input(q, 0)?;
+    one(elementwise::map(&[&x], x.dtype(), &|x| Ok(Scalar::Float(function(x[0].parts().0)))))
 }
 
 pub fn zeros_like(q: &Query) -> Values {

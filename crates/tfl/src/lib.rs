@@ -1,12 +1,14 @@
 //! Internal to tfmill: the `tfl` dialect, whose ops are LiteRT's builtin operators.
 //!
 //! Each op is declared once, under `ops`: its view, shape function and evaluation, then its
-//! [`Spec`], which says how a file stores it and what its kernel takes.
+//! [`Spec`], which says how a file stores it, what its kernel takes, and whatever else other
+//! crates need to know of it. They ask the op, and keep no lists of names.
 
 mod attrs;
 pub mod build;
 mod canonicalize;
 mod constraint;
+pub mod cost;
 pub mod element;
 mod eval;
 mod fold;
@@ -14,6 +16,7 @@ mod infer;
 mod integer_limit;
 mod ops;
 pub mod options;
+mod property;
 mod role;
 mod spec;
 pub mod stored;
@@ -29,10 +32,11 @@ pub use constraint::{Constraint, check_runtime, is_within_limits};
 pub use infer::{conv_windows, strided_slice_of, windows};
 pub use integer_limit::{IntegerLimit, check_integer_limits, operand_scales, result_scales};
 pub use ops::*;
+pub use property::Property;
 pub use role::{Role, fixed_type};
-pub use spec::{Family, Spec, builtins, family};
+pub use spec::{Family, Spec, builtins, data, family, from_tf, specs};
 pub use version::{Release, is_per_axis, required_version};
-pub use weights::{IntegerWeights, Layer};
+pub use weights::{IntegerWeights, Layer, LayerKind};
 
 pub static DIALECT: Dialect = Dialect {
     ops: ops::ALL,

@@ -38,10 +38,12 @@ mod prelude {
 
     pub use crate::attrs::*;
     pub use crate::constraint::Constraint::*;
+    pub use crate::cost::Cost;
     pub use crate::element::*;
     pub(crate) use crate::integer_limit::rules;
     pub use crate::integer_limit::{Formula::*, IntegerLimit, IntegerLimit::*, power};
     pub use crate::options::{POWER_OF_TWO_PATH, bias_type};
+    pub use crate::property::Property;
     pub use crate::role::Role;
     pub use crate::spec::Family;
     pub(crate) use crate::spec::tfl_ops;

@@ -1,13 +1,17 @@
 //! What LiteRT knows of an op, and the macro that declares it beside the op's view.
 
-use tfmill_ir::{Ir, Op, OpDef};
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use tfmill_ir::{Ir, Name, Op, OpDef, Value};
 
 use crate::constraint::Constraint;
+use crate::cost::Cost;
 use crate::element::Elements;
 use crate::options::{Implied, Slot};
 use crate::version::{Since, Version};
 use crate::weights::{IntegerWeights, Layer};
-use crate::{IntegerLimit, Role};
+use crate::{IntegerLimit, Property, Role};
 
 /// The interface of every op in the dialect.
 #[derive(Clone, Copy)]
@@ -27,7 +31,20 @@ pub struct Spec {
     /// The forms that a kernel learned without a new version. Earlier ones load them, and then
     /// fail or go wrong.
     pub since: &'static [Since],
+    /// The TensorFlow ops that become this one by a change of name: they have the same operands,
+    /// and the same attributes but for a fused activation.
+    pub from_tf: &'static [Name],
     pub family: Family,
+    pub is: &'static [Property],
+    /// The operand whose elements select the kernel.
+    pub data: usize,
+    /// The bounds, for an op that does nothing but clamp its operand.
+    pub clamps: Option<(f64, f64)>,
+    /// The operand at whose zero the result is infinite.
+    pub pole: Option<usize>,
+    pub varies: Option<Varies>,
+    /// `None` for an op whose arithmetic is not counted.
+    pub cost: Option<Cost>,
     /// What must hold for the op to mean anything. The verifier checks it.
     pub requires: &'static [Constraint],
     /// The elements that the kernel takes, for each declared operand. Any, where the list ends.
@@ -45,6 +62,9 @@ pub struct Spec {
     /// The operands that the kernel overwrites, to carry state from one invocation to the next.
     pub state: &'static [usize],
 }
+
+/// The range of the operand beyond which the result stays the same, to within `exp(-faint)`.
+pub type Varies = fn(faint: f32) -> (f32, f32);
 
 /// Groups of ops that rules treat alike.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,7 +97,14 @@ impl Spec {
             implied: None,
             versions: &[],
             since: &[],
+            from_tf: &[],
             family: Family::Other,
+            is: &[],
+            data: 0,
+            clamps: None,
+            pole: None,
+            varies: None,
+            cost: None,
             requires: &[],
             takes: &[],
             gives: &[],
@@ -94,9 +121,16 @@ impl Spec {
     setters!(options: u8, versions: &'static [Version], family: Family, state: &'static [usize]);
     setters!(requires: &'static [Constraint], limits: &'static [Constraint]);
     setters!(implied: Implied => Some, quant: Role => Some, integer_limits: &'static [IntegerLimit]);
-    setters!(layer: Layer => Some, integer_weights: IntegerWeights => Some);
+    setters!(integer_weights: IntegerWeights => Some, cost: Cost => Some);
+    setters!(from_tf: &'static [Name], is: &'static [Property], data: usize);
+    setters!(clamps: (f64, f64) => Some, pole: usize => Some, varies: Varies => Some);
     setters!(since: &'static [Since]);
     setters!(takes: &'static [Elements], gives: &'static [Elements]);
+
+    pub(crate) const fn layer(mut self, layer: Layer) -> Self {
+        self.layer = Some(layer);
+        self.data(layer.input).cost(Cost::Layer(layer))
+    }
 
     /// A layer with kernels for integer weights, on float activations and on integer ones.
     pub(crate) const fn quantized_layer(self, layer: Layer) -> Self {
@@ -114,11 +148,28 @@ pub fn family(ir: &Ir, op: Op) -> Family {
     Spec::of(ir, op).map_or(Family::Other, |spec| spec.family)
 }
 
+/// The operand whose elements select the kernel.
+pub fn data(ir: &Ir, op: Op) -> Option<Value> {
+    ir.operand(op, Spec::of(ir, op).map_or(0, |spec| spec.data))
+}
+
+/// Every op of the dialect.
+pub fn specs() -> impl Iterator<Item = (&'static OpDef, &'static Spec)> {
+    let defs = crate::DIALECT.ops.iter().flat_map(|list| *list);
+    defs.filter_map(|def| Some((*def, def.interface::<Spec>()?)))
+}
+
 /// The ops that a builtin operator stands for. Only LSTM has more than one.
 pub fn builtins(code: i32) -> impl Iterator<Item = (&'static OpDef, &'static Spec)> {
-    let defs = crate::DIALECT.ops.iter().flat_map(|list| *list);
-    let specs = defs.filter_map(|def| Some((*def, def.interface::<Spec>()?)));
-    specs.filter(move |(_, spec)| spec.builtin.is_some_and(|(own, _)| own == code))
+    specs().filter(move |(_, spec)| spec.builtin.is_some_and(|(own, _)| own == code))
+}
+
+/// The op that lists this one of TensorFlow's in [`Spec::from_tf`].
+pub fn from_tf(name: &str) -> Option<&'static OpDef> {
+    static BY_NAME: LazyLock<BTreeMap<Name, &OpDef>> = LazyLock::new(|| {
+        specs().flat_map(|(def, spec)| spec.from_tf.iter().map(move |&name| (name, def))).collect()
+    });
+    BY_NAME.get(name).copied()
 }
 
 /// [`tfmill_ir::op`] for this dialect. `=> n` after an attribute names its slot in the options

@@ -13,20 +13,44 @@ pub struct Layer {
     pub bias: usize,
     /// The axis of the weights along which the output channels lie.
     pub axis: usize,
+    pub kind: LayerKind,
+}
+
+/// Which elements of the input meet in one element of the result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LayerKind {
+    /// A row.
+    Dense,
+    /// A window, across the channels of a group.
+    Convolution,
+    /// A window of one channel.
+    Depthwise,
+    /// Each element of the input spreads over a window of the result.
+    Transposed,
 }
 
 impl Layer {
-    pub(crate) const fn forward(axis: usize) -> Layer {
-        Layer { input: 0, weights: 1, bias: 2, axis }
+    pub(crate) const DENSE: Layer = Layer { kind: LayerKind::Dense, ..Layer::convolution(0) };
+    pub(crate) const DEPTHWISE: Layer =
+        Layer { kind: LayerKind::Depthwise, ..Layer::convolution(3) };
+
+    pub(crate) const fn convolution(axis: usize) -> Layer {
+        Layer { input: 0, weights: 1, bias: 2, axis, kind: LayerKind::Convolution }
     }
 
     /// Its first operand is the shape of its result.
     pub(crate) const fn transposed(axis: usize) -> Layer {
-        Layer { input: 2, weights: 1, bias: 3, axis }
+        Layer { input: 2, weights: 1, bias: 3, axis, kind: LayerKind::Transposed }
     }
 
     pub fn of(ir: &Ir, op: Op) -> Option<Layer> {
         Spec::of(ir, op)?.layer
+    }
+}
+
+impl LayerKind {
+    pub fn of(ir: &Ir, op: Op) -> Option<LayerKind> {
+        Some(Layer::of(ir, op)?.kind)
     }
 }
 

@@ -1,9 +1,10 @@
-//! The ops whose builtin takes the same operands in the same order.
+//! The ops whose builtin takes the same operands in the same order. Where nothing else differs
+//! either, the builtin says so itself, in `from_tf`.
 
 use super::{like_root, narrow};
-use tfmill_ir::{Attr, Name, Op, OpState, Value};
+use tfmill_ir::{Attr, AttrDef, Name, Op, OpState, Value};
 use tfmill_rewrite::Rewriter;
-use tfmill_tfl::Activation;
+use tfmill_tfl::{ACTIVATION, Activation};
 
 /// What must be done besides changing the name.
 enum Step {
@@ -17,8 +18,8 @@ enum Step {
     Operands(Name),
     /// This attribute counts the results.
     Results(Name),
-    /// The builtin could have a fused activation.
-    Unfused,
+    /// All of the builtin's attributes are kept as they are. A fused activation is none.
+    CopyAll,
     /// Only this value of a string attribute is supported.
     Only(Name, &'static str),
     /// The second operand has an entry for each axis between the first and the last.
@@ -35,76 +36,42 @@ const RESIZE: &[Step] = &[Copy("align_corners"), Copy("half_pixel_centers")];
 const RANDOM: &[Step] = &[Narrow(0), Copy("seed"), Copy("seed2")];
 
 fn builtin(name: &str) -> Option<(Name, &'static [Step])> {
+    if let Some(builtin) = tfmill_tfl::from_tf(name) {
+        return Some((builtin.name, &[CopyAll]));
+    }
     Some(match name.strip_prefix("tf.")? {
-        "Abs" => ("tfl.abs", &[]),
-        "Add" | "AddV2" => ("tfl.add", &[Unfused]),
-        "AddN" => ("tfl.add_n", &[]),
         "All" => ("tfl.reduce_all", REDUCTION),
         "Any" => ("tfl.reduce_any", REDUCTION),
         "ArgMax" => ("tfl.arg_max", &[]),
         "ArgMin" => ("tfl.arg_min", &[]),
-        "Atan2" => ("tfl.atan2", &[]),
         "BatchToSpaceND" => ("tfl.batch_to_space_nd", BATCH_BLOCKS),
-        "Bitcast" => ("tfl.bitcast", &[]),
-        "BitwiseXor" => ("tfl.bitwise_xor", &[]),
         "BroadcastArgs" => ("tfl.broadcast_args", &[]),
         "BroadcastTo" => ("tfl.broadcast_to", &[]),
-        "Bucketize" => ("tfl.bucketize", &[Copy("boundaries")]),
-        "Cast" => ("tfl.cast", &[]),
-        "Ceil" => ("tfl.ceil", &[]),
-        "ComplexAbs" => ("tfl.complex_abs", &[]),
-        "Cos" => ("tfl.cos", &[]),
         "Cumsum" => ("tfl.cumsum", &[Narrow(1), Copy("exclusive"), Copy("reverse")]),
         "DepthToSpace" => ("tfl.depth_to_space", BLOCKS),
-        "Div" | "RealDiv" => ("tfl.div", &[Unfused]),
-        "Elu" => ("tfl.elu", &[]),
-        "Equal" => ("tfl.equal", &[]),
-        "Exp" => ("tfl.exp", &[]),
         "ExpandDims" => ("tfl.expand_dims", &[]),
         "Fill" => ("tfl.fill", &[]),
-        "Floor" => ("tfl.floor", &[]),
-        "FloorDiv" => ("tfl.floor_div", &[]),
-        "FloorMod" => ("tfl.floor_mod", &[]),
         "GatherNd" => ("tfl.gather_nd", &[]),
-        "Greater" => ("tfl.greater", &[]),
-        "GreaterEqual" => ("tfl.greater_equal", &[]),
-        "Imag" => ("tfl.imag", &[]),
         "LRN" => (
             "tfl.local_response_normalization",
             &[Int("depth_radius", "radius"), Copy("bias"), Copy("alpha"), Copy("beta")],
         ),
-        "LeakyRelu" => ("tfl.leaky_relu", &[Copy("alpha")]),
-        "Less" => ("tfl.less", &[]),
-        "LessEqual" => ("tfl.less_equal", &[]),
-        "Log" => ("tfl.log", &[]),
         "LogSoftmax" => ("tfl.log_softmax", &[]),
-        "LogicalAnd" => ("tfl.logical_and", &[]),
-        "LogicalNot" => ("tfl.logical_not", &[]),
-        "LogicalOr" => ("tfl.logical_or", &[]),
         "MatrixDiag" => ("tfl.matrix_diag", &[]),
         "MatrixSetDiag" => ("tfl.matrix_set_diag", &[]),
         "Max" => ("tfl.reduce_max", REDUCTION),
-        "Maximum" => ("tfl.maximum", &[]),
         "Mean" => ("tfl.mean", REDUCTION),
         "Min" => ("tfl.reduce_min", REDUCTION),
-        "Minimum" => ("tfl.minimum", &[]),
-        "Mul" => ("tfl.mul", &[Unfused]),
         "Multinomial" => ("tfl.multinomial", &[Copy("seed"), Copy("seed2")]),
-        "Neg" => ("tfl.neg", &[]),
-        "NotEqual" => ("tfl.not_equal", &[]),
         "OneHot" => ("tfl.one_hot", &[Int("axis", "axis")]),
         "Pack" => ("tfl.pack", &[Int("axis", "axis"), Operands("values_count")]),
         "Pad" => ("tfl.pad", &[]),
         "PadV2" => ("tfl.padv2", &[]),
-        "Pow" => ("tfl.pow", &[]),
         "Prod" => ("tfl.reduce_prod", REDUCTION),
         "RandomStandardNormal" => ("tfl.random_standard_normal", RANDOM),
         "RandomUniform" => ("tfl.random_uniform", RANDOM),
         "Range" => ("tfl.range", &[]),
         "Rank" => ("tfl.rank", &[]),
-        "Real" => ("tfl.real", &[]),
-        "Relu" => ("tfl.relu", &[]),
-        "Relu6" => ("tfl.relu6", &[]),
         "Reshape" => ("tfl.reshape", &[Narrow(1)]),
         "ResizeBilinear" => ("tfl.resize_bilinear", RESIZE),
         "ResizeNearestNeighbor" => ("tfl.resize_nearest_neighbor", RESIZE),
@@ -112,30 +79,17 @@ fn builtin(name: &str) -> Option<(Name, &'static [Step])> {
             ("tfl.reverse_sequence", &[Int("seq_dim", "seq_dim"), Int("batch_dim", "batch_dim")])
         }
         "ReverseV2" => ("tfl.reverse_v2", &[Narrow(1)]),
-        "RightShift" => ("tfl.right_shift", &[]),
-        "Rint" | "Round" => ("tfl.round", &[]),
-        "Rsqrt" => ("tfl.rsqrt", &[]),
         "ScatterNd" => ("tfl.scatter_nd", &[Narrow(0), Narrow(2)]),
         "SegmentSum" => ("tfl.segment_sum", &[Narrow(1)]),
-        "Select" => ("tfl.select", &[]),
-        "SelectV2" => ("tfl.select_v2", &[]),
         "Shape" => ("tfl.shape", &[]),
-        "Sigmoid" => ("tfl.logistic", &[]),
-        "Sign" => ("tfl.sign", &[]),
-        "Sin" => ("tfl.sin", &[]),
         "Slice" => ("tfl.slice", &[]),
         "SpaceToBatchND" => ("tfl.space_to_batch_nd", BATCH_BLOCKS),
         "SpaceToDepth" => ("tfl.space_to_depth", BLOCKS),
         "SparseToDense" => ("tfl.sparse_to_dense", &[]),
         "Split" => ("tfl.split", &[Results("num_splits")]),
         "SplitV" => ("tfl.split_v", &[Narrow(1), Results("num_splits")]),
-        "Sqrt" => ("tfl.sqrt", &[]),
-        "Square" => ("tfl.square", &[]),
-        "SquaredDifference" => ("tfl.squared_difference", &[]),
         "Squeeze" => ("tfl.squeeze", &[Copy("squeeze_dims")]),
-        "Sub" => ("tfl.sub", &[Unfused]),
         "Sum" => ("tfl.sum", REDUCTION),
-        "Tanh" => ("tfl.tanh", &[]),
         "Tile" => ("tfl.tile", &[]),
         "TopKV2" => ("tfl.topk_v2", &[Narrow(1)]),
         "Transpose" => ("tfl.transpose", &[Narrow(1)]),
@@ -147,7 +101,6 @@ fn builtin(name: &str) -> Option<(Name, &'static [Step])> {
         "UnsortedSegmentSum" => ("tfl.unsorted_segment_sum", SEGMENTS),
         "Where" => ("tfl.where", &[]),
         "XlaDynamicUpdateSlice" => ("tfl.dynamic_update_slice", &[]),
-        "ZerosLike" => ("tfl.zeros_like", &[]),
         _ => return None,
     })
 }
@@ -178,11 +131,17 @@ pub(super) fn lower_with(rw: &mut Rewriter, op: Op, operands: Vec<Value>) -> Opt
                 tfmill_ir::require!(counts.is_none_or(|(rank, blocks)| rank as i64 == blocks + 2));
                 continue;
             }
+            CopyAll => {
+                for &AttrDef { name, .. } in rw.lookup_def(state.name).attrs {
+                    let unfused = (name == ACTIVATION).then(|| Activation::None.into());
+                    state.attrs.set(name, unfused.or_else(|| rw.attr(op, name).cloned())?);
+                }
+                continue;
+            }
             Copy(name) => (name, rw.attr(op, name)?.clone()),
             Int(from, to) => (to, rw.get::<i32>(op, from)?.into()),
             Operands(name) => (name, (operands.len() as i32).into()),
             Results(name) => (name, (rw.results(op).len() as i32).into()),
-            Unfused => ("fused_activation_function", Activation::None.into()),
         };
         state.attrs.set(name, value);
     }

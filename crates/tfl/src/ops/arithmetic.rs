@@ -38,7 +38,8 @@ tfl_ops! {
      since: &[
         since("2.18", All(&[Operand(0, I16), RankAbove(0, 6)])),
         since("2.13", BROADCASTS_SLOWLY_PAST_4D),
-     ]]
+     ],
+     from_tf: &["tf.Add", "tf.AddV2"], cost: Cost::PerResult(1), is: &[Property::Activates]]
     [syntax::SHORT];
 
     "tfl.sub" Sub(lhs, rhs) -> (output) { fused_activation_function: Activation => 0 }
@@ -54,7 +55,8 @@ tfl_ops! {
      since: &[
         since("2.18", Holds(broadcasts_past::<5>)),
         since("2.8", All(&[Operand(0, QUANTIZED), Holds(broadcasts_past::<4>)])),
-     ]]
+     ],
+     from_tf: &["tf.Sub"], cost: Cost::PerResult(1), is: &[Property::Activates]]
     [syntax::SHORT];
 
     "tfl.mul" Mul(lhs, rhs) -> (output) { fused_activation_function: Activation => 0 }
@@ -79,7 +81,8 @@ tfl_ops! {
         For(Q8, &[Reach(Product, NARROWED)]),
         For(QI16, &[Reach(Product, SHIFTED * 2.0)]),
      ],
-     since: &[since("2.18", BROADCASTS_SLOWLY_PAST_4D)]]
+     since: &[since("2.18", BROADCASTS_SLOWLY_PAST_4D)], from_tf: &["tf.Mul"],
+     cost: Cost::PerResult(1), is: &[Property::Activates]]
     [syntax::SHORT];
 
     /// Integers divide towards zero.
@@ -91,33 +94,37 @@ tfl_ops! {
      versions: &[when(2, "2.3", BROADCASTS_PAST_4D)],
      quant: Role::Rescales,
      integer_limits: &[ResultScale(rules::least_quotient), Reach(Quotient, SHIFTED)],
-     since: &[since("2.22", Operand(0, QI16)), since("2.21", Operand(0, QI8))]]
+     since: &[since("2.22", Operand(0, QI16)), since("2.21", Operand(0, QI8))],
+     from_tf: &["tf.Div", "tf.RealDiv"], cost: Cost::PerResult(1), pole: 1,
+     is: &[Property::Activates]]
     [syntax::SHORT];
 
     "tfl.floor_div" FloorDiv(lhs, rhs) -> (output) {}
     [traits: PURE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::FloorDiv)]
     [builtin: (90, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1), Like(0)],
      takes: &[F32 | I8 | I16 | I32], limits: &[BroadcastRank(4)],
-     versions: &[on(3, "2.13", I8 | I16), on(2, "1.14", F32)]]
+     versions: &[on(3, "2.13", I8 | I16), on(2, "1.14", F32)], from_tf: &["tf.FloorDiv"],
+     is: &[Property::GivesWholeNumbers]]
     [syntax::SHORT];
 
     "tfl.floor_mod" FloorMod(lhs, rhs) -> (output) {}
     [traits: PURE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::FloorMod)]
     [builtin: (95, "1.13"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1), Like(0)],
      takes: &[F32 | I8 | I16 | INDEX], limits: &[BroadcastRank(4)],
-     versions: &[on(2, "2.13", I8 | I16)]];
+     versions: &[on(2, "2.13", I8 | I16)], from_tf: &["tf.FloorMod"]];
 
     "tfl.pow" Pow(lhs, rhs) -> (output) {}
     [traits: PURE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::Pow)]
     [builtin: (78, "1.10"), family: Elementwise, requires: &[Broadcasts],
-     takes: &[F32 | I32], limits: &[Alike(0, 1), BroadcastRank(4)]]
+     takes: &[F32 | I32], limits: &[Alike(0, 1), BroadcastRank(4)], from_tf: &["tf.Pow"]]
     [syntax::SHORT];
 
     "tfl.squared_difference" SquaredDifference(lhs, rhs) -> (output) {}
     [traits: PURE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::SquaredDifference)]
     [builtin: (99, "1.13.1"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1), Like(0)],
      takes: &[F32 | I32 | QI8], limits: &[BroadcastRank(4)], versions: &[on(2, "2.5", INT8)],
-     quant: Role::Rescales, integer_limits: &[Gain(SquaredDistance, 0.0, power(12))]]
+     quant: Role::Rescales, integer_limits: &[Gain(SquaredDistance, 0.0, power(12))],
+     from_tf: &["tf.SquaredDifference"], is: &[Property::GivesSquares]]
     [syntax::SHORT];
 
     "tfl.maximum" Maximum(lhs, rhs) -> (max) {}
@@ -125,24 +132,27 @@ tfl_ops! {
      fold: |ir, op| fold::neutral(ir, op, f64::NEG_INFINITY)]
     [builtin: (55, "1.14"), family: Elementwise, requires: &[Broadcasts],
      takes: &[F32 | INDEX | QUANTIZED], limits: &[Alike(0, 1), BroadcastRank(5), SameScale],
-     versions: EXTREME_VERSIONS, quant: Role::Picks];
+     versions: EXTREME_VERSIONS, quant: Role::Picks, from_tf: &["tf.Maximum"],
+     is: &[Property::TakesExtremeOperand]];
 
     "tfl.minimum" Minimum(lhs, rhs) -> (min) {}
     [traits: COMMUTATIVE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::Min),
      fold: |ir, op| fold::neutral(ir, op, f64::INFINITY)]
     [builtin: (57, "1.14"), family: Elementwise, requires: &[Broadcasts],
      takes: &[F32 | INDEX | QUANTIZED], limits: &[Alike(0, 1), BroadcastRank(5), SameScale],
-     versions: EXTREME_VERSIONS, quant: Role::Picks];
+     versions: EXTREME_VERSIONS, quant: Role::Picks, from_tf: &["tf.Minimum"],
+     is: &[Property::TakesExtremeOperand]];
 
     /// The kernel does not broadcast.
     "tfl.atan2" Atan2(y, x) -> (output) {}
     [traits: PURE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::Atan2)]
     [builtin: (156, "2.10"), requires: &[Broadcasts, Alike(0, 1)],
-     takes: &[F32 | F64], limits: &[Check(verify::equal_shapes)]];
+     takes: &[F32 | F64], limits: &[Check(verify::equal_shapes)], from_tf: &["tf.Atan2"]];
 
     "tfl.add_n" AddN(inputs: Vec<Value>) -> (sum) {}
     [traits: COMMUTATIVE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::Add)]
-    [builtin: (106, "1.14"), takes: &[F32 | I32], limits: &[Like(0), Check(verify::equal_shapes)]];
+    [builtin: (106, "1.14"), takes: &[F32 | I32], limits: &[Like(0), Check(verify::equal_shapes)],
+     from_tf: &["tf.AddN"], cost: Cost::PerOperand];
 
     /// `x` where it is not negative, else `alpha * x`.
     "tfl.prelu" Prelu(input, alpha) -> (output) {}
@@ -155,25 +165,25 @@ tfl_ops! {
     "tfl.bitwise_xor" BitwiseXor(lhs, rhs) -> (output) {}
     [traits: COMMUTATIVE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::Xor)]
     [builtin: (160, "2.13"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1), Like(0)],
-     takes: &[BITS], limits: &[BroadcastRank(4)]];
+     takes: &[BITS], limits: &[BroadcastRank(4)], from_tf: &["tf.BitwiseXor"]];
 
     "tfl.right_shift" RightShift(lhs, rhs) -> (output) {}
     [traits: PURE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::ShiftRight)]
     [builtin: (161, "2.13"), family: Elementwise, requires: &[Alike(0, 1), Like(0)],
-     takes: &[BITS], limits: &[BroadcastRank(4)]];
+     takes: &[BITS], limits: &[BroadcastRank(4)], from_tf: &["tf.RightShift"]];
 
     "tfl.logical_and" LogicalAnd(lhs, rhs) -> (output) {}
     [traits: PURE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::Min),
      fold: |ir, op| fold::logical(ir, op, true)]
     [builtin: (86, "1.11"), family: Elementwise, requires: &[Broadcasts],
-     takes: &[BOOL, BOOL], limits: &[BroadcastRank(4)]]
+     takes: &[BOOL, BOOL], limits: &[BroadcastRank(4)], from_tf: &["tf.LogicalAnd"]]
     [syntax::SHORT];
 
     "tfl.logical_or" LogicalOr(lhs, rhs) -> (output) {}
     [traits: PURE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::Max),
      fold: |ir, op| fold::logical(ir, op, false)]
     [builtin: (84, "1.11"), family: Elementwise, requires: &[Broadcasts],
-     takes: &[BOOL, BOOL], limits: &[BroadcastRank(4)]]
+     takes: &[BOOL, BOOL], limits: &[BroadcastRank(4)], from_tf: &["tf.LogicalOr"]]
     [syntax::SHORT];
 
     "tfl.equal" Equal(x, y) -> (output) {}
@@ -182,7 +192,7 @@ tfl_ops! {
      takes: &[ORDERED | BOOL | U8 | INT16 | STRING], gives: &[BOOL], limits: &[BroadcastRank(4)],
      versions: &[on(5, "2.21", QI16), on(4, "2.13", I16), on(3, "2.3", STRING), INT8_IS_2],
      quant: Role::Rescales, integer_limits: &[COMPARED],
-     since: &[COARSE_COMPARISON]];
+     since: &[COARSE_COMPARISON], from_tf: &["tf.Equal"]];
 
     "tfl.not_equal" NotEqual(lhs, rhs) -> (output) {}
     [traits: COMMUTATIVE, infer: infer::comparison,
@@ -191,7 +201,7 @@ tfl_ops! {
      takes: &[ORDERED | BOOL | QI16 | STRING], gives: &[BOOL], limits: &[BroadcastRank(4)],
      versions: &[on(4, "2.21", INT16), on(3, "2.3", STRING), INT8_IS_2],
      quant: Role::Rescales, integer_limits: &[COMPARED],
-     since: &[COARSE_COMPARISON]]
+     since: &[COARSE_COMPARISON], from_tf: &["tf.NotEqual"]]
     [syntax::SHORT];
 
     "tfl.less" Less(lhs, rhs) -> (output) {}
@@ -200,7 +210,7 @@ tfl_ops! {
      takes: &[ORDERED | I16], gives: &[BOOL], limits: &[BroadcastRank(4)],
      versions: &[int16_is_3("2.13"), INT8_IS_2],
      quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL],
-     since: &[COARSE_COMPARISON]]
+     since: &[COARSE_COMPARISON], from_tf: &["tf.Less"]]
     [syntax::SHORT];
 
     "tfl.less_equal" LessEqual(lhs, rhs) -> (output) {}
@@ -208,7 +218,7 @@ tfl_ops! {
     [builtin: (63, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
      takes: &[ORDERED], gives: &[BOOL], limits: &[BroadcastRank(4)], versions: &[INT8_IS_2],
      quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL],
-     since: &[COARSE_COMPARISON]]
+     since: &[COARSE_COMPARISON], from_tf: &["tf.LessEqual"]]
     [syntax::SHORT];
 
     "tfl.greater" Greater(lhs, rhs) -> (output) {}
@@ -216,7 +226,7 @@ tfl_ops! {
     [builtin: (61, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
      takes: &[ORDERED], gives: &[BOOL], limits: &[BroadcastRank(4)], versions: &[INT8_IS_2],
      quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL],
-     since: &[COARSE_COMPARISON]]
+     since: &[COARSE_COMPARISON], from_tf: &["tf.Greater"]]
     [syntax::SHORT];
 
     "tfl.greater_equal" GreaterEqual(lhs, rhs) -> (output) {}
@@ -225,7 +235,7 @@ tfl_ops! {
      takes: &[ORDERED | I16], gives: &[BOOL], limits: &[BroadcastRank(4)],
      versions: &[int16_is_3("2.13"), INT8_IS_2],
      quant: Role::Rescales, integer_limits: &[COMPARED, NO_WIDE_KERNEL],
-     since: &[COARSE_COMPARISON]]
+     since: &[COARSE_COMPARISON], from_tf: &["tf.GreaterEqual"]]
     [syntax::SHORT];
 
     /// The condition has the shape of `x` and `y`, or is a scalar, or picks along their first axis.
@@ -238,7 +248,7 @@ tfl_ops! {
         when(3, "2.12", RankAbove(1, 4)),
         when(2, "1.14", Operand(1, INT8)),
      ],
-     quant: Role::Picks];
+     quant: Role::Picks, from_tf: &["tf.Select"], data: 1, is: &[Property::Selects]];
 
     "tfl.select_v2" SelectV2(condition, x, y) -> (output) {}
     [traits: PURE, infer: infer::broadcast, eval: eval::select]
@@ -246,7 +256,8 @@ tfl_ops! {
      requires: &[Broadcasts, Alike(1, 2), Like(1)],
      takes: &[BOOL, SELECTABLE], limits: &[BroadcastRank(5), SameScale],
      versions: &[when(2, "2.12", Operand(1, U32))], quant: Role::Picks,
-     since: &[since("2.10", Holds(broadcasts_past::<4>))]];
+     since: &[since("2.10", Holds(broadcasts_past::<4>))], from_tf: &["tf.SelectV2"], data: 1,
+     is: &[Property::Selects]];
 }
 
 /// Whether a quantized product's multiplier is one or more.

@@ -42,7 +42,8 @@ tfl_ops! {
         when(5, "2.21", Operand(1, INT2)),
         when(4, "2.18", Operand(1, INT4)),
         when(4, "2.18", PerAxis(1)),
-     ]];
+     ],
+     data: 1];
 
     /// Adds `updates` into zeros.
     "tfl.scatter_nd" ScatterNd(indices, updates, shape) -> (output) {}
@@ -81,7 +82,7 @@ tfl_ops! {
     "tfl.one_hot" OneHot(indices, depth, on_value, off_value) -> (output) { axis: i32 => 0 }
     [traits: PURE, infer: infer::one_hot, eval: eval::one_hot]
     [builtin: (85, "1.11"), options: 61, takes: &[INDEX, I32, SCATTERED, SCATTERED],
-     gives: &[SCATTERED]];
+     gives: &[SCATTERED], data: 2];
 
     "tfl.matrix_diag" MatrixDiag(diagonal) -> (output) {}
     [traits: PURE, infer: infer::matrix_diag]
@@ -101,7 +102,7 @@ tfl_ops! {
         when(3, "2.5", Operand(1, INT8 | INT16)),
         when(2, "2.3", Operand(1, BOOL | STRING)),
      ],
-     quant: Role::Picks];
+     quant: Role::Picks, data: 1];
 
     "tfl.range" Range(start, limit, delta) -> (result) {}
     [traits: PURE, infer: infer::range, eval: eval::range]

@@ -50,14 +50,14 @@ tfl_ops! {
         when(5, "2.4", All(&[HYBRID, PerAxis(1)])),
         when(2, "1.14", HYBRID),
      ],
-     quantized_layer: Layer::forward(0), implied: bias_type(6),
+     quantized_layer: Layer::convolution(0), implied: bias_type(6),
      integer_limits: &[
         NARROW_LAYER,
         WIDE_LAYER,
         HYBRID_LAYER,
         For(F32, &[Demands(rules::hybrid_groups)]),
      ],
-     since: &[NEGATIVE_PADDING]];
+     since: &[NEGATIVE_PADDING], is: &[Property::Activates]];
 
     /// The filter is 1HWO, with `depth_multiplier` outputs for each input channel.
     "tfl.depthwise_conv_2d" DepthwiseConv2d(input, filter, bias: Option<Value>) -> (output) {
@@ -81,14 +81,14 @@ tfl_ops! {
         on(3, "1.14", INT8),
         when(2, "1.12", Holds(is_dilated)),
      ],
-     quantized_layer: Layer::forward(3),
+     quantized_layer: Layer::DEPTHWISE,
      integer_limits: &[
         NARROW_LAYER,
         WIDE_LAYER,
         For(QI16, &[Demands(rules::wide_depthwise)]),
         For(F32, &[Demands(rules::hybrid_depthwise)]),
      ],
-     since: &[NEGATIVE_PADDING]];
+     since: &[NEGATIVE_PADDING], is: &[Property::Activates]];
 
     /// The weights are OHWI.
     "tfl.transpose_conv" TransposeConv(output_shape, weights, input, bias: Option<Value>) -> (output) {
@@ -110,7 +110,8 @@ tfl_ops! {
      ],
      quantized_layer: Layer::transposed(0), implied: bias_type(4),
      integer_limits: &[NARROW_LAYER, WIDE_LAYER],
-     since: &[since("2.18", All(&[Operand(2, F32), Operand(1, INT8)]))]];
+     since: &[since("2.18", All(&[Operand(2, F32), Operand(1, INT8)]))],
+     is: &[Property::Activates]];
 
     /// The input is NDHWC and the filter DHWIO.
     "tfl.conv_3d" Conv3d(input, filter, bias: Option<Value>) -> (output) {
@@ -124,9 +125,10 @@ tfl_ops! {
         dilation_h_factor: i32 = 1 => 7,
     }
     [traits: PURE, infer: |q| infer::convolution(q, 4)]
-    [builtin: (132, "2.5"), options: 106, layer: Layer::forward(4),
+    [builtin: (132, "2.5"), options: 106, layer: Layer::convolution(4),
      requires: &[Like(0), Like(2)], takes: &[F32, F32, F32],
-     limits: &[Rank(0, 5), Rank(1, 5), SameSize((0, 4), (1, 3)), SameSize((2, -1), (1, 4))]];
+     limits: &[Rank(0, 5), Rank(1, 5), SameSize((0, 4), (1, 3)), SameSize((2, -1), (1, 4))],
+     is: &[Property::Activates]];
 
     /// The input is NDHWC and the filter DHWOI.
     "tfl.conv_3d_transpose" Conv3dTranspose(output_shape, filter, input, bias: Option<Value>) -> (output) {
@@ -174,11 +176,12 @@ tfl_ops! {
         when(3, "1.14", HYBRID),
         when(2, "1.10", Set("weights_format")),
      ],
-     quantized_layer: Layer::forward(0), implied: bias_type(4),
+     quantized_layer: Layer::DENSE, implied: bias_type(4),
      integer_limits: &[NARROW_LAYER, WIDE_LAYER, HYBRID_LAYER, For(QU8, &[Converts])],
      since: &[
         since("2.8", All(&[Operand(0, INT16), RankAbove(0, 2), Set("keep_num_dims")])),
-     ]]
+     ],
+     is: &[Property::Activates]]
     [canonicalize::FULLY_CONNECTED];
 
     "tfl.batch_matmul" BatchMatMul(x, y) -> (output) {
@@ -202,7 +205,8 @@ tfl_ops! {
         HYBRID_LAYER,
         For(F32, &[Demands(rules::hybrid_batches)]),
      ],
-     since: &[since("2.10", RankAbove(0, 4)), since("2.10", RankAbove(1, 4))]];
+     since: &[since("2.10", RankAbove(0, 4)), since("2.10", RankAbove(1, 4))],
+     cost: Cost::MatrixProduct];
 
     /// Padding does not count towards the average.
     "tfl.average_pool_2d" AveragePool2d(input) -> (output) {
@@ -216,7 +220,8 @@ tfl_ops! {
     [traits: PURE, infer: infer::pool]
     [builtin: (1, "1.5"), options: 5, takes: &[ACTIVATIONS], limits: WINDOW,
      versions: &[int16_is_3("2.3"), INT8_IS_2],
-     quant: Role::Blends, integer_limits: &[Accumulates(WindowTotal, 32)]];
+     quant: Role::Blends, integer_limits: &[Accumulates(WindowTotal, 32)], cost: Cost::Window,
+     is: &[Property::Activates]];
 
     "tfl.max_pool_2d" MaxPool2d(input) -> (output) {
         padding: Padding => 0,
@@ -228,7 +233,8 @@ tfl_ops! {
     }
     [traits: PURE, infer: infer::pool]
     [builtin: (17, "1.5"), options: 5, requires: &[Like(0)], takes: &[ACTIVATIONS], limits: WINDOW,
-     versions: &[int16_is_3("2.3"), INT8_IS_2], quant: Role::Picks];
+     versions: &[int16_is_3("2.3"), INT8_IS_2], quant: Role::Picks, cost: Cost::Window,
+     is: &[Property::Activates, Property::TakesExtreme]];
 
     "tfl.l2_pool_2d" L2Pool2d(input) -> (output) {
         padding: Padding => 0,
@@ -253,7 +259,8 @@ tfl_ops! {
         For(Q8, &[Scale(SOFTMAX_STEP, f64::INFINITY)]),
         For(QI16, &[Scale(0.0, 2.5), Demands(rules::row_is_at_most::<65536>)]),
      ],
-     since: &[since("2.22", All(&[Operand(0, INT16), RankAbove(0, 4)]))]];
+     since: &[since("2.22", All(&[Operand(0, INT16), RankAbove(0, 4)]))], cost: Cost::EXPONENTIAL,
+     is: &[Property::Exponentiates]];
 
     /// Along the last axis.
     "tfl.log_softmax" LogSoftmax(input) -> (output) {}
@@ -261,7 +268,8 @@ tfl_ops! {
     [builtin: (50, "1.14"), options: 36, requires: &[SameShape, Like(0)], takes: &[F32 | Q8],
      limits: &[MinRank(0, 1)], versions: &[INT8_IS_2],
      quant: Role::Fixed((1.0 / 16.0, 127)),
-     integer_limits: &[Scale(SOFTMAX_STEP, power(14)), Demands(rules::row_is_at_most::<4095>)]];
+     integer_limits: &[Scale(SOFTMAX_STEP, power(14)), Demands(rules::row_is_at_most::<4095>)],
+     cost: Cost::EXPONENTIAL, is: &[Property::Exponentiates]];
 
     /// Divides by the norm along the last axis, or by 1e-6 if that is larger.
     "tfl.l2_normalization" L2Normalization(input) -> (output) {
@@ -270,7 +278,8 @@ tfl_ops! {
     [traits: PURE, infer: infer::same]
     [builtin: (11, "1.5"), options: 12, takes: &[F32 | Q8 | I8],
      limits: &[MaxRank(0, 4)], versions: &[INT8_IS_2],
-     quant: Role::Fixed((1.0 / 128.0, 0)), integer_limits: &[Accumulates(SquaredNorm, 32)]];
+     quant: Role::Fixed((1.0 / 128.0, 0)), integer_limits: &[Accumulates(SquaredNorm, 32)],
+     cost: Cost::PerResult(3)];
 
     "tfl.local_response_normalization" LocalResponseNormalization(input) -> (output) {
         radius: i32 => 0, bias: f32 => 1, alpha: f32 => 2, beta: f32 => 3,

@@ -17,11 +17,11 @@ tfl_ops! {
     "tfl.shape" Shape(input) -> (output) {}
     [traits: PURE, infer: infer::shape, eval: eval::shape]
     [builtin: (77, "1.10"), options: 55, type_option: (0, 0), gives: &[INDEX],
-     quant: Role::Rescales];
+     quant: Role::Rescales, is: &[Property::ReadsOnlyShape]];
 
     "tfl.rank" RankOf(input) -> (output) {}
     [traits: PURE, infer: |q| infer::one(q, Some(&[]), Type::I32), eval: eval::rank]
-    [builtin: (110, "1.14"), gives: &[I32], quant: Role::Rescales];
+    [builtin: (110, "1.14"), gives: &[I32], quant: Role::Rescales, is: &[Property::ReadsOnlyShape]];
 
     /// The shape that two shapes broadcast to.
     "tfl.broadcast_args" BroadcastArgs(s0, s1) -> (r0) {}
@@ -79,7 +79,7 @@ tfl_ops! {
     [builtin: (69, "1.10.1"), requires: &[Like(0)],
      takes: &[F32 | BOOL | U8 | INDEX | QUANTIZED | STRING, INDEX], limits: &[SameScale],
      versions: &[on(3, "2.8", INT8), on(2, "2.2", STRING)], quant: Role::Picks,
-     since: &[since("2.22", Operand(0, INT16))]];
+     since: &[since("2.22", Operand(0, INT16))], is: &[Property::ChangesSizes]];
 
     "tfl.concatenation" Concatenation(values: Vec<Value>) -> (output) {
         axis: i32 => 0, fused_activation_function: Activation => 1,
@@ -119,7 +119,7 @@ tfl_ops! {
         when(3, "1.14", Operand(1, I32)),
         when(2, "1.14", Operand(1, INT8)),
      ],
-     quant: Role::Picks];
+     quant: Role::Picks, data: 1];
 
     /// One of `size_splits` may be -1, for the rest.
     "tfl.split_v" SplitV(value, size_splits, split_dim) -> (outputs: Vec<Value>) {
@@ -146,7 +146,7 @@ tfl_ops! {
         on(3, "1.14", STRING),
         INT8_IS_2,
      ],
-     quant: Role::Picks]
+     quant: Role::Picks, is: &[Property::ChangesSizes]]
     [canonicalize::NARROW_INDICES];
 
     /// With `offset`, `end` counts from `begin`.
@@ -173,7 +173,7 @@ tfl_ops! {
         INT8_IS_2,
      ],
      quant: Role::Picks,
-     since: &[since("2.22", RankAbove(0, 5))]];
+     since: &[since("2.22", RankAbove(0, 5))], is: &[Property::ChangesSizes]];
 
     /// Pads with zeros.
     "tfl.pad" Pad(input, padding) -> (output) {}
@@ -181,7 +181,7 @@ tfl_ops! {
     [builtin: (34, "1.5"), options: 22, requires: &[Like(0)], takes: &[PADDABLE, INDEX],
      limits: &[Rank(1, 2), MaxRank(0, 5), MaxSize(1, 0, 5), Check(verify::pad), SameScale],
      versions: PAD_VERSIONS, quant: Role::Picks,
-     since: &[since("2.14", Operand(1, I64))]]
+     since: &[since("2.14", Operand(1, I64))], is: &[Property::ChangesSizes]]
     [canonicalize::NARROW_INDICES];
 
     "tfl.padv2" PadV2(input, padding, constant_values) -> (output) {}
@@ -191,14 +191,14 @@ tfl_ops! {
         Rank(1, 2), Rank(2, 0), MaxRank(0, 5), MaxSize(1, 0, 5), Check(verify::pad), SameScale,
      ],
      versions: PAD_VERSIONS, quant: Role::Picks,
-     since: &[since("2.14", Operand(1, I64))]];
+     since: &[since("2.14", Operand(1, I64))], is: &[Property::ChangesSizes]];
 
     "tfl.mirror_pad" MirrorPad(input, pad) -> (output) { mode: MirrorMode => 0 }
     [traits: PURE, infer: infer::pad, eval: eval::mirror_pad,
      fold: |ir, op| fold::when_all(ir, op, 0)]
     [builtin: (100, "1.13.1"), options: 77, takes: &[BLOCKS | QI16, INDEX],
      limits: &[Like(0), Rank(1, 2), SameScale], versions: &[int16_is_3("2.12"), on(2, "2.3", INT8)],
-     quant: Role::Picks];
+     quant: Role::Picks, is: &[Property::ChangesSizes]];
 
     /// Puts `dilations - 1` copies of `padding_value` between neighbours.
     "tfl.dilate" Dilate(input, dilations, padding_value) -> (output) {}

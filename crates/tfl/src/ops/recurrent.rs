@@ -58,7 +58,8 @@ tfl_ops! {
         Rank(15, 1), Rank(16, 2), Rank(17, 1), SameSize((0, -1), (4, 1)), SameSize((8, 0), (4, 0)),
         SameSize((21, 0), (4, 0)), SameSize((22, 0), (4, 0)), SameSize((23, 0), (4, 0)),
      ],
-     versions: &[on(5, "2.3", INT16), when(4, "2.3", ASYMMETRIC), when(3, "1.14", HYBRID)]];
+     versions: &[on(5, "2.3", INT16), when(4, "2.3", ASYMMETRIC), when(3, "1.14", HYBRID)],
+     cost: Cost::Recurrent];
 
     /// One step with all four gates in one matrix, which takes and gives its state.
     "tfl.basic_lstm" BasicLstm(
@@ -73,7 +74,7 @@ tfl_ops! {
     [builtin: (16, "1.7"), options: 14,
      takes: &[F32 | QU8, F32 | QU8, F32 | QU8, F32 | QI32, F32 | QI16],
      limits: &[Rank(0, 2), Rank(1, 2), Rank(2, 2), Rank(3, 1), Rank(4, 2)],
-     versions: &[on(2, "1.10", ANY)]];
+     versions: &[on(2, "1.10", ANY)], cost: Cost::Recurrent];
 
     "tfl.unidirectional_sequence_lstm" UnidirectionalSequenceLstm(
         input,
@@ -114,7 +115,8 @@ tfl_ops! {
         when(4, "2.12", Set("diagonal_recurrent_tensors")),
         when(3, "2.3", ASYMMETRIC),
         when(2, "1.14", HYBRID),
-     ]];
+     ],
+     cost: Cost::Recurrent];
 
     /// Its 48 operands are the input, the 17 weights and biases of each direction, the four states,
     /// and an auxiliary input with its eight weights.
@@ -130,7 +132,7 @@ tfl_ops! {
     }
     []
     [builtin: (52, "1.14"), options: 69, state: &[35, 36, 37, 38], takes: &[WEIGHTS],
-     limits: &[Rank(0, 3)], versions: RNN_VERSIONS];
+     limits: &[Rank(0, 3)], versions: RNN_VERSIONS, cost: Cost::Recurrent];
 
     "tfl.rnn" Rnn(input, weights, recurrent_weights, bias, hidden_state) -> (output) {
         fused_activation_function: Activation => 0,
@@ -151,7 +153,7 @@ tfl_ops! {
     [infer: |q| infer::recurrent(q, 4)]
     [builtin: (35, "1.14"), options: 31, integer_weights: RNN_WEIGHTS,
      state: &[4], requires: &[Like(0)],
-     takes: &[F32, WEIGHTS, WEIGHTS, F32], versions: RNN_VERSIONS];
+     takes: &[F32, WEIGHTS, WEIGHTS, F32], versions: RNN_VERSIONS, cost: Cost::Recurrent];
 
     /// Its 12 operands are the input, two weights, a bias and a state for each direction, and an
     /// auxiliary input with its two weights.
@@ -178,5 +180,6 @@ tfl_ops! {
     [builtin: (27, "1.5"), options: 6, integer_weights: RNN_WEIGHTS,
      state: &[4], requires: &[Like(0), Positive("rank")],
      takes: &[F32 | QI8, F32 | Q8, F32 | QI8 | QI16, F32 | QI32],
-     versions: &[on(3, "2.2", INT8), when(4, "2.3", ASYMMETRIC), when(2, "1.14", HYBRID)]];
+     versions: &[on(3, "2.2", INT8), when(4, "2.3", ASYMMETRIC), when(2, "1.14", HYBRID)],
+     cost: Cost::Recurrent];
 }

@@ -36,13 +36,13 @@ tfl_ops! {
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Max)]
     [builtin: (82, "1.11"), options: 27, family: Family::Reduction, requires: &[Like(0)],
      takes: &[NUMBERS, I32], limits: &[SameScale, DELEGATED_RANK],
-     versions: &[int16_is_3("2.5"), INT8_IS_2], quant: Role::Picks];
+     versions: &[int16_is_3("2.5"), INT8_IS_2], quant: Role::Picks, is: &[Property::TakesExtreme]];
 
     "tfl.reduce_min" ReduceMin(input, axes) -> (output) { keep_dims: bool => 0 }
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Min)]
     [builtin: (89, "1.11"), options: 27, family: Family::Reduction, requires: &[Like(0)],
      takes: &[NUMBERS, I32], limits: &[SameScale, DELEGATED_RANK],
-     versions: &[int16_is_3("2.5"), INT8_IS_2], quant: Role::Picks];
+     versions: &[int16_is_3("2.5"), INT8_IS_2], quant: Role::Picks, is: &[Property::TakesExtreme]];
 
     "tfl.reduce_any" ReduceAny(input, reduction_indices) -> (output) {
         keep_dims: bool = false => 0,

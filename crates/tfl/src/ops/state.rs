@@ -19,7 +19,7 @@ tfl_ops! {
 
     "tfl.assign_variable" AssignVariable(resource_id, value) -> () {}
     []
-    [builtin: (144, "2.6"), takes: &[RESOURCE, STORABLE]];
+    [builtin: (144, "2.6"), takes: &[RESOURCE, STORABLE], data: 1];
 
     "tfl.hashtable" Hashtable() -> (out) {
         table_id: i32 => 0, key_dtype: Type => 1, value_dtype: Type => 2,

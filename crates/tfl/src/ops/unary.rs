@@ -16,56 +16,63 @@ tfl_ops! {
     [builtin: (101, "1.13"), family: Elementwise, requires: &[SameShape],
      takes: &[F32 | I16 | I32 | QI8 | QI16],
      versions: &[on(5, "2.12", I32), on(4, "2.6", I16), on(3, "2.5", QI16), on(2, "2.4", Q8)],
-     quant: Role::Rescales, integer_limits: &[RESCALED]];
+     quant: Role::Rescales, integer_limits: &[RESCALED], from_tf: &["tf.Abs"]];
 
     "tfl.neg" Neg(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Neg)]
     [builtin: (59, "1.9"), options: 42, family: Elementwise, requires: &[SameShape],
-     takes: &[F32 | INDEX], limits: &[Like(0)]];
+     takes: &[F32 | INDEX], limits: &[Like(0)], from_tf: &["tf.Neg"]];
 
     "tfl.sign" Sign(x) -> (output) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Sign)]
     [builtin: (158, "2.11"), family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | F64 | I32], versions: &[on(2, "2.12", I32)]];
+     takes: &[F32 | F64 | I32], versions: &[on(2, "2.12", I32)], from_tf: &["tf.Sign"]];
 
     "tfl.ceil" Ceil(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Ceil)]
-    [builtin: (104, "1.14"), family: Elementwise, requires: &[SameShape], takes: &[F32]];
+    [builtin: (104, "1.14"), family: Elementwise, requires: &[SameShape], takes: &[F32],
+     from_tf: &["tf.Ceil"], is: &[Property::GivesWholeNumbers]];
 
     "tfl.floor" Floor(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Floor)]
-    [builtin: (8, "1.9"), family: Elementwise, requires: &[SameShape], takes: &[F32]];
+    [builtin: (8, "1.9"), family: Elementwise, requires: &[SameShape], takes: &[F32],
+     from_tf: &["tf.Floor"], is: &[Property::GivesWholeNumbers]];
 
     /// Halves go to the even neighbour.
     "tfl.round" Round(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Round)]
-    [builtin: (116, "1.14"), family: Elementwise, requires: &[SameShape], takes: &[F32]];
+    [builtin: (116, "1.14"), family: Elementwise, requires: &[SameShape], takes: &[F32],
+     from_tf: &["tf.Rint", "tf.Round"], is: &[Property::GivesWholeNumbers]];
 
     "tfl.sin" Sin(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Sin)]
-    [builtin: (66, "1.9"), family: Elementwise, requires: &[SameShape], takes: &[F32]];
+    [builtin: (66, "1.9"), family: Elementwise, requires: &[SameShape], takes: &[F32],
+     from_tf: &["tf.Sin"]];
 
     "tfl.cos" Cos(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Cos)]
-    [builtin: (108, "1.14"), family: Elementwise, requires: &[SameShape], takes: &[F32]];
+    [builtin: (108, "1.14"), family: Elementwise, requires: &[SameShape], takes: &[F32],
+     from_tf: &["tf.Cos"]];
 
     "tfl.exp" Exp(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Exp)]
     [builtin: (47, "1.7"), options: 33, family: Elementwise, requires: &[Like(0)],
      takes: &[F32 | QI8 | QI16], versions: &[on(2, "2.12", QI8 | QI16)],
-     quant: Role::Rescales, integer_limits: &[Reach(Exponential, SHIFTED)]];
+     quant: Role::Rescales, integer_limits: &[Reach(Exponential, SHIFTED)], from_tf: &["tf.Exp"],
+     is: &[Property::Exponentiates]];
 
     "tfl.log" Log(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Log)]
     [builtin: (73, "1.14"), family: Elementwise, requires: &[Like(0)],
      takes: &[F32 | QI8], versions: &[on(2, "2.15", QI8 | QI16)],
-     quant: Role::Rescales, integer_limits: &[Reach(Logarithm, SHIFTED)]];
+     quant: Role::Rescales, integer_limits: &[Reach(Logarithm, SHIFTED)], from_tf: &["tf.Log"],
+     pole: 0];
 
     "tfl.sqrt" Sqrt(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Sqrt)]
     [builtin: (75, "1.10"), family: Elementwise, requires: &[SameShape, Like(0)],
      takes: &[F32 | QI8 | QI16], versions: &[on(2, "2.21", QI8 | QI16)],
-     quant: Role::Rescales, integer_limits: &[Reach(Root, SHIFTED)]];
+     quant: Role::Rescales, integer_limits: &[Reach(Root, SHIFTED)], from_tf: &["tf.Sqrt"]];
 
     "tfl.rsqrt" Rsqrt(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Rsqrt)]
@@ -74,102 +81,114 @@ tfl_ops! {
      quant: Role::Rescales, integer_limits: &[
         For(Q8, &[Gain(InverseRoot, power(-12), SHIFTED)]),
         For(QI16, &[Demands(rules::stays_off_the_pole)]),
-     ]];
+     ],
+     from_tf: &["tf.Rsqrt"], pole: 0];
 
     "tfl.square" Square(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Square)]
-    [builtin: (92, "1.12"), options: 66, family: Elementwise, requires: &[SameShape], takes: &[F32]];
+    [builtin: (92, "1.12"), options: 66, family: Elementwise, requires: &[SameShape], takes: &[F32],
+     from_tf: &["tf.Square"], is: &[Property::GivesSquares]];
 
     "tfl.logical_not" LogicalNot(lhs) -> (output) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Not)]
-    [builtin: (87, "1.11"), family: Elementwise, requires: &[SameShape, Like(0)], takes: &[BOOL]];
+    [builtin: (87, "1.11"), family: Elementwise, requires: &[SameShape, Like(0)], takes: &[BOOL],
+     from_tf: &["tf.LogicalNot"]];
 
     "tfl.zeros_like" ZerosLike(input) -> (output) {}
     [traits: PURE, infer: infer::same, eval: eval::zeros_like]
     [builtin: (93, "1.12"), options: 67, family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | INDEX]];
+     takes: &[F32 | INDEX], from_tf: &["tf.ZerosLike"]];
 
     "tfl.relu" Relu(x) -> (y) {}
-    [traits: PURE, infer: infer::same, eval: |q| eval::clamp(q, 0.0, f64::INFINITY)]
+    [traits: PURE, infer: infer::same, eval: eval::clamp]
     [builtin: (19, "1.5"), family: Elementwise, requires: &[SameShape, Like(0)],
      takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.5"), on(2, "2.1", Q8)],
-     quant: Role::Rescales, integer_limits: &[RESCALED]];
+     quant: Role::Rescales, integer_limits: &[RESCALED], from_tf: &["tf.Relu"],
+     clamps: (0.0, f64::INFINITY), varies: |_| (0.0, f32::INFINITY)];
 
     "tfl.relu6" Relu6(x) -> (y) {}
-    [traits: PURE, infer: infer::same, eval: |q| eval::clamp(q, 0.0, 6.0)]
+    [traits: PURE, infer: infer::same, eval: eval::clamp]
     [builtin: (21, "1.5"), family: Elementwise, requires: &[SameShape, Like(0)],
      takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.5"), INT8_IS_2],
      quant: Role::Rescales,
-     integer_limits: &[RESCALED, ResultScale(|_| rules::bound_in_steps(6.0))]];
+     integer_limits: &[RESCALED, ResultScale(|_| rules::bound_in_steps(6.0))],
+     from_tf: &["tf.Relu6"], clamps: (0.0, 6.0), varies: |_| (0.0, 6.0)];
 
     "tfl.relu_0_to_1" Relu0To1(x) -> (y) {}
-    [traits: PURE, infer: infer::same, eval: |q| eval::clamp(q, 0.0, 1.0)]
+    [traits: PURE, infer: infer::same, eval: eval::clamp]
     [builtin: (152, "2.10"), family: Elementwise, requires: &[SameShape, Like(0)],
      takes: &[F32 | Q8],
      quant: Role::Rescales,
-     integer_limits: &[RESCALED, ResultScale(|_| rules::bound_in_steps(1.0))]];
+     integer_limits: &[RESCALED, ResultScale(|_| rules::bound_in_steps(1.0))], clamps: (0.0, 1.0)];
 
     "tfl.relu_n1_to_1" ReluN1To1(x) -> (y) {}
-    [traits: PURE, infer: infer::same, eval: |q| eval::clamp(q, -1.0, 1.0)]
+    [traits: PURE, infer: infer::same, eval: eval::clamp]
     [builtin: (20, "1.5"), family: Elementwise, requires: &[SameShape, Like(0)],
      takes: &[F32 | Q8],
      quant: Role::Rescales,
-     integer_limits: &[RESCALED, ResultScale(|_| rules::bound_in_steps(1.0))]];
+     integer_limits: &[RESCALED, ResultScale(|_| rules::bound_in_steps(1.0))], clamps: (-1.0, 1.0)];
 
     "tfl.leaky_relu" LeakyRelu(input) -> (output) { alpha: f32 => 0 }
-    [traits: PURE, infer: infer::same, eval: eval::leaky_relu]
+    [traits: PURE, infer: infer::same, eval: |q| {
+        let alpha: f64 = q.get("alpha")?;
+        eval::map(q, |x| if x < 0.0 { alpha * x } else { x })
+    }]
     [builtin: (98, "1.13.1"), options: 75, family: Elementwise, requires: &[SameShape, Like(0)],
      takes: &[F32 | QUANTIZED], versions: &[on(2, "2.3", INT16)],
-     quant: Role::Rescales, integer_limits: &[RESCALED]];
+     quant: Role::Rescales, integer_limits: &[RESCALED], from_tf: &["tf.LeakyRelu"]];
 
     "tfl.elu" Elu(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Elu)]
     [builtin: (111, "1.14"), family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | INT8], quant: Role::Rescales, integer_limits: &[RESCALED]];
+     takes: &[F32 | INT8], quant: Role::Rescales, integer_limits: &[RESCALED],
+     from_tf: &["tf.Elu"]];
 
     "tfl.gelu" Gelu(input) -> (output) { approximate: bool = false => 0 }
     [traits: PURE, infer: infer::same]
     [builtin: (150, "2.9"), options: 116, family: Elementwise, requires: &[SameShape, Like(0)],
      takes: &[F32 | Q8], versions: &[on(2, "2.9", Q8)],
-     quant: Role::Rescales, integer_limits: &[RESCALED]];
+     quant: Role::Rescales, integer_limits: &[RESCALED], varies: |_| (-4.5, f32::INFINITY)];
 
     /// `x * relu6(x + 3) / 6`
     "tfl.hard_swish" HardSwish(input) -> (output) {}
     [traits: PURE, infer: infer::same]
     [builtin: (117, "1.15"), family: Elementwise, requires: &[SameShape, Like(0)],
-     takes: &[F32 | Q8], quant: Role::Rescales, integer_limits: &[Gain(Operand0, 0.0, power(7))]];
+     takes: &[F32 | Q8], quant: Role::Rescales, integer_limits: &[Gain(Operand0, 0.0, power(7))],
+     varies: |_| (-3.0, f32::INFINITY)];
 
     "tfl.logistic" Logistic(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Sigmoid)]
     [builtin: (14, "1.14"), family: Elementwise, requires: &[SameShape, Like(0)],
      takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.3"), INT8_IS_2],
-     quant: Role::Fixed((1.0 / 256.0, -128)), integer_limits: SIGMOID_TABLE];
+     quant: Role::Fixed((1.0 / 256.0, -128)), integer_limits: SIGMOID_TABLE,
+     from_tf: &["tf.Sigmoid"], cost: Cost::EXPONENTIAL, varies: |faint| (-faint, faint)];
 
     "tfl.tanh" Tanh(input) -> (output) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Tanh)]
     [builtin: (28, "1.14"), family: Elementwise, requires: &[SameShape, Like(0)],
      takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.3"), INT8_IS_2],
-     quant: Role::Fixed((1.0 / 128.0, 0)), integer_limits: SIGMOID_TABLE];
+     quant: Role::Fixed((1.0 / 128.0, 0)), integer_limits: SIGMOID_TABLE, from_tf: &["tf.Tanh"],
+     cost: Cost::EXPONENTIAL, varies: |faint| (-faint / 2.0, faint / 2.0)];
 
     "tfl.real" Real(input) -> (output) {}
     [traits: PURE, infer: infer::part_of_complex, eval: |q| eval::unary(q, Unary::Real)]
     [builtin: (134, "2.5"), family: Elementwise, requires: &[SameShape],
-     takes: &[COMPLEX], gives: &[F32 | F64]];
+     takes: &[COMPLEX], gives: &[F32 | F64], from_tf: &["tf.Real"]];
 
     "tfl.imag" Imag(input) -> (output) {}
     [traits: PURE, infer: infer::part_of_complex, eval: |q| eval::unary(q, Unary::Imag)]
     [builtin: (133, "2.5"), family: Elementwise, requires: &[SameShape],
-     takes: &[COMPLEX], gives: &[F32 | F64]];
+     takes: &[COMPLEX], gives: &[F32 | F64], from_tf: &["tf.Imag"]];
 
     "tfl.complex_abs" ComplexAbs(input) -> (output) {}
     [traits: PURE, infer: infer::part_of_complex, eval: |q| eval::unary(q, Unary::Abs)]
     [builtin: (135, "2.5"), family: Elementwise, requires: &[SameShape],
-     takes: &[COMPLEX], gives: &[F32 | F64]];
+     takes: &[COMPLEX], gives: &[F32 | F64], from_tf: &["tf.ComplexAbs"]];
 
     "tfl.bucketize" Bucketize(input) -> (output) { boundaries: Vec<f32> => 0 }
     [traits: PURE, infer: |q| infer::one(q, q.shape(0), Type::I32)]
     [builtin: (147, "2.8"), options: 115, family: Elementwise, requires: &[SameShape],
-     takes: &[F32 | F64 | INDEX], gives: &[I32]];
+     takes: &[F32 | F64 | INDEX], gives: &[I32], from_tf: &["tf.Bucketize"]];
 
     "tfl.cast" Cast(input) -> (output) {}
     [traits: PURE, infer: infer::same, eval: eval::cast, fold: fold::same_type]
@@ -183,11 +202,12 @@ tfl_ops! {
         when(4, "2.9", EitherSide(U16)),
         when(3, "2.8", EitherSide(I8)),
         when(2, "2.7", EitherSide(U32)),
-     ]];
+     ],
+     from_tf: &["tf.Cast"]];
 
     "tfl.bitcast" Bitcast(input) -> (output) {}
     [traits: PURE, infer: infer::bitcast, eval: eval::bitcast, fold: fold::same_type]
-    [builtin: (159, "2.13"), requires: &[Inferred]];
+    [builtin: (159, "2.13"), requires: &[Inferred], from_tf: &["tf.Bitcast"]];
 
     /// Quantizes floats, or changes the scale of quantized values.
     "tfl.quantize" Quantize(input) -> (output) { qtype: Type }
@@ -201,7 +221,8 @@ tfl_ops! {
         when(3, "2.7", Holds(|ir, op| ir.result_type(op).is_some_and(is_per_axis))),
         when(2, "1.15", Output(0, INT16)),
      ],
-     integer_limits: &[RESCALED, For(QI16, &[Demands(rules::requantizes)])]];
+     integer_limits: &[RESCALED, For(QI16, &[Demands(rules::requantizes)])],
+     is: &[Property::ChangesGrid]];
 
     "tfl.dequantize" Dequantize(input) -> (output) {}
     [traits: PURE, infer: |q| infer::one(q, q.shape(0), Type::F32)]
@@ -213,7 +234,8 @@ tfl_ops! {
         on(3, "1.15", INT16 | F16),
         when(5, "2.7", All(&[Operand(0, INT8), PerAxis(0)])),
         INT8_IS_2,
-     ]];
+     ],
+     is: &[Property::ChangesGrid]];
 
     /// Rounds floats to the values that quantization would leave.
     "tfl.fake_quant" FakeQuant(input) -> (output) {
