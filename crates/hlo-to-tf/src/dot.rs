@@ -1,6 +1,6 @@
 //! Matrix products.
 
-use crate::site::{HloSite, reshaped, sizes_at, transposed};
+use crate::site::{reshaped, sizes_at, transposed};
 use tfmill_hlo::dimensions::{Dot, others};
 use tfmill_ir::{Type, require};
 use tfmill_rewrite::Rule;

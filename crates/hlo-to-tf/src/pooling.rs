@@ -4,7 +4,7 @@ use crate::convolution::padding_keyword;
 use crate::elementwise::binary_name;
 use crate::layout::Broadcast;
 use crate::reductions::is_neutral;
-use crate::site::{HloSite, combiner, producer, splat};
+use crate::site::{combiner, producer, splat};
 use crate::slices::{pad_or_crop, spread};
 use tfmill_hlo::window::{self, Axis};
 use tfmill_ir::{Name, require};

@@ -17,8 +17,6 @@ pub trait HloSite {
     fn mnemonic(self) -> Name;
     fn ints(self, attr: &str) -> Option<Vec<i64>>;
     fn keyword(self, attr: &str) -> Option<String>;
-    /// Asks a function of the IR about this op.
-    fn read<T>(self, reader: fn(&Ir, Op) -> Option<T>) -> Option<T>;
 }
 
 impl HloSite for Site<'_> {
@@ -32,10 +30,6 @@ impl HloSite for Site<'_> {
 
     fn keyword(self, attr: &str) -> Option<String> {
         attrs::keyword(&self.graph.ir(), self.op, attr).map(String::from)
-    }
-
-    fn read<T>(self, reader: fn(&Ir, Op) -> Option<T>) -> Option<T> {
-        reader(&self.graph.ir(), self.op)
     }
 }
 

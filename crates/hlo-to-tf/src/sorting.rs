@@ -2,7 +2,7 @@
 
 use crate::indexing::is_iota;
 use crate::reductions::body;
-use crate::site::{HloSite, transposed};
+use crate::site::transposed;
 use tfmill_hlo::dimensions::{inverse, others};
 use tfmill_ir::{Attrs, Type, require};
 use tfmill_rewrite::Rule;

@@ -38,16 +38,13 @@ fn matrices<'g>(x: Expr<'g>, batch: &[usize]) -> Option<Vec<Expr<'g>>> {
     Some(order.to_vec::<i64>().into_iter().map(|index| parts[index as usize]).collect())
 }
 
-fn unroll(matmul: Site) -> Option<Expr> {
+fn unroll<'g>(matmul: Site<'g>) -> Option<Expr<'g>> {
     let [a, b] = matmul.inputs()?;
     let (adjoint_a, adjoint_b) = (matmul.flag("adj_x"), matmul.flag("adj_y"));
     require!(a.element() == b.element() && a.element() == matmul.ty().element());
     require!(!(a.ty().is_complex() && (adjoint_a || adjoint_b)));
-    let multiply = |(a, b)| {
-        Expr::op(a, "tf.MatMul", &[b])
-            .attr("transpose_a", adjoint_a)
-            .attr("transpose_b", adjoint_b)
-            .emit()
+    let multiply = |(a, b): (Expr<'g>, Expr<'g>)| {
+        a.op("tf.MatMul", &[b]).attr("transpose_a", adjoint_a).attr("transpose_b", adjoint_b).emit()
     };
     if a.rank()? == 2 && b.rank()? == 2 {
         return Some(multiply((a, b)));

@@ -18,10 +18,10 @@ pub static RULES: &[Rule] = formulas![
 ];
 
 /// Sums all products of a row with a column. A product of floats would round.
-fn integer_product(op: Site) -> Option<Expr> {
+fn integer_product<'g>(op: Site<'g>) -> Option<Expr<'g>> {
     let [a, b] = op.inputs().filter(|_| op.ty().is_int())?.map(|x| x.cast(op.ty().element()));
-    let swapped = |x, attrs: [&str; 2]| {
-        let rank = Expr::rank(x).filter(|&rank| rank >= 2)? as i64;
+    let swapped = |x: Expr<'g>, attrs: [&str; 2]| {
+        let rank = x.rank().filter(|&rank| rank >= 2)? as i64;
         let order: Vec<_> = (0..rank - 2).chain([rank - 1, rank - 2]).collect();
         Some(if attrs.iter().any(|attr| op.flag(attr)) { x.transpose(&order) } else { x })
     };
@@ -52,7 +52,7 @@ struct Band {
 
 impl Band {
     fn of(op: Site, k: Option<Expr>, matrix: tfmill_ir::Type) -> Option<Band> {
-        let k = k.map_or(Some(vec![0]), Expr::as_ints)?;
+        let k = k.map_or(Some(vec![0]), |k| k.as_ints())?;
         let (rows, columns, lowest, highest) =
             (matrix.dim(-2)?, matrix.dim(-1)?, *k.first()?, *k.last()?);
         require!(

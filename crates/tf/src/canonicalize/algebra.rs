@@ -27,9 +27,8 @@ pub static RULES: &[Rule] = formulas![
 
 fn add_negation(add: Site) -> Option<Expr> {
     let [a, b] = add.inputs()?;
-    let negated = |x, other| Expr::made_by(x, "tf.Neg").map(|[x]| (other, x));
-    let (minuend, subtrahend): (Expr, Expr) = negated(a, b).or_else(|| negated(b, a))?;
-    Some(minuend - subtrahend)
+    let mut orders = [(a, b), (b, a)].into_iter();
+    orders.find_map(|(negation, other)| negation.made_by("tf.Neg").map(|[x]| other - x))
 }
 
 fn subtract_negation(sub: Site) -> Option<Expr> {

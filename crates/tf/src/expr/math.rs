@@ -1,88 +1,25 @@
 //! Arithmetic on [`Expr`]s. A plain number becomes a scalar of the other operand's type.
 
-use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
-
 use tfmill_ir::{Name, Type};
 
-use super::Expr;
+use super::{Expr, Operand};
 
-/// An [`Expr`] or a number.
-pub trait Operand<'g> {
-    fn beside(self, other: Expr<'g>) -> Expr<'g>;
-}
-
-impl<'g> Operand<'g> for Expr<'g> {
-    fn beside(self, _: Expr<'g>) -> Expr<'g> {
-        self
+tfmill_formula::arithmetic! {
+    prefix { Neg neg "tf.Neg", Not not "tf.LogicalNot" }
+    infix {
+        Add add "tf.AddV2", Sub sub "tf.Sub", Mul mul "tf.Mul", Div div "tf.Div",
+        BitAnd bitand "tf.LogicalAnd", BitOr bitor "tf.LogicalOr",
     }
-}
-
-impl<'g> Operand<'g> for f64 {
-    fn beside(self, other: Expr<'g>) -> Expr<'g> {
-        other.scalar(self)
+    unary {
+        abs "tf.Abs", ceil "tf.Ceil", cos "tf.Cos", exp "tf.Exp", floor "tf.Floor", log "tf.Log",
+        log1p "tf.Log1p", rsqrt "tf.Rsqrt", sign "tf.Sign", sin "tf.Sin", sqrt "tf.Sqrt",
+        tanh "tf.Tanh",
     }
-}
-
-macro_rules! operators {
-    ($($operator:ident $method:ident $name:literal,)*) => {$(
-        impl<'g, T: Operand<'g>> $operator<T> for Expr<'g> {
-            type Output = Expr<'g>;
-            fn $method(self, other: T) -> Expr<'g> {
-                self.apply($name, &[other.beside(self)])
-            }
-        }
-
-        impl<'g> $operator<Expr<'g>> for f64 {
-            type Output = Expr<'g>;
-            fn $method(self, other: Expr<'g>) -> Expr<'g> {
-                self.beside(other).apply($name, &[other])
-            }
-        }
-    )*};
-}
-
-operators! {
-    Add add "tf.AddV2",
-    Sub sub "tf.Sub",
-    Mul mul "tf.Mul",
-    Div div "tf.Div",
-    BitAnd bitand "tf.LogicalAnd",
-    BitOr bitor "tf.LogicalOr",
-}
-
-impl<'g> Neg for Expr<'g> {
-    type Output = Expr<'g>;
-    fn neg(self) -> Expr<'g> {
-        self.apply("tf.Neg", &[])
+    binary {
+        equal "tf.Equal", not_equal "tf.NotEqual", less "tf.Less", less_equal "tf.LessEqual",
+        greater "tf.Greater", greater_equal "tf.GreaterEqual", max "tf.Maximum", min "tf.Minimum",
+        floor_div "tf.FloorDiv", floor_mod "tf.FloorMod", pow "tf.Pow",
     }
-}
-
-impl<'g> Not for Expr<'g> {
-    type Output = Expr<'g>;
-    fn not(self) -> Expr<'g> {
-        self.apply("tf.LogicalNot", &[])
-    }
-}
-
-macro_rules! functions {
-    ($($unary:ident $unary_name:literal),*; $($binary:ident $binary_name:literal),*) => {
-        impl<'g> Expr<'g> {
-            $(pub fn $unary(self) -> Expr<'g> {
-                self.apply($unary_name, &[])
-            })*
-            $(pub fn $binary(self, other: impl Operand<'g>) -> Expr<'g> {
-                self.apply($binary_name, &[other.beside(self)])
-            })*
-        }
-    };
-}
-
-functions! {
-    abs "tf.Abs", ceil "tf.Ceil", cos "tf.Cos", exp "tf.Exp", floor "tf.Floor", log "tf.Log",
-    log1p "tf.Log1p", rsqrt "tf.Rsqrt", sign "tf.Sign", sin "tf.Sin", sqrt "tf.Sqrt", tanh "tf.Tanh";
-    equal "tf.Equal", not_equal "tf.NotEqual", less "tf.Less", less_equal "tf.LessEqual",
-    greater "tf.Greater", greater_equal "tf.GreaterEqual", max "tf.Maximum", min "tf.Minimum",
-    floor_div "tf.FloorDiv", floor_mod "tf.FloorMod", pow "tf.Pow"
 }
 
 impl<'g> Expr<'g> {
