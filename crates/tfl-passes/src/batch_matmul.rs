@@ -1,6 +1,6 @@
 //! Choosing between a batch matmul and a fully-connected op.
 
-use tfmill_ir::{Ir, Tensor, Value, require};
+use tfmill_ir::{Ir, Tensor, Value, View, require};
 use tfmill_rewrite::{Pass, Rewriter, Rule, rules};
 use tfmill_tfl::element::{QI4, is_in};
 use tfmill_tfl::*;
@@ -24,8 +24,7 @@ static RULES: &[Rule] = rules![
 /// Whether `value` is constant or dequantized, perhaps under another shape.
 fn is_weights(ir: &Ir, value: Value) -> bool {
     let value = reshaped(ir, value).unwrap_or(value);
-    let is_quantized =
-        ["tfl.dequantize", "tfl.pseudo_qconst"].map(|name| ir.defined_by(value, name));
+    let is_quantized = [Dequantize::NAME, QConst::NAME].map(|name| ir.defined_by(value, name));
     ir.constant_attr(value).is_some() || is_quantized != [None; 2] || is_in(ir.ty(value), QI4)
 }
 

@@ -1,6 +1,6 @@
 //! Leaving broadcasts to the element-wise kernels, which do them without a copy.
 
-use tfmill_ir::{Ir, Op, OpState, Tensor, Type, Value, require};
+use tfmill_ir::{Ir, Op, OpState, Tensor, Type, Value, View, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, options, rules};
 use tfmill_tfl::*;
@@ -24,13 +24,13 @@ pub static OPTIMIZE_BROADCAST_LIKE: Pass<OptimizeBroadcastLikeOptions> = Pass::o
 );
 
 static RULES: &[Rule] = rules![
-    _ => |rw, op| absorb(rw, op, unbroadcast, false),
-    _ => |rw, op| absorb(rw, op, unsplat, false),
+    _ => |rw, op| absorb(rw, op, BROADCAST, OpenSizes::Doubted),
+    _ => |rw, op| absorb(rw, op, unsplat, OpenSizes::Doubted),
     _ => compute_before_broadcasting,
     Sum => sum_before_broadcasting,
 ];
 
-static OPEN_SIZES: &[Rule] = rules![_ => |rw, op| absorb(rw, op, unbroadcast, true)];
+static OPEN_SIZES: &[Rule] = rules![_ => |rw, op| absorb(rw, op, BROADCAST, OpenSizes::Trusted)];
 
 /// Kernels that broadcast more axes are slow enough for a constant to be worth its size.
 const MAX_SPLAT_RANK: usize = 4;
@@ -38,9 +38,13 @@ const MAX_SPLAT_RANK: usize = 4;
 /// Finds or makes a smaller value that broadcasts to this one.
 type Source = fn(&mut Rewriter, Value) -> Option<Value>;
 
-fn unbroadcast(rw: &mut Rewriter, value: Value) -> Option<Value> {
-    let filled = rw.def_as(value).map(|fill: Fill| fill.input);
-    filled.or(rw.def_as(value).map(|broadcast: BroadcastTo| broadcast.input))
+const BROADCAST: Source = |rw, value| unbroadcast(rw, value);
+
+/// Whether an open size of one operand is taken to be the size that another was broadcast to.
+#[derive(PartialEq)]
+enum OpenSizes {
+    Trusted,
+    Doubted,
 }
 
 fn unsplat(rw: &mut Rewriter, value: Value) -> Option<Value> {
@@ -58,7 +62,7 @@ pub fn absorb_tile(rw: &mut Rewriter, op: Op) -> Option<Value> {
         let is_broadcast = before.iter().zip(after).all(|(&a, &b)| a == 1 || (a == b && a > 0));
         (before.len() == after.len() && is_broadcast).then_some(input)
     };
-    absorb(rw, op, untile, false)
+    absorb(rw, op, untile, OpenSizes::Doubted)
 }
 
 /// Whether `op` broadcasts its operands, or is a select that may as well.
@@ -74,13 +78,16 @@ fn common_shape(ir: &Ir, values: &[Value]) -> Option<Vec<i64>> {
 
 fn broadcasting(rw: &Rewriter, op: Op, position: usize, operand: Value) -> OpState {
     let state = with_operands(rw, op, &[(position, operand)]);
-    if rw.is(op, "tfl.select") { OpState { name: "tfl.select_v2", ..state } } else { state }
+    if rw.is(op, Select::NAME) { OpState { name: SelectV2::NAME, ..state } } else { state }
 }
 
 /// Replaces an operand by its `source`, if the other operands give the result its shape anyway.
-fn absorb(rw: &mut Rewriter, op: Op, source: Source, trust_open_sizes: bool) -> Option<Value> {
+fn absorb(rw: &mut Rewriter, op: Op, source: Source, open_sizes: OpenSizes) -> Option<Value> {
     require!(rw.operands(op).len() > 1 && broadcasts(rw, op));
-    let result = rw.root_type().shape().filter(|it| trust_open_sizes || shape::is_static(it))?;
+    let result = rw
+        .root_type()
+        .shape()
+        .filter(|it| open_sizes == OpenSizes::Trusted || shape::is_static(it))?;
     let (position, smaller) = (0..rw.operands(op).len()).find_map(|position| {
         let mut operands = rw.operands(op).to_vec();
         operands[position] = source(rw, operands[position])?;

@@ -2,9 +2,9 @@
 //!
 //! Models count on both, as in `where(is_inf(rsqrt(degree)), 0, ...)` or the logit of one.
 
-use tfmill_ir::{Builder, DYNAMIC, Ir, Op, OpState, Tensor, Type, Value, require};
+use tfmill_ir::{Builder, DYNAMIC, Ir, Op, OpState, Tensor, Type, Value, View, require};
 use tfmill_rewrite::Pass;
-use tfmill_tfl::build;
+use tfmill_tfl::*;
 
 use crate::matching::operands_of;
 
@@ -28,8 +28,8 @@ const MOST_STEPS_BACK: usize = 4;
 fn guard(ir: &mut Ir, op: Op) -> Option<()> {
     let (x, result) = (ir.operand(op, 0)?, ir.result(op)?);
     let (test, limit) = match ir.name(op) {
-        "tfl.rsqrt" if !has_epsilon(ir, x) => ("tfl.not_equal", 0.0),
-        "tfl.log" if !is_bounded(ir, x, MOST_STEPS_BACK) => ("tfl.less", f32::INFINITY),
+        Rsqrt::NAME if !has_epsilon(ir, x) => (NotEqual::NAME, 0.0),
+        Log::NAME if !is_bounded(ir, x, MOST_STEPS_BACK) => (Less::NAME, f32::INFINITY),
         _ => return None,
     };
     require!(ir.element(x) == Type::F32);
@@ -48,9 +48,9 @@ fn guard(ir: &mut Ir, op: Op) -> Option<()> {
     let plain = b.emit_as(ty, OpState::of(name, &[x]));
     // The logarithm of infinity or NaN is just that.
     let otherwise =
-        if name == "tfl.log" { x } else { b.constant_in("tfl", Tensor::scalar(f32::INFINITY)) };
-    let guarded = b.emit_as(ty, OpState::of("tfl.select_v2", &[is_ordinary, plain, otherwise]));
-    let restore = |shape| b.emit_as(whole, OpState::of("tfl.reshape", &[guarded, shape]));
+        if name == Log::NAME { x } else { b.constant_in("tfl", Tensor::scalar(f32::INFINITY)) };
+    let guarded = b.emit_as(ty, SelectV2 { condition: is_ordinary, x: plain, y: otherwise });
+    let restore = |shape| b.emit_as(whole, Reshape { input: guarded, shape });
     let guarded = shape.map_or(guarded, restore);
     ir.replace(op, &[guarded]);
     Some(())
@@ -61,7 +61,7 @@ fn has_epsilon(ir: &Ir, x: Value) -> bool {
     let is_positive = |it: Value| {
         ir.const_tensor(it).is_some_and(|it| it.iter().all(|it| it.as_f64() > Some(0.0)))
     };
-    let guards = ["tfl.add", "tfl.maximum"].into_iter();
+    let guards = [Add::NAME, Maximum::NAME].into_iter();
     guards.filter_map(|name| operands_of::<2>(ir, x, name)).flatten().any(is_positive)
 }
 
@@ -73,9 +73,9 @@ fn is_bounded(ir: &Ir, x: Value, steps: usize) -> bool {
     let Some(op) = ir.defining_op(x).filter(|_| steps > 0) else { return false };
     let mut operands = ir.operands(op).iter().map(|&it| is_bounded(ir, it, steps - 1));
     match ir.name(op) {
-        "tfl.logistic" | "tfl.softmax" | "tfl.tanh" | "tfl.relu6" | "tfl.relu_0_to_1" => true,
-        "tfl.minimum" => operands.any(|it| it),
-        "tfl.add" | "tfl.maximum" | "tfl.relu" | "tfl.reshape" => operands.all(|it| it),
+        Logistic::NAME | Softmax::NAME | Tanh::NAME | Relu6::NAME | Relu0To1::NAME => true,
+        Minimum::NAME => operands.any(|it| it),
+        Add::NAME | Maximum::NAME | Relu::NAME | Reshape::NAME => operands.all(|it| it),
         _ => false,
     }
 }

@@ -3,9 +3,7 @@
 use tfmill_ir::{Attr, Ir, Op, OpState, Tensor, Type, Value, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rewriter;
-use tfmill_tfl::{Activation, Const, Family, Transpose, family};
-
-pub const ACTIVATION: &str = "fused_activation_function";
+use tfmill_tfl::{ACTIVATION, Activation, BroadcastTo, Const, Family, Fill, Transpose, family};
 
 pub fn activation(ir: &Ir, op: Op) -> Activation {
     ir.get(op, ACTIVATION).unwrap_or(Activation::None)
@@ -34,6 +32,12 @@ pub fn fusable_operands<const N: usize>(ir: &Ir, value: Value, name: &str) -> Op
 /// The input of the op that makes `value` by changing only a shape.
 pub fn reshaped(ir: &Ir, value: Value) -> Option<Value> {
     ir.operand(ir.defining_op(value).filter(|&op| family(ir, op) == Family::Reshape)?, 0)
+}
+
+/// What `value` repeats, if a broadcast or a fill makes it.
+pub fn unbroadcast(ir: &Ir, value: Value) -> Option<Value> {
+    let filled = ir.def_as(value).map(|fill: Fill| fill.input);
+    filled.or(ir.def_as(value).map(|broadcast: BroadcastTo| broadcast.input))
 }
 
 /// The input and the order of the transpose that makes `value`.

@@ -3,9 +3,9 @@
 //! Since 2.14 some kernels share a buffer with an operand. Before it lets one write there, the
 //! runtime counts the readers of that operand and of the buffer's first tensor, but of none between.
 
-use tfmill_ir::{Builder, Ir, Op, OpState, Value, require};
+use tfmill_ir::{Builder, Ir, Op, Value, View, require};
 use tfmill_rewrite::Pass;
-use tfmill_tfl::build;
+use tfmill_tfl::*;
 
 pub static AVOID_OVERWRITES: Pass = Pass::on_functions(
     "tfl-avoid-overwrites",
@@ -23,8 +23,8 @@ pub static AVOID_OVERWRITES: Pass = Pass::on_functions(
 /// The operands in whose place `op` may compute.
 fn overwritten(ir: &Ir, op: Op) -> &[Value] {
     let count = match ir.name(op) {
-        "tfl.add" | "tfl.sub" | "tfl.mul" | "tfl.div" => 2,
-        "tfl.softmax" | "tfl.dynamic_update_slice" => 1,
+        Add::NAME | Sub::NAME | Mul::NAME | Div::NAME => 2,
+        Softmax::NAME | DynamicUpdateSlice::NAME => 1,
         _ => 0,
     };
     ir.operands(op).get(..count).unwrap_or_default()
@@ -33,8 +33,7 @@ fn overwritten(ir: &Ir, op: Op) -> &[Value] {
 /// What `value` is another view of.
 fn viewed(ir: &Ir, value: Value) -> Option<Value> {
     let op = ir.defining_op(value)?;
-    let views = ["tfl.reshape", "tfl.squeeze", "tfl.expand_dims", "tfl.bitcast"];
-    ir.operand(op, 0).filter(|_| views.contains(&ir.name(op)))
+    ir.operand(op, 0).filter(|_| family(ir, op) == Family::Reshape || ir.is(op, Bitcast::NAME))
 }
 
 /// Whether an op with this operand and result may put the one in the place of the other.
@@ -52,12 +51,12 @@ fn shares_a_buffer(ir: &Ir, value: Value) -> bool {
 fn protect(ir: &mut Ir, op: Op, index: usize) -> Option<()> {
     let operand = ir.operand(op, index)?;
     require!(gives_way(ir, operand, ir.result(op)?));
-    let readers = |value| ir.users(value).filter(|&user| !ir.is(user, "tfl.shape")).count();
+    let readers = |value| ir.users(value).filter(|&user| !ir.is(user, Shape::NAME)).count();
     let mut sources = std::iter::successors(viewed(ir, operand), |&view| viewed(ir, view));
     require!(sources.any(|source| readers(source) > 1 && shares_a_buffer(ir, source)));
     let b = &mut Builder::before(ir, op);
     let shape = build::shape_of(b, operand);
-    let copy = b.emit_as(b.ty(operand), OpState::of("tfl.broadcast_to", &[operand, shape]));
+    let copy = b.emit_as(b.ty(operand), BroadcastTo { input: operand, shape });
     ir.set_operand(op, index, copy);
     Some(())
 }

@@ -1,9 +1,11 @@
 //! Reads arithmetic as algebra, so that one rule recognizes a formula however it is written.
 //!
-//! It reads `tf` ops as well as `tfl` ones, since some formulas must be found before their parts
-//! are lowered. It looks only through values that nothing else needs.
+//! From an op it walks back through sums, products and small powers, and multiplies them out into
+//! a [`Product`] of values or a [`Polynomial`] in one. Whatever else it meets is a variable. It looks
+//! only through values that nothing else needs, so a rule that replaces the formula saves them all.
 
-use tfmill_ir::{Ir, Op, Value, require};
+use tfmill_ir::{Ir, Op, Value, View, require};
+use tfmill_tfl::{Add, Div, Mul, Neg, Pow, Square, Sub};
 
 use crate::matching::{fusable, is_linear};
 
@@ -18,22 +20,27 @@ pub fn is_near(a: f64, b: f64) -> bool {
 }
 
 enum Step {
-    /// The first value plus the second times a sign.
-    Sum(Value, Value, f64),
-    Product(Vec<Value>, f64),
+    /// `lhs + sign * rhs`
+    Sum {
+        lhs: Value,
+        rhs: Value,
+        sign: f64,
+    },
+    Product(Product),
 }
 
 fn step(ir: &Ir, op: Op) -> Option<Step> {
+    let product = |factors, scale| Step::Product(Product { scale, factors });
     Some(match (ir.name(op), ir.operands(op)) {
-        ("tfl.add", &[a, b]) => Step::Sum(a, b, 1.0),
-        ("tfl.sub", &[a, b]) => Step::Sum(a, b, -1.0),
-        ("tfl.mul", &[a, b]) => Step::Product(vec![a, b], 1.0),
-        ("tfl.div", &[a, b]) => Step::Product(vec![a], ir.const_splat(b)?.recip()),
-        ("tfl.neg", &[a]) => Step::Product(vec![a], -1.0),
-        ("tfl.square", &[a]) => Step::Product(vec![a, a], 1.0),
-        ("tfl.pow", &[a, b]) => {
+        (Add::NAME, &[lhs, rhs]) => Step::Sum { lhs, rhs, sign: 1.0 },
+        (Sub::NAME, &[lhs, rhs]) => Step::Sum { lhs, rhs, sign: -1.0 },
+        (Mul::NAME, &[a, b]) => product(vec![a, b], 1.0),
+        (Div::NAME, &[a, b]) => product(vec![a], ir.const_splat(b)?.recip()),
+        (Neg::NAME, &[a]) => product(vec![a], -1.0),
+        (Square::NAME, &[a]) => product(vec![a, a], 1.0),
+        (Pow::NAME, &[a, b]) => {
             let exponent = ir.const_splat(b)?;
-            Step::Product(vec![a; (1..=MAX_DEGREE).find(|&n| n as f64 == exponent)?], 1.0)
+            product(vec![a; (1..=MAX_DEGREE).find(|&n| n as f64 == exponent)?], 1.0)
         }
         _ => return None,
     })
@@ -53,18 +60,18 @@ impl Product {
     /// What a float op without an activation multiplies.
     pub fn of(ir: &Ir, op: Op) -> Option<Product> {
         require!(is_linear(ir, op) && ir.result_type(op)?.is_float());
-        let Step::Product(values, scale) = step(ir, op)? else { return None };
+        let Step::Product(Product { scale, factors }) = step(ir, op)? else { return None };
         let mut product = Product { scale, factors: Vec::new() };
-        values.into_iter().for_each(|value| product.multiply(ir, value, 1));
+        factors.into_iter().for_each(|value| product.multiply(ir, value, 1));
         Some(product)
     }
 
     fn multiply(&mut self, ir: &Ir, value: Value, depth: usize) {
         match (inner_step(ir, value, depth), ir.const_splat(value)) {
             (_, Some(number)) => self.scale *= number,
-            (Some(Step::Product(values, scale)), _) => {
+            (Some(Step::Product(Product { scale, factors })), _) => {
                 self.scale *= scale;
-                values.into_iter().for_each(|value| self.multiply(ir, value, depth + 1));
+                factors.into_iter().for_each(|value| self.multiply(ir, value, depth + 1));
             }
             _ => self.factors.push(value),
         }
@@ -110,13 +117,13 @@ impl Polynomial {
 
     fn combine(ir: &Ir, step: Step, depth: usize) -> Option<Polynomial> {
         match step {
-            Step::Sum(a, b, sign) => {
-                let (a, b) = (Self::read(ir, a, depth)?, Self::read(ir, b, depth)?);
+            Step::Sum { lhs, rhs, sign } => {
+                let (a, b) = (Self::read(ir, lhs, depth)?, Self::read(ir, rhs, depth)?);
                 let coefficients =
                     std::array::from_fn(|i| a.coefficients[i] + sign * b.coefficients[i]);
                 Some(Polynomial { variable: a.shared_variable(&b)?, coefficients })
             }
-            Step::Product(values, scale) => values
+            Step::Product(Product { scale, factors }) => factors
                 .into_iter()
                 .try_fold(Self::constant(scale), |a, b| a.times(&Self::read(ir, b, depth)?)),
         }

@@ -19,7 +19,7 @@ static RULES: &[Rule] = rules![
     _ => through_elementwise,
     _ => through_reduction,
     Concatenation => through_concatenation,
-    "tfl.pad" | "tfl.padv2" | "tfl.mirror_pad" => through_padding,
+    Pad | PadV2 | MirrorPad => through_padding,
 ];
 
 /// The order of a transpose among `values` that nothing but the root needs, so that none is added.
@@ -99,7 +99,7 @@ fn through_reduction(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let order = movable(rw, &[input])?;
     let reduced = shape::axes(&rw.const_ints(axes)?, order.len()).ok()?;
     let reduced: Vec<usize> = reduced.into_iter().map(|axis| order[axis]).collect();
-    let is_kept = |axis: &usize| rw.flag(op, "keep_dims") || !reduced.contains(axis);
+    let is_kept = |axis: &usize| rw.flag(op, KEEP_DIMS) || !reduced.contains(axis);
     let place = |axis: usize| (0..axis).filter(is_kept).count();
     let remaining: Vec<usize> = order.iter().copied().filter(is_kept).map(place).collect();
     let mut axes: Vec<i64> = reduced.iter().map(|&axis| axis as i64).collect();

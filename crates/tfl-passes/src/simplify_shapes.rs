@@ -12,7 +12,7 @@ use tfmill_kernels::generate;
 use tfmill_rewrite::{Pass, erase_dead_ops};
 use tfmill_tfl::{Family, FullyConnected, Reshape, build, family};
 
-use crate::matching::{reshaped, with_operands};
+use crate::matching::{reshaped, unbroadcast, with_operands};
 use facts::Facts;
 use size::Size;
 
@@ -131,11 +131,9 @@ impl Simplifier {
         let (operands, sizes) =
             (builder.inputs::<2>(builder.root())?, self.facts.shape(builder, result)?);
         let (side, source) = [0, 1].into_iter().find_map(|side| {
-            let op = builder.defining_op(operands[side])?;
-            let position =
-                ["tfl.broadcast_to", "tfl.fill"].iter().position(|name| builder.is(op, name))?;
+            let source = unbroadcast(builder, operands[side])?;
             require!(self.facts.shape(builder, operands[1 - side])? == sizes);
-            Some((side, builder.operand(op, position)?))
+            Some((side, source))
         })?;
         let state = with_operands(builder, builder.root(), &[(side, source)]);
         let computed = builder.emit_as(builder.root_type(), state);

@@ -7,6 +7,11 @@ use tfmill_ir::{Attr, Bytes, FromAttr, keywords, require};
 /// The attribute that holds an op's [`Activation`].
 pub const ACTIVATION: tfmill_ir::Name = "fused_activation_function";
 
+/// The attribute that holds the [`Padding`] of a convolution or a pool.
+pub const PADDING: tfmill_ir::Name = "padding";
+/// The attribute by which a reduction leaves its axes in place, at size 1.
+pub const KEEP_DIMS: tfmill_ir::Name = "keep_dims";
+
 // Variants stand in the order of their numbers in a file.
 keywords! {
     pub enum Activation {

@@ -1,6 +1,6 @@
 //! Identities of element-wise ops and reductions.
 
-use tfmill_ir::{Effect, Op, Scalar, Tensor, Type, Value, require};
+use tfmill_ir::{Effect, Op, Scalar, Tensor, Type, Value, View, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::{Rewriter, Rule, rules};
 use tfmill_tensor::BinaryOp;
@@ -13,12 +13,12 @@ use crate::matching::*;
 pub static RULES: &[Rule] = rules![
     Pow => simple_power,
     Div => divide_by_power_of_two,
-    "tfl.add" | "tfl.mul" => merge_constants,
-    "tfl.select" | "tfl.select_v2" => decided_select,
-    "tfl.select" | "tfl.select_v2" => mask_rows_once,
-    "tfl.arg_max" | "tfl.arg_min" => rank_without_softmax,
+    Add | Mul => merge_constants,
+    Select | SelectV2 => decided_select,
+    Select | SelectV2 => mask_rows_once,
+    ArgMax | ArgMin => rank_without_softmax,
     Cumsum => sum_of_one,
-    "tfl.read_variable" | "tf.ReadVariableOp" => read_once,
+    ReadVariable | "tf.ReadVariableOp" => read_once,
     _ => reduce_nothing,
     _ => absorb_tile,
 ];
@@ -55,7 +55,7 @@ fn merge_constants(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let [x, a] = fusable_operands(rw, inner, rw.name(op))?;
     let (a, b) = (rw.const_tensor(a)?, rw.const_tensor(b)?);
     require!(rw.root_type().rank()? <= MAX_MERGED_RANK && rw.root_type().quant().is_none());
-    let combine = if rw.is(op, "tfl.add") { BinaryOp::Add } else { BinaryOp::Mul };
+    let combine = if rw.is(op, Add::NAME) { BinaryOp::Add } else { BinaryOp::Mul };
     let merged = a.zip(combine, &b).ok().filter(|it| it.len() <= a.len().max(b.len()))?;
     let merges =
         if combine == BinaryOp::Add { bounds::offsets_merge } else { bounds::factors_merge };
@@ -71,7 +71,7 @@ fn decided_select(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let is_whole = |kept: Value, other: Value| {
         let absorbs =
             rw.shape(kept).zip(rw.shape(other)).is_some_and(|(a, b)| shape::absorbs(a, b));
-        has_root_type(rw, kept) && (absorbs || rw.is(op, "tfl.select"))
+        has_root_type(rw, kept) && (absorbs || rw.is(op, Select::NAME))
     };
     match (truth(condition), truth(x), truth(y)) {
         (Some(true), ..) => is_whole(x, y).then_some(x),
@@ -103,7 +103,7 @@ fn mask_rows_once(rw: &mut Rewriter, op: Op) -> Option<Value> {
 fn rank_without_softmax(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let [scores, axis] = rw.inputs(op)?;
     let softmax =
-        rw.single_use_def::<Softmax>(scores).filter(|it| it.beta > 0.0 && rw.is(op, "tfl.arg_max"));
+        rw.single_use_def::<Softmax>(scores).filter(|it| it.beta > 0.0 && rw.is(op, ArgMax::NAME));
     let x =
         softmax.map(|it| it.input).or(rw.single_use_def(scores).map(|it: LogSoftmax| it.input))?;
     require!(is_last_axis(rw, axis, x));

@@ -1,38 +1,36 @@
 //! Minimum, maximum and the ReLUs, seen as clamps to a range.
 
-use tfmill_ir::{Ir, Name, Op, OpState, Value, require};
+use tfmill_ir::{Ir, Name, Op, OpState, Value, View, require};
 use tfmill_rewrite::{Rewriter, Rule, either_order, rules};
-use tfmill_tfl::{Activation, Family, family};
+use tfmill_tfl::*;
 
 use crate::matching::*;
 
 pub static RULES: &[Rule] = rules![
-    "tfl.minimum" | "tfl.maximum" | "tfl.relu" | "tfl.relu6" | "tfl.relu_0_to_1"
-        | "tfl.relu_n1_to_1" => merge_clamps,
+    Minimum | Maximum | Relu | Relu6 | Relu0To1
+        | ReluN1To1 => merge_clamps,
 ];
 
 pub type Range = (f64, f64);
 const INFINITY: f64 = f64::INFINITY;
 
-const BUILTINS: [(Name, Range); 4] = [
-    ("tfl.relu", (0.0, INFINITY)),
-    ("tfl.relu6", (0.0, 6.0)),
-    ("tfl.relu_0_to_1", (0.0, 1.0)),
-    ("tfl.relu_n1_to_1", (-1.0, 1.0)),
-];
+/// The op that does nothing but clamp to `range`.
+fn builtin(range: Range) -> Option<Name> {
+    specs().find(|(_, spec)| spec.clamps == Some(range)).map(|(def, _)| def.name)
+}
 
 /// The value that `op` clamps, and to what.
 pub fn as_clamp(ir: &Ir, op: Op) -> Option<(Value, Range)> {
-    if let Some(&(_, range)) = BUILTINS.iter().find(|(name, _)| ir.is(op, name)) {
+    if let Some(range) = Spec::of(ir, op)?.clamps {
         return Some((ir.operand(op, 0)?, range));
     }
-    require!(ir.is(op, "tfl.maximum") || ir.is(op, "tfl.minimum"));
+    require!(Property::TakesExtremeOperand.holds(ir, op));
     let [a, b] = ir.inputs(op)?;
     either_order(a, b, |x, bound| {
         require!(ir.result_type(op)? == ir.ty(x) && ir.ty(x).is_float());
         require!(ir.rank(x).is_some() || ir.rank(bound) == Some(0));
         let bound = ir.const_splat(bound)?;
-        Some((x, if ir.is(op, "tfl.maximum") { (bound, INFINITY) } else { (-INFINITY, bound) }))
+        Some((x, if ir.is(op, Maximum::NAME) { (bound, INFINITY) } else { (-INFINITY, bound) }))
     })
 }
 
@@ -43,8 +41,9 @@ fn intersection(a: Range, b: Range) -> Option<Range> {
 /// What is known of the values that `op` gives.
 fn range_of(ir: &Ir, op: Op) -> Option<Range> {
     match ir.name(op) {
-        "tfl.squared_difference" | "tfl.square" | "tfl.abs" => Some((0.0, INFINITY)),
-        _ if can_activate(ir, op) => activation(ir, op).bounds(),
+        Abs::NAME => Some((0.0, INFINITY)),
+        _ if Property::GivesSquares.holds(ir, op) => Some((0.0, INFINITY)),
+        _ if Property::Activates.holds(ir, op) => activation(ir, op).bounds(),
         _ => Some(as_clamp(ir, op)?.1),
     }
 }
@@ -56,8 +55,6 @@ fn merge_clamps(rw: &mut Rewriter, op: Op) -> Option<Value> {
     if known.is_some_and(|known| intersection(known, range) == Some(known)) {
         return has_root_type(rw, x).then_some(x);
     }
-    let builtin =
-        |range| BUILTINS.iter().find(|builtin| builtin.1 == range).map(|builtin| builtin.0);
     let merged = fusable(rw, x).and_then(|inner| as_clamp(rw, inner));
     let merged = merged.and_then(|(x, inner)| Some((builtin(intersection(inner, range)?)?, x)));
     let (name, x) =
@@ -65,25 +62,10 @@ fn merge_clamps(rw: &mut Rewriter, op: Op) -> Option<Value> {
     Some(rw.emit_as(rw.root_type(), OpState::of(name, &[x])))
 }
 
-/// Whether the kernel of `op` applies a fused activation. Some have the option and ignore it.
-pub fn can_activate(ir: &Ir, op: Op) -> bool {
-    const LAYERS: [Name; 7] = [
-        "tfl.conv_2d",
-        "tfl.conv_3d",
-        "tfl.depthwise_conv_2d",
-        "tfl.transpose_conv",
-        "tfl.fully_connected",
-        "tfl.average_pool_2d",
-        "tfl.max_pool_2d",
-    ];
-    let is_arithmetic = family(ir, op) == Family::Elementwise && ir.def(op).is_inherent(ACTIVATION);
-    is_arithmetic || LAYERS.contains(&ir.name(op))
-}
-
 /// relu(layer(x))  =>  layer(x) with that activation
 pub fn fuse_activation(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let (x, range) = as_clamp(rw, op)?;
-    let inner = fusable(rw, x).filter(|&inner| can_activate(rw, inner))?;
+    let inner = fusable(rw, x).filter(|&inner| Property::Activates.holds(rw, inner))?;
     require!(rw.element(x) == rw.root_type().element() && !rw.ty(x).is_int());
     let range = intersection(activation(rw, inner).bounds()?, range)?;
     let choices = [Activation::Relu, Activation::Relu6, Activation::ReluN1To1];
@@ -94,7 +76,7 @@ pub fn fuse_activation(rw: &mut Rewriter, op: Op) -> Option<Value> {
 /// relu(reshape(x))  =>  reshape(relu(x)), which brings it to the op that it may be fused into.
 pub fn clamp_before_moving(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let mover = fusable(rw, rw.operand(op, 0)?)?;
-    require!(family(rw, mover) == Family::Reshape || rw.is(mover, "tfl.transpose"));
+    require!(family(rw, mover) == Family::Reshape || rw.is(mover, Transpose::NAME));
     let x = rw.operand(mover, 0).filter(|&x| rw.ty(x).is_float())?;
     let clamped = rw.emit_as(rw.ty(x), with_operands(rw, op, &[(0, x)]));
     Some(rw.emit_as(rw.root_type(), with_operands(rw, mover, &[(0, clamped)])))

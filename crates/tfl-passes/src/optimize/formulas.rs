@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
-use tfmill_ir::{Ir, Op, Scalar, Tensor, Type, Value, require};
+use tfmill_ir::{Ir, Op, Scalar, Tensor, Type, Value, View, require};
 use tfmill_rewrite::{Rewriter, Rule, either_order, rules};
 use tfmill_tensor::BinaryOp;
 use tfmill_tfl::*;
@@ -12,16 +12,16 @@ use crate::matching::*;
 use crate::polynomial::{Polynomial, Product, is_near};
 
 pub static RULES: &[Rule] = rules![
-    "tfl.mul" | "tfl.div" => gelu,
-    "tfl.mul" | "tfl.div" => hard_swish,
-    "tfl.mul" | "tfl.div" => l2_normalization,
+    Mul | Div => gelu,
+    Mul | Div => hard_swish,
+    Mul | Div => l2_normalization,
     Div => logistic,
     Div => softmax,
     Sub => log_softmax,
-    "tfl.softmax" | "tfl.log_softmax" => drop_stabilizing_shift,
+    Softmax | LogSoftmax => drop_stabilizing_shift,
     Maximum => leaky_relu_by_maximum,
-    "tfl.select" | "tfl.select_v2" => leaky_relu_by_select,
-    "tfl.add" | "tfl.sub" => prelu,
+    Select | SelectV2 => leaky_relu_by_select,
+    Add | Sub => prelu,
 ];
 
 /// The kernel divides by no norm below 1e-6, as `tf.math.l2_normalize` does by default. With any
@@ -47,7 +47,7 @@ fn gelu(rw: &mut Rewriter, _: Op) -> Option<Value> {
         let (outer, inner, approximate): (&[f64], &[f64], _) = match rw.name(function) {
             "tf.Erf" => (&[0.5, 0.5], &[0.0, FRAC_1_SQRT_2], false),
             "tf.Erfc" => (&[0.0, 0.5], &[0.0, -FRAC_1_SQRT_2], false),
-            "tfl.tanh" => (&[0.5, 0.5], &[0.0, slope, 0.0, slope * 0.044715], true),
+            Tanh::NAME => (&[0.5, 0.5], &[0.0, slope, 0.0, slope * 0.044715], true),
             _ => return None,
         };
         let argument = Polynomial::of(rw, rw.operand(function, 0)?)?;
@@ -75,8 +75,8 @@ fn hard_swish(rw: &mut Rewriter, _: Op) -> Option<Value> {
 fn logistic(rw: &mut Rewriter, div: Div) -> Option<Value> {
     require!(is_linear(rw, rw.root()) && rw.const_splat(div.lhs)? == 1.0);
     let sum = Polynomial::of(rw, div.rhs).filter(|sum| sum.is(1.0, &[1.0, 1.0]))?;
-    let [exponent] = fusable_operands(rw, sum.variable?, "tfl.exp")?;
-    let [x] = operands_of(rw, exponent, "tfl.neg")?;
+    let [exponent] = fusable_operands(rw, sum.variable?, Exp::NAME)?;
+    let [x] = operands_of(rw, exponent, Neg::NAME)?;
     (has_root_type(rw, x) && rw.ty(x).is_float()).then(|| rw.emit(Logistic { x }))
 }
 
@@ -86,29 +86,29 @@ fn reduced_rows(ir: &Ir, value: Value, name: &str) -> Option<Value> {
     let [x, axes] = operands_of(ir, value, name)?;
     let is_one_row =
         ir.shape(x).is_some_and(|shape| shape.iter().rev().skip(1).all(|&size| size == 1));
-    let keeps_axis = ir.flag(ir.defining_op(value)?, "keep_dims") || is_one_row;
+    let keeps_axis = ir.flag(ir.defining_op(value)?, KEEP_DIMS) || is_one_row;
     (keeps_axis && is_last_axis(ir, axes, x) && ir.ty(x).is_float()).then_some(x)
 }
 
 /// exp(x) / sum(exp(x))  =>  softmax(x)
 fn softmax(rw: &mut Rewriter, div: Div) -> Option<Value> {
-    require!(is_linear(rw, rw.root()) && reduced_rows(rw, div.rhs, "tfl.sum")? == div.lhs);
-    let [input] = operands_of(rw, div.lhs, "tfl.exp")?;
+    require!(is_linear(rw, rw.root()) && reduced_rows(rw, div.rhs, Sum::NAME)? == div.lhs);
+    let [input] = operands_of(rw, div.lhs, Exp::NAME)?;
     let softmax = rw.emit(Softmax { input, beta: 1.0 });
     if_runnable(rw, softmax)
 }
 
 /// x - log(sum(exp(x)))  =>  log_softmax(x)
 fn log_softmax(rw: &mut Rewriter, sub: Sub) -> Option<Value> {
-    let [sum] = fusable_operands(rw, sub.rhs, "tfl.log").filter(|_| is_linear(rw, rw.root()))?;
-    let [input] = operands_of(rw, reduced_rows(rw, sum, "tfl.sum")?, "tfl.exp")?;
+    let [sum] = fusable_operands(rw, sub.rhs, Log::NAME).filter(|_| is_linear(rw, rw.root()))?;
+    let [input] = operands_of(rw, reduced_rows(rw, sum, Sum::NAME)?, Exp::NAME)?;
     (input == sub.lhs).then(|| rw.emit(LogSoftmax { input }))
 }
 
 /// softmax(x - max(x))  =>  softmax(x), since the kernel does that itself.
 fn drop_stabilizing_shift(rw: &mut Rewriter, op: Op) -> Option<Value> {
-    let [x, shift] = operands_of(rw, rw.operand(op, 0)?, "tfl.sub")?;
-    require!(reduced_rows(rw, shift, "tfl.reduce_max")? == x);
+    let [x, shift] = operands_of(rw, rw.operand(op, 0)?, Sub::NAME)?;
+    require!(reduced_rows(rw, shift, ReduceMax::NAME)? == x);
     Some(rw.emit(with_operands(rw, op, &[(0, x)])))
 }
 
@@ -117,16 +117,16 @@ fn l2_normalization(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let [lhs, rhs] = rw.inputs(op).filter(|_| is_linear(rw, op))?;
     let normalized = |x: Value, norm, root| {
         let [squares] = fusable_operands(rw, norm, root)?;
-        let [sum, epsilon] = operands_of(rw, squares, "tfl.maximum")?;
+        let [sum, epsilon] = operands_of(rw, squares, Maximum::NAME)?;
         require!(is_near(rw.const_splat(epsilon)?, L2_EPSILON));
-        let squared = reduced_rows(rw, sum, "tfl.sum")?;
-        let is_square = operands_of(rw, squared, "tfl.square") == Some([x])
-            || operands_of(rw, squared, "tfl.mul") == Some([x, x]);
+        let squared = reduced_rows(rw, sum, Sum::NAME)?;
+        let is_square = operands_of(rw, squared, Square::NAME) == Some([x])
+            || operands_of(rw, squared, Mul::NAME) == Some([x, x]);
         (is_square && has_root_type(rw, x)).then_some(x)
     };
-    let input = match rw.is(op, "tfl.div") {
-        true => normalized(lhs, rhs, "tfl.sqrt")?,
-        false => either_order(lhs, rhs, |x, norm| normalized(x, norm, "tfl.rsqrt"))?,
+    let input = match rw.is(op, Div::NAME) {
+        true => normalized(lhs, rhs, Sqrt::NAME)?,
+        false => either_order(lhs, rhs, |x, norm| normalized(x, norm, Rsqrt::NAME))?,
     };
     let normalized =
         rw.emit(L2Normalization { input, fused_activation_function: Activation::None });
@@ -135,7 +135,7 @@ fn l2_normalization(rw: &mut Rewriter, op: Op) -> Option<Value> {
 
 /// The `alpha` of a `value` that is `alpha * x`.
 fn slope(rw: &Rewriter, value: Value, x: Value) -> Option<f32> {
-    let [a, b] = fusable_operands(rw, value, "tfl.mul")?;
+    let [a, b] = fusable_operands(rw, value, Mul::NAME)?;
     require!(has_root_type(rw, x) && rw.ty(x).is_float());
     either_order(a, b, |scaled, alpha| Some(rw.const_splat(alpha).filter(|_| scaled == x)? as f32))
 }
@@ -150,7 +150,7 @@ fn leaky_relu_by_maximum(rw: &mut Rewriter, max: Maximum) -> Option<Value> {
 /// x > 0 ? x : alpha * x  =>  leaky_relu(x)
 fn leaky_relu_by_select(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let [condition, input, otherwise] = rw.inputs(op)?;
-    let comparisons = ["tfl.greater", "tfl.greater_equal"].into_iter();
+    let comparisons = [Greater::NAME, GreaterEqual::NAME].into_iter();
     let [tested, zero] = comparisons.filter_map(|name| operands_of(rw, condition, name)).next()?;
     require!(tested == input && rw.const_splat(zero)? == 0.0);
     let alpha = slope(rw, otherwise, input)?;
@@ -161,15 +161,15 @@ fn leaky_relu_by_select(rw: &mut Rewriter, op: Op) -> Option<Value> {
 fn prelu(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let [lhs, rhs] = rw.inputs(op).filter(|_| is_linear(rw, op))?;
     let halves = |positive, negative| {
-        let [x] = fusable_operands(rw, positive, "tfl.relu")?;
-        let [a, b] = fusable_operands(rw, negative, "tfl.mul")?;
+        let [x] = fusable_operands(rw, positive, Relu::NAME)?;
+        let [a, b] = fusable_operands(rw, negative, Mul::NAME)?;
         either_order(a, b, |rectified, alpha| {
-            let [negated] = fusable_operands(rw, rectified, "tfl.relu")?;
-            require!(operands_of(rw, negated, "tfl.neg") == Some([x]) && has_root_type(rw, x));
+            let [negated] = fusable_operands(rw, rectified, Relu::NAME)?;
+            require!(operands_of(rw, negated, Neg::NAME) == Some([x]) && has_root_type(rw, x));
             Some((x, float_constant(rw, alpha)?))
         })
     };
-    let ((input, alpha), sign) = match rw.is(op, "tfl.sub") {
+    let ((input, alpha), sign) = match rw.is(op, Sub::NAME) {
         true => (halves(lhs, rhs)?, 1),
         false => (either_order(lhs, rhs, halves)?, -1),
     };

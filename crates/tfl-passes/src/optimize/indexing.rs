@@ -37,7 +37,7 @@ fn scatter_every_row(rw: &mut Rewriter, scatter: ScatterNd) -> Option<Value> {
 
 /// gather(cast(x))  =>  cast(gather(x)), which moves narrower elements.
 fn gather_before_widening(rw: &mut Rewriter, gather: Gather) -> Option<Value> {
-    let [params] = fusable_operands(rw, gather.params, "tfl.cast")?;
+    let params = rw.single_use_def::<Cast>(gather.params)?.input;
     require!(rw.ty(params).dtype()?.size() < rw.root_type().dtype()?.size());
     let input =
         rw.emit_as(rw.root_type().with_element(rw.element(params)), Gather { params, ..gather });

@@ -2,7 +2,7 @@
 
 use tfmill_ir::{Ir, Op, Scalar, Tensor, Type, Value, require};
 use tfmill_kernels::shape;
-use tfmill_tfl::WeightsFormat;
+use tfmill_tfl::{FullyConnected, WeightsFormat};
 
 use crate::matching::{float_constant, fusable, is_linear};
 
@@ -10,28 +10,27 @@ use crate::matching::{float_constant, fusable, is_linear};
 /// holds both.
 const MAX_DUPLICATED: usize = 1 << 20;
 
-/// Every kind has its filter as operand 1, and its channels along the last axis of its result.
-pub const FILTER: usize = 1;
-
+/// A float layer whose number of channels is known. They lie along the last axis of its result.
 #[derive(Clone, Copy)]
 pub struct Layer {
     pub op: Op,
-    pub input: usize,
-    pub bias: usize,
-    pub output_axis: usize,
+    /// Where it keeps its input, weights and bias.
+    pub at: tfmill_tfl::Layer,
     pub channels: usize,
     ty: Type,
 }
 
 impl Layer {
     pub fn of(ir: &Ir, op: Op) -> Option<Layer> {
-        let tfmill_tfl::Layer { input, bias, axis: output_axis, .. } =
-            tfmill_tfl::Layer::of(ir, op)?;
+        let at = tfmill_tfl::Layer::of(ir, op)?;
         let ty = ir.result_type(op).filter(|ty| ty.is_float() && ir.results(op).len() == 1)?;
-        require!(ir.get(op, "weights_format") != Some(WeightsFormat::Shuffled4x16Int8));
+        require!(
+            ir.view(op)
+                .is_none_or(|it: FullyConnected| it.weights_format == WeightsFormat::Default)
+        );
         let channels =
-            ty.dim(-1).or(ir.ty(ir.operand(op, FILTER)?).dim(output_axis as i64))? as usize;
-        Some(Layer { op, input, bias, output_axis, channels, ty })
+            ty.dim(-1).or(ir.ty(ir.operand(op, at.weights)?).dim(at.axis as i64))? as usize;
+        Some(Layer { op, at, channels, ty })
     }
 
     /// The layer that makes `value`, if the op that uses it can be fused into it.
@@ -48,7 +47,7 @@ impl Layer {
     }
 
     pub fn bias_operand(&self, ir: &Ir) -> Option<Value> {
-        ir.operand(self.op, self.bias).filter(|&bias| ir.ty(bias) != Type::NONE)
+        ir.operand(self.op, self.at.bias).filter(|&bias| ir.ty(bias) != Type::NONE)
     }
 
     /// The bias, or zeros if there is none, unless it is not constant.
@@ -60,13 +59,13 @@ impl Layer {
     }
 
     pub fn constant_filter(&self, ir: &Ir) -> Option<Tensor> {
-        let filter = float_constant(ir, ir.operand(self.op, FILTER)?)?;
-        (filter.shape().get(self.output_axis) == Some(&self.channels)).then_some(filter)
+        let filter = float_constant(ir, ir.operand(self.op, self.at.weights)?)?;
+        (filter.shape().get(self.at.axis) == Some(&self.channels)).then_some(filter)
     }
 
     /// The filter, if a changed copy is worth its place in the file.
     pub fn changeable_filter(&self, ir: &Ir) -> Option<Tensor> {
-        let is_own = ir.has_one_use(ir.operand(self.op, FILTER)?);
+        let is_own = ir.has_one_use(ir.operand(self.op, self.at.weights)?);
         self.constant_filter(ir).filter(|filter| is_own || filter.len() <= MAX_DUPLICATED)
     }
 }

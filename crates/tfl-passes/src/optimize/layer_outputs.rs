@@ -1,21 +1,21 @@
 //! Fusing what follows a layer into it.
 
-use tfmill_ir::{Grid, Op, OpState, Tensor, Traits, Value, require};
+use tfmill_ir::{Grid, Op, OpState, Tensor, Traits, Value, View, require};
 use tfmill_rewrite::{Rewriter, Rule, either_order, rules};
 use tfmill_tensor::BinaryOp;
-use tfmill_tfl::{Dequantize, QConst, Quantize, build};
+use tfmill_tfl::*;
 
 use super::bounds;
-use super::clamps::{can_activate, clamp_before_moving, fuse_activation};
-use super::layer::{FILTER, Layer, along};
+use super::clamps::{clamp_before_moving, fuse_activation};
+use super::layer::{Layer, along};
 use crate::matching::*;
 
 pub static RULES: &[Rule] = rules![
-    "tfl.add" | "tfl.sub" => fuse_offset,
-    "tfl.mul" | "tfl.div" => fuse_scale,
-    "tfl.relu" | "tfl.relu6" | "tfl.relu_n1_to_1" | "tfl.minimum" => fuse_activation,
-    "tfl.relu" | "tfl.relu6" | "tfl.relu_n1_to_1" => clamp_before_moving,
-    "tfl.add" | "tfl.sub" | "tfl.mul" | "tfl.div" => compute_before_reshaping,
+    Add | Sub => fuse_offset,
+    Mul | Div => fuse_scale,
+    Relu | Relu6 | ReluN1To1 | Minimum => fuse_activation,
+    Relu | Relu6 | ReluN1To1 => clamp_before_moving,
+    Add | Sub | Mul | Div => compute_before_reshaping,
 ];
 
 /// Finds the operands of `op` in an order that `matcher` takes, swapping them only if it may.
@@ -35,7 +35,7 @@ fn operands<T>(
 fn layer_and_vector(rw: &Rewriter, op: Op) -> Option<(Layer, Tensor)> {
     operands(rw, op, |result, constant| {
         let layer = Layer::open_to_fusion(rw, result)?;
-        require!(is_linear(rw, op) || can_activate(rw, layer.op));
+        require!(is_linear(rw, op) || Property::Activates.holds(rw, layer.op));
         Some((layer, layer.per_channel(rw, constant)?))
     })
 }
@@ -50,38 +50,38 @@ fn absorb(rw: &mut Rewriter, layer: Layer, changes: &[(usize, Value)]) -> Value 
 /// layer(x, w, b) + k  =>  layer(x, w, b + k)
 fn fuse_offset(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let (layer, offset) = layer_and_vector(rw, op)?;
-    let combine = if rw.is(op, "tfl.add") { BinaryOp::Add } else { BinaryOp::Sub };
+    let combine = if rw.is(op, Add::NAME) { BinaryOp::Add } else { BinaryOp::Sub };
     let bias = rw.constant(
         layer.constant_bias(rw).filter(bounds::takes_offset)?.zip(combine, &offset).ok()?,
     );
-    Some(absorb(rw, layer, &[(layer.bias, bias)]))
+    Some(absorb(rw, layer, &[(layer.at.bias, bias)]))
 }
 
 /// layer(x, w, b) * k  =>  layer(x, w * k, b * k). The product is lazy: no weight is read.
 fn fuse_scale(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let (layer, scale) = layer_and_vector(rw, op)?;
-    let combine = if rw.is(op, "tfl.mul") { BinaryOp::Mul } else { BinaryOp::Div };
+    let combine = if rw.is(op, Mul::NAME) { BinaryOp::Mul } else { BinaryOp::Div };
     require!(bounds::scales_output(combine, &scale));
     let bias = layer.constant_bias(rw)?;
     let filter = match layer.changeable_filter(rw) {
         Some(filter) => {
-            rw.constant(filter.zip(combine, &along(&scale, &filter, layer.output_axis)?).ok()?)
+            rw.constant(filter.zip(combine, &along(&scale, &filter, layer.at.axis)?).ok()?)
         }
         None if combine == BinaryOp::Mul => scale_trained_filter(rw, layer, &scale)?,
         None => return None,
     };
-    let mut changes = vec![(FILTER, filter)];
+    let mut changes = vec![(layer.at.weights, filter)];
     if layer.bias_operand(rw).is_some() {
-        changes.push((layer.bias, rw.constant(bias.zip(combine, &scale).ok()?)));
+        changes.push((layer.at.bias, rw.constant(bias.zip(combine, &scale).ok()?)));
     }
     Some(absorb(rw, layer, &changes))
 }
 
 /// dequantize(quantize(w)) * k  =>  dequantize(quantize(w * k)), on scales that are k times as large.
 fn scale_trained_filter(rw: &mut Rewriter, layer: Layer, factors: &Tensor) -> Option<Value> {
-    let dequantize: Dequantize = rw.single_use_def(rw.operand(layer.op, FILTER)?)?;
+    let dequantize: Dequantize = rw.single_use_def(rw.operand(layer.op, layer.at.weights)?)?;
     let (source, ty) = (fusable(rw, dequantize.input)?, rw.ty(dequantize.input));
-    let (trained, axis) = (ty.quant()?, layer.output_axis);
+    let (trained, axis) = (ty.quant()?, layer.at.axis);
     require!(trained.axis().is_none_or(|own| own == axis));
     // A negative factor mirrors the grid, and a factor of zero leaves zeros on any.
     let scaled = |((scale, zero_point), factor): (Grid, f64)| match factor {

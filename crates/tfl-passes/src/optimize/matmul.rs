@@ -1,6 +1,6 @@
 //! Matrix products that take over the reshapes and transposes around them.
 
-use tfmill_ir::{Ir, Op, Type, Value, require};
+use tfmill_ir::{Ir, Type, Value, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::{Rewriter, Rule, rules};
 use tfmill_tfl::*;
@@ -10,7 +10,7 @@ use crate::matching::*;
 pub static RULES: &[Rule] = rules![
     BatchMatMul => transposed_weights_as_dense,
     BatchMatMul => absorb_transposes,
-    "tfl.transpose" => transpose_by_swapping,
+    Transpose => transpose_by_swapping,
     FullyConnected => flatten_implicitly,
     FullyConnected => constant_on_the_right,
     BatchMatMul => weights_on_the_right,
@@ -76,8 +76,8 @@ pub fn absorb_transposes(rw: &mut Rewriter, product: BatchMatMul) -> Option<Valu
 }
 
 /// transpose(matmul(x, y))  =>  matmul(y', x'), unless that moves weights to the left.
-fn transpose_by_swapping(rw: &mut Rewriter, op: Op) -> Option<Value> {
-    let (moved, order) = transposed(rw, rw.result(op)?)?;
+fn transpose_by_swapping(rw: &mut Rewriter, _: Transpose) -> Option<Value> {
+    let (moved, order) = transposed(rw, rw.result(rw.root())?)?;
     let result = reshaped(rw, moved).filter(|_| rw.has_one_use(moved)).unwrap_or(moved);
     let product: BatchMatMul = rw.single_use_def(result)?;
     require!(rw.constant_attr(product.y).is_none());
@@ -138,12 +138,14 @@ fn constant_on_the_right(rw: &mut Rewriter, layer: FullyConnected) -> Option<Val
 fn keep_leading_axes(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
     let (op, result) = (fusable(rw, reshape.input)?, rw.root_type());
     let (input, weights) = (rw.operand(op, 0)?, rw.ty(rw.operand(op, 1)?));
-    let is_dense = rw.is(op, "tfl.fully_connected");
-    require!(
-        is_dense || (rw.is(op, "tfl.batch_matmul") && !rw.flag(op, "adj_x") && result.rank()? >= 2)
-    );
+    let layer = rw.view::<FullyConnected>(op);
+    let depth_axis = match rw.view(op) {
+        Some(BatchMatMul { adj_x: false, adj_y, .. }) if result.rank()? >= 2 => i64::from(adj_y),
+        _ if layer.is_some() => 1,
+        _ => return None,
+    };
     require!(weights.rank()? == 2 && result.dim(-1)? == rw.ty(reshape.input).dim(-1)?);
-    let depth = weights.dim(i64::from(is_dense || rw.flag(op, "adj_y")))?;
+    let depth = weights.dim(depth_axis)?;
     let wanted = [result.shape()?.split_last()?.1, &[depth]].concat();
     require!(build::is_spellable(&wanted));
     let fits = |&value: &Value| rw.ty(value) == Type::tensor(&wanted, rw.element(value));
@@ -154,8 +156,11 @@ fn keep_leading_axes(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
             build::reshape(rw, source, &wanted)?
         }
     };
-    let state = with_operands(rw, op, &[(0, arranged)]);
-    let product =
-        rw.emit_as(result, if is_dense { state.attr("keep_num_dims", true) } else { state });
+    let product = match layer {
+        Some(it) => {
+            rw.emit_as(result, FullyConnected { input: arranged, keep_num_dims: true, ..it })
+        }
+        None => rw.emit_as(result, with_operands(rw, op, &[(0, arranged)])),
+    };
     if_runnable(rw, product)
 }

@@ -38,7 +38,7 @@ fn rejoin_unpacked(rw: &mut Rewriter, concat: Concatenation) -> Option<Value> {
 
 /// reshape(x, shape(y))  =>  y, if y is x in some shape already.
 fn reshape_as_before(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
-    let y = rw.operand(rw.defined_by(reshape.shape, "tfl.shape")?, 0)?;
+    let y = rw.def_as::<Shape>(reshape.shape)?.input;
     require!(y == reshape.input || reshaped(rw, y) == Some(reshape.input));
     has_root_type(rw, y).then_some(y)
 }
@@ -52,7 +52,7 @@ fn keep_reduced_axes(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
     let keep_dims =
         [true, false].into_iter().find(|&keep| shape::reduce(sizes, &axes, keep) == result)?;
     require!(build::is_spellable(result));
-    Some(rw.emit_as(rw.root_type(), with_operands(rw, reduction, &[]).attr("keep_dims", keep_dims)))
+    Some(rw.emit_as(rw.root_type(), with_operands(rw, reduction, &[]).attr(KEEP_DIMS, keep_dims)))
 }
 
 /// Between two reshapes, a broadcast needs none of the axes that stay at size 1.

@@ -1,30 +1,30 @@
 //! Fewer and smaller transposes.
 
-use tfmill_ir::{Op, Value, require};
+use tfmill_ir::{Value, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::{Rewriter, Rule, rules};
-use tfmill_tfl::{Squeeze, build};
+use tfmill_tfl::{Squeeze, Transpose, build};
 
 use crate::matching::*;
 
-pub static MERGE: &[Rule] = rules!["tfl.transpose" => merge_transposes];
+pub static MERGE: &[Rule] = rules![Transpose => merge_transposes];
 
 pub static RULES: &[Rule] = rules![
-    "tfl.transpose" => transpose_of_unit_axes,
-    "tfl.transpose" => merge_across_reshape,
+    Transpose => transpose_of_unit_axes,
+    Transpose => merge_across_reshape,
     Squeeze => squeeze_first,
 ];
 
-fn merge_transposes(rw: &mut Rewriter, op: Op) -> Option<Value> {
-    let (inner, second) = transposed(rw, rw.result(op)?)?;
+fn merge_transposes(rw: &mut Rewriter, _: Transpose) -> Option<Value> {
+    let (inner, second) = transposed(rw, rw.result(rw.root())?)?;
     let (x, first) = transposed(rw, inner).filter(|(_, first)| first.len() == second.len())?;
     let order: Vec<usize> = second.iter().map(|&axis| first[axis]).collect();
     if order.is_sorted() { Some(x) } else { build::transpose(rw, x, &order) }
 }
 
 /// A transpose that moves only axes of size 1 leaves the elements in their order.
-fn transpose_of_unit_axes(rw: &mut Rewriter, op: Op) -> Option<Value> {
-    let (x, order) = transposed(rw, rw.result(op)?)?;
+fn transpose_of_unit_axes(rw: &mut Rewriter, _: Transpose) -> Option<Value> {
+    let (x, order) = transposed(rw, rw.result(rw.root())?)?;
     let sizes = rw.shape(x)?;
     require!(order.iter().filter(|&&axis| sizes[axis] != 1).is_sorted());
     build::reshape(rw, x, &order.iter().map(|&axis| sizes[axis]).collect::<Vec<_>>())
@@ -48,8 +48,8 @@ fn squeeze_first(rw: &mut Rewriter, squeeze: Squeeze) -> Option<Value> {
 }
 
 /// transpose(reshape(transpose(x)))  =>  transpose(reshape(x)), if the reshape only splits axes.
-fn merge_across_reshape(rw: &mut Rewriter, op: Op) -> Option<Value> {
-    let (split, second) = transposed(rw, rw.result(op)?)?;
+fn merge_across_reshape(rw: &mut Rewriter, _: Transpose) -> Option<Value> {
+    let (split, second) = transposed(rw, rw.result(rw.root())?)?;
     let inner =
         reshaped(rw, split).filter(|&inner| rw.has_one_use(split) && rw.has_one_use(inner))?;
     let (x, first) = transposed(rw, inner)?;

@@ -1,12 +1,17 @@
 //! What is known of each value in terms of [`Size`]s: its shape, and its contents if it holds sizes.
+//!
+//! Ops are learned first to last. A shape follows from those of the operands, and each open size that
+//! does not gets a new symbol. Contents start at a `shape` op, and are followed through the ops that
+//! pick, join and multiply short lists of integers. Two sizes that are equal here are equal in every
+//! run; two that differ may be equal all the same.
 
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use tfmill_ir::{Ir, Op, Query, Tensor, Type, Value, require};
+use tfmill_ir::{Ir, Op, Query, Tensor, Type, Value, View, require};
 use tfmill_kernels::{index, shape};
 use tfmill_tfl::element::{INDEX, is_in};
-use tfmill_tfl::{Activation, Family, conv_windows, family, strided_slice_of};
+use tfmill_tfl::*;
 
 use super::size::{Size, Symbol};
 use crate::matching::{activation, transposed};
@@ -113,27 +118,27 @@ impl Facts {
             Some(pairs.map(|(a, b)| combine(a.as_ref()?, b.as_ref()?)).collect())
         };
         match ir.name(op) {
-            "tfl.shape" => self.shape(ir, ir.operand(op, 0)?).map(known),
-            "tfl.cast" if ir.constant_attr(ir.operand(op, 0)?).is_some() => None,
-            "tfl.cast" | "tfl.reshape" | "tfl.squeeze" | "tfl.expand_dims" | "tfl.unpack" => {
+            Shape::NAME => self.shape(ir, ir.operand(op, 0)?).map(known),
+            Cast::NAME if ir.constant_attr(ir.operand(op, 0)?).is_some() => None,
+            Cast::NAME | Reshape::NAME | Squeeze::NAME | ExpandDims::NAME | Unpack::NAME => {
                 self.list(ir, op, 0)
             }
-            "tfl.split" => self.list(ir, op, 1),
-            "tfl.pack" | "tfl.concatenation" => {
+            Split::NAME => self.list(ir, op, 1),
+            Pack::NAME | Concatenation::NAME => {
                 let parts = (0..q.operand_count()).map(|operand| self.list(ir, op, operand));
                 Some(parts.collect::<Option<Vec<_>>>()?.concat())
             }
-            "tfl.strided_slice" => picked(self, &|all| strided_slice_of(&q)?.apply(all).ok()),
-            "tfl.slice" => picked(self, &|all| {
+            StridedSlice::NAME => picked(self, &|all| strided_slice_of(&q)?.apply(all).ok()),
+            Slice::NAME => picked(self, &|all| {
                 tfmill_kernels::movement::slice(all, &q.ints(1)?, &q.ints(2)?).ok()
             }),
-            "tfl.gather" => picked(self, &|all| index::gather(all, &q.constant(1)?, 0, 0).ok()),
-            "tfl.reduce_prod" if q.ints(1)?.len() == 1 => {
+            Gather::NAME => picked(self, &|all| index::gather(all, &q.constant(1)?, 0, 0).ok()),
+            ReduceProd::NAME if q.ints(1)?.len() == 1 => {
                 let factors = self.list(ir, op, 0)?.into_iter().collect::<Option<Vec<_>>>()?;
                 Some(vec![Size::product(&factors)])
             }
-            "tfl.mul" => pairwise(self, Size::times),
-            "tfl.div" | "tfl.floor_div" => pairwise(self, Size::over),
+            Mul::NAME => pairwise(self, Size::times),
+            Div::NAME | FloorDiv::NAME => pairwise(self, Size::over),
             _ => None,
         }
     }
@@ -195,97 +200,91 @@ impl Facts {
                 let input = first?;
                 let axes = shape::axes(&q.ints(1)?, input.len()).ok()?;
                 let sizes: Sizes = except(input, &|axis| axes.contains(&axis))?;
-                Some(
-                    sizes
-                        .into_iter()
-                        .filter(|size| size.is_some() || q.flag("keep_dims"))
-                        .collect(),
-                )
+                Some(sizes.into_iter().filter(|size| size.is_some() || q.flag(KEEP_DIMS)).collect())
             }
-            (_, "tfl.reshape") => Some(fill_in(self.list(ir, op, 1)?, first)),
-            (_, "tfl.expand_dims") => {
+            (_, Reshape::NAME) => Some(fill_in(self.list(ir, op, 1)?, first)),
+            (_, ExpandDims::NAME) => {
                 let mut sizes = known(first?);
                 sizes.insert(shape::axis(q.int(1)?, sizes.len() + 1).ok()?, None);
                 Some(sizes)
             }
-            (_, "tfl.squeeze") => {
+            (_, Squeeze::NAME) => {
                 let input = first?;
-                let axes = shape::axes(&q.get::<Vec<i64>>("squeeze_dims")?, input.len()).ok()?;
+                let axes = shape::axes(&q.view::<Squeeze>()?.squeeze_dims, input.len()).ok()?;
                 let sizes: Sizes = except(input, &|axis| axes.contains(&axis))?;
                 Some(sizes.into_iter().filter(Option::is_some).collect())
             }
-            (_, "tfl.transpose") => {
+            (_, Transpose::NAME) => {
                 let (input, (_, order)) = (first?, transposed(ir, ir.result(op)?)?);
                 Some(order.into_iter().map(|axis| input.get(axis).cloned()).collect())
             }
-            (_, "tfl.softmax" | "tfl.log_softmax" | "tfl.l2_normalization" | "tfl.cumsum") => {
+            (_, Softmax::NAME | LogSoftmax::NAME | L2Normalization::NAME | Cumsum::NAME) => {
                 first.map(known)
             }
-            (_, "tfl.quantize" | "tfl.dequantize" | "tfl.reverse_v2") => first.map(known),
-            (_, "tfl.fully_connected") if q.flag("keep_num_dims") => {
+            (_, Quantize::NAME | Dequantize::NAME | ReverseV2::NAME) => first.map(known),
+            (_, FullyConnected::NAME) if q.view::<FullyConnected>()?.keep_num_dims => {
                 except(first?, &|axis| axis + 1 == rank)
             }
-            (_, "tfl.fully_connected") => {
+            (_, FullyConnected::NAME) => {
                 Some(vec![Size::product(&first?)?.over(second?.get(1)?), None])
             }
-            (_, "tfl.batch_matmul") => {
+            (_, BatchMatMul::NAME) => {
+                let BatchMatMul { adj_x, adj_y, .. } = q.view()?;
                 let (x, y) = (first?, second?);
                 let ((x_batch, x), (y_batch, y)) =
                     (x.split_last_chunk::<2>()?, y.split_last_chunk::<2>()?);
-                let matrix = [
-                    x[usize::from(q.flag("adj_x"))].clone(),
-                    y[usize::from(!q.flag("adj_y"))].clone(),
-                ];
+                let matrix = [x[usize::from(adj_x)].clone(), y[usize::from(!adj_y)].clone()];
                 Some(known(self.broadcast(x_batch, y_batch).into_iter().chain(matrix)))
             }
-            (_, "tfl.gather") if q.get("batch_dims").unwrap_or(0) == 0 => {
+            (_, Gather::NAME) => {
+                let gather = q.view().filter(|it: &Gather| it.batch_dims == 0)?;
                 let mut sizes = first?;
-                let axis = shape::axis(q.get("axis")?, sizes.len()).ok()?;
+                let axis = shape::axis(gather.axis.into(), sizes.len()).ok()?;
                 sizes.splice(axis..=axis, second?);
                 Some(known(sizes))
             }
-            (_, "tfl.conv_2d" | "tfl.depthwise_conv_2d" | "tfl.conv_3d") => {
+            (_, Conv2d::NAME | DepthwiseConv2d::NAME | Conv3d::NAME) => {
                 let windows = conv_windows(&q)?;
                 let keeps = |axis: usize| {
                     let window = windows.get(axis - 1);
                     window.is_some_and(|it| {
-                        it.stride == 1 && (it.size == 1 || q.str_attr("padding") == Some("SAME"))
+                        it.stride == 1 && (it.size == 1 || q.get(PADDING) == Some(Padding::Same))
                     })
                 };
                 except(first?, &|axis| axis > 0 && !keeps(axis))
             }
             (
                 _,
-                "tfl.max_pool_2d"
-                | "tfl.average_pool_2d"
-                | "tfl.resize_bilinear"
-                | "tfl.resize_nearest_neighbor",
+                MaxPool2d::NAME
+                | AveragePool2d::NAME
+                | ResizeBilinear::NAME
+                | ResizeNearestNeighbor::NAME,
             ) => except(first?, &|axis| axis == 1 || axis == 2),
-            (_, "tfl.concatenation") => {
-                let joined = shape::axis(q.get("axis")?, rank).ok()?;
+            (_, Concatenation::NAME) => {
+                let joined = shape::axis(q.view::<Concatenation>()?.axis.into(), rank).ok()?;
                 except(first?, &|axis| axis == joined)
             }
-            (_, "tfl.split") => {
+            (_, Split::NAME) => {
                 let cut = shape::axis(q.int(0)?, rank).ok()?;
                 except(second?, &|axis| axis == cut)
             }
-            (_, "tfl.pad" | "tfl.padv2" | "tfl.mirror_pad") => {
+            (_, Pad::NAME | PadV2::NAME | MirrorPad::NAME) => {
                 let amounts = q.ints(1)?;
                 except(first?, &|axis| amounts.get(2 * axis..2 * axis + 2) != Some(&[0, 0]))
             }
-            (_, "tfl.tile") => {
+            (_, Tile::NAME) => {
                 let pairs = first?.into_iter().zip(self.list(ir, op, 1)?);
                 Some(pairs.map(|(size, multiple)| size.times(&multiple?)).collect())
             }
-            (_, "tfl.strided_slice") => {
+            (_, StridedSlice::NAME) => {
                 let (input, slice) = (first?, strided_slice_of(&q)?.resolve(q.shape(0)?).ok()?);
                 let whole = |axis: usize| slice.axes[axis].whole.then(|| input[axis].clone());
                 Some(slice.sources.iter().map(|source| source.and_then(whole)).collect())
             }
-            (_, "tfl.fill") => self.list(ir, op, 0),
-            (_, "tfl.broadcast_to") => self.list(ir, op, 1),
-            (_, "tfl.transpose_conv") => self.list(ir, op, 0),
-            (_, "tfl.range") if q.int(0)? == 0 && q.int(2)? == 1 => self.list(ir, op, 1),
+            (_, Fill::NAME) => self.list(ir, op, 0),
+            (_, BroadcastTo::NAME) => self.list(ir, op, 1),
+            (_, TransposeConv::NAME) => self.list(ir, op, 0),
+            (_, Range::NAME) if q.int(0)? == 0 && q.int(2)? == 1 => self.list(ir, op, 1),
             _ => None,
         }
     }
