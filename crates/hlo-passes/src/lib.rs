@@ -5,6 +5,7 @@ macro_rules! simplifications {
     ($($root:literal => $rule:expr),* $(,)?) => {
         &[$(tfmill_rewrite::Rule {
             name: stringify!($rule),
+            file: file!(),
             roots: &[concat!("stablehlo.", $root), concat!("mhlo.", $root)],
             apply: |rw, op| $crate::expand(rw, op, |site| Some(vec![$rule(site)?.value])),
         }),*]

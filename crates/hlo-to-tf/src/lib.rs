@@ -7,6 +7,7 @@ macro_rules! lowerings {
     ($($($root:literal)|+ => $rule:expr),* $(,)?) => {
         &[$(tfmill_rewrite::Rule {
             name: stringify!($rule),
+            file: file!(),
             roots: &[$($root, concat!("stablehlo.", $root), concat!("mhlo.", $root)),+],
             apply: |rw, op| {
                 tfmill_ir::require!($crate::site::is_lowerable(rw, op));

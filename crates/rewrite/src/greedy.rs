@@ -4,7 +4,7 @@
 //! depend on that.
 
 use crate::twins::Twins;
-use crate::{Canonicalize, Outcome, Pass, Rule, Sealed, fold, options, replace_op};
+use crate::{Canonicalize, Census, Outcome, Pass, Rule, Sealed, fold, options, replace_op};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::collections::VecDeque;
@@ -74,6 +74,7 @@ impl<'a> Greedy<'a> {
 
     /// Rewrites all that `root` holds.
     pub fn run(self, ir: &mut Ir, root: Op) -> Result {
+        Census::offer(self.rules.iter().copied().flatten());
         let outer_journal = ir.swap_journal(None);
         let mut driver = Driver {
             config: self,
@@ -173,9 +174,7 @@ impl Driver<'_> {
             let own =
                 def.interface::<Canonicalize>().filter(|_| config.canonicalize).map(|own| own.0);
             let all = config.rules.iter().copied().chain(own).flatten();
-            all.filter(|rule| rule.roots.is_empty() || rule.roots.contains(&def.name))
-                .copied()
-                .collect()
+            all.filter(|rule| rule.applies_to(def.name)).copied().collect()
         };
         self.rules_by_op.entry(def.name).or_insert_with(select).clone()
     }
@@ -195,10 +194,10 @@ impl Driver<'_> {
     }
 }
 
-fn apply(ir: &mut Ir, rule: &Rule, op: Op, is_legal: fn(&Ir, Op) -> bool) -> bool {
+pub(crate) fn apply(ir: &mut Ir, rule: &Rule, op: Op, is_legal: fn(&Ir, Op) -> bool) -> bool {
     let first_new = ir.op_capacity();
     let is_new = |op: &Op| op.index() >= first_new;
-    match (rule.apply)(&mut Builder::before(ir, op), op) {
+    match rule.attempt(&mut Builder::before(ir, op), op) {
         Some(Outcome::Edited) => return true,
         Some(Outcome::Replace(values))
             if values.len() == ir.results(op).len()

@@ -1,6 +1,7 @@
 //! Rewrite drivers, the pass manager and the passes that suit any dialect. Internal to tfmill: no
 //! stable API.
 
+mod census;
 mod cse;
 mod dead_code;
 mod fold;
@@ -13,6 +14,7 @@ mod pipeline_text;
 mod rule;
 mod twins;
 
+pub use census::Census;
 pub use cse::{CSE, eliminate_common_subexpressions};
 pub use dead_code::{SYMBOL_DCE, erase_dead_ops, erase_dead_symbols};
 pub use fold::{fold, within_fold_budget};

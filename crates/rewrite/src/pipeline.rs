@@ -79,6 +79,11 @@ impl Pipeline {
         self.followed_by(inner)
     }
 
+    /// Each pass as a pipeline of its own, with its options and without its condition.
+    pub fn steps(&self) -> impl Iterator<Item = Pipeline> {
+        self.0.iter().map(|step| Pipeline(vec![Step { guard: None, ..step.clone() }]))
+    }
+
     /// The passes that would run, with those that stand for others expanded too.
     pub fn passes(&self) -> Vec<&'static dyn AnyPass> {
         let expand = |step: &Step| match step.pass.expansion() {

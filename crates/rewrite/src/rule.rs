@@ -3,6 +3,8 @@
 //! A rule builds its replacement before the root and returns it. If it returns `None`, the driver
 //! erases what it built, so it may give up at any point until it has changed an existing op.
 
+use crate::Census;
+use std::cmp::Ordering;
 use tfmill_ir::{Builder, Ir, Name, Op, OpState, Traits, Use, Value};
 
 /// A builder placed before the op that a rule rewrites, which is its `root()`.
@@ -39,6 +41,8 @@ impl From<()> for Outcome {
 #[derive(Clone, Copy)]
 pub struct Rule {
     pub name: Name,
+    /// Where it is listed, which tells rules of one name apart.
+    pub file: &'static str,
     /// The ops that it applies to; none means all.
     pub roots: &'static [Name],
     pub apply: fn(&mut Rewriter, Op) -> Option<Outcome>,
@@ -67,6 +71,7 @@ macro_rules! rules {
     (@rule $rule:expr, $view:ident) => {
         $crate::Rule {
             name: stringify!($rule),
+            file: file!(),
             roots: &[<$view as tfmill_ir::View>::NAME],
             apply: |rw, op| {
                 let view = rw.view::<$view>(op)?;
@@ -78,6 +83,7 @@ macro_rules! rules {
     (@rule $rule:expr, $($root:tt)*) => {
         $crate::Rule {
             name: stringify!($rule),
+            file: file!(),
             roots: &[$($crate::rules!(@root $root)),*],
             apply: |rw, op| $crate::Rule::call($rule, rw, op),
         }
@@ -86,6 +92,22 @@ macro_rules! rules {
 }
 
 impl Rule {
+    pub fn applies_to(&self, op: &str) -> bool {
+        self.roots.is_empty() || self.roots.contains(&op)
+    }
+
+    /// How a driver calls the rule, so that a [`Census`] learns of it.
+    pub fn attempt(&self, rewriter: &mut Rewriter, root: Op) -> Option<Outcome> {
+        let outcome = (self.apply)(rewriter, root)?;
+        Census::note(|census| _ = census.fired.insert(*self));
+        Some(outcome)
+    }
+
+    /// Applies the rule once as the greedy driver would, and returns whether it fired.
+    pub fn rewrite(&self, ir: &mut Ir, op: Op) -> bool {
+        self.applies_to(ir.name(op)) && crate::greedy::apply(ir, self, op, |_, _| true)
+    }
+
     /// Gives a closure in [`crate::rules`] the types of its arguments.
     #[doc(hidden)]
     pub fn call<Root, Out: Into<Outcome>>(
@@ -96,6 +118,26 @@ impl Rule {
         rule(rewriter, root).map(Into::into)
     }
 }
+
+impl Ord for Rule {
+    fn cmp(&self, other: &Rule) -> Ordering {
+        (self.file, self.name, self.roots).cmp(&(other.file, other.name, other.roots))
+    }
+}
+
+impl PartialOrd for Rule {
+    fn partial_cmp(&self, other: &Rule) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Rule {
+    fn eq(&self, other: &Rule) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Rule {}
 
 /// Tries `matcher` on the operands of a commutative op, then on them swapped.
 pub fn either_order<T>(

@@ -4,7 +4,7 @@ use crate::consumer::{Consumer, Runtime};
 use crate::table::is_operator;
 use crate::{Target, forms};
 use tfmill_ir::{Builder, Ir, Name, Op, OpState, Result};
-use tfmill_rewrite::{Outcome, Pass, Rule, Run, Sealed, fold, options};
+use tfmill_rewrite::{Census, Outcome, Pass, Rule, Run, Sealed, fold, options};
 use tfmill_tfl::check_runtime;
 
 options! {
@@ -26,6 +26,7 @@ pub static FIT: Pass<FitOptions> = Pass::on_functions(
 
 fn fit(ir: &mut Ir, function: Op, run: &mut Run<FitOptions>) -> Result {
     let FitOptions { target, runtime, before_quantization } = run.options;
+    Census::offer(forms::all(before_quantization));
     let mut fitter = Fitter {
         consumer: Consumer { target, runtime },
         is_to_be_quantized: before_quantization,
@@ -83,7 +84,7 @@ impl Fitter {
             let earlier = std::iter::successors(ir.previous(op), |&op| ir.previous(op));
             earlier.take_while(|made| made.index() >= first_new).collect()
         };
-        if let Some(Outcome::Replace(values)) = (rule.apply)(&mut Builder::before(ir, op), op)
+        if let Some(Outcome::Replace(values)) = rule.attempt(&mut Builder::before(ir, op), op)
             && ir.types(&values) == ir.result_types(op)
         {
             // It follows the replacement through further rewrites.

@@ -11,7 +11,7 @@ use tfmill_rewrite::{Canonicalize, Outcome, Rewriter, Rule};
 
 pub use structure::absorb_broadcast;
 
-static LISTS: &[&[Rule]] = &[
+pub static LISTS: &[&[Rule]] = &[
     algebra::RULES,
     upgrade::RULES,
     hoist::RULES,
@@ -22,7 +22,8 @@ static LISTS: &[&[Rule]] = &[
 
 /// The rules of one op, for its definition.
 pub fn rules_of(name: &str) -> Option<Canonicalize> {
-    const PLACING: &[Rule] = &[Rule { name: "a canonicalization of tf ops", roots: &[], apply }];
+    const PLACING: &[Rule] =
+        &[Rule { name: "a canonicalization of tf ops", file: file!(), roots: &[], apply }];
     applicable(name).next().map(|_| Canonicalize(PLACING))
 }
 
@@ -39,7 +40,7 @@ fn apply(rw: &mut Rewriter, op: Op) -> Option<Outcome> {
             .collect()
     };
     let outcome = applicable(rw.name(op)).find_map(|rule| {
-        let outcome = (rule.apply)(rw, op);
+        let outcome = rule.attempt(rw, op);
         if outcome.is_none() {
             built(rw).into_iter().for_each(|abandoned| rw.erase(abandoned));
         }

@@ -53,6 +53,7 @@ macro_rules! formulas {
     ($($($root:literal)|+ => $rule:expr),* $(,)?) => {
         &[$(tfmill_rewrite::Rule {
             name: stringify!($rule),
+            file: file!(),
             roots: &[$($root),+],
             apply: |rw, op| {
                 $crate::expr::expand(rw, op, |site| Some($crate::expr::Results::values($rule(site)?)))

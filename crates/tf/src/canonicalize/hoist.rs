@@ -14,11 +14,8 @@ const BINARY: [(&str, f64); 4] =
 const FORMULAS: &[Rule] =
     formulas!["tf.ConcatV2" => unary_out_of_concat, "tf.ConcatV2" => binary_out_of_concat];
 
-pub static RULES: &[Rule] = &[
-    FORMULAS[0],
-    FORMULAS[1],
-    Rule { name: "unary_before_unpack", roots: &["tf.Unpack"], apply: unary_before_unpack },
-];
+pub static RULES: &[Rule] =
+    &[FORMULAS[0], FORMULAS[1], tfmill_rewrite::rules!["tf.Unpack" => unary_before_unpack][0]];
 
 fn unary_out_of_concat(concat: Site) -> Option<Expr> {
     let operands = concat.operands();
