@@ -5,21 +5,18 @@ NumPy is imported only where arrays are given, so that the `tfmill` command star
 
 from __future__ import annotations
 
-import json
 import os
-import re
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _native, _results
-from ._errors import ConverterError, SettingError, warn
+from . import _results
+from ._line import RETURNED, Held, Line
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 Path = str | os.PathLike[str]
+Model = Path | bytes
 Names = str | Iterable[str]
 Arrays = Path | Mapping[str, Any] | Sequence[Any]
 Samples = Path | Mapping[str, Any] | Iterable[Any] | Callable[[], Iterable[Any]]
@@ -27,7 +24,7 @@ IoType = Literal["int8", "uint8", "int16", "float32"]
 
 
 def convert(
-    model: Path,
+    model: Model,
     output: Path,
     *,
     to: Literal["tflite", "mlir", "graphdef", "stablehlo", "c"] | None = None,
@@ -66,17 +63,11 @@ def convert(
     """
     options = dict(locals())
     del options["model"], options["output"]
-    if calibration is None:
-        return _results.summary(_call("convert", [model], output=output, **options))
-    from . import _arrays
-
-    with _scratch("the samples") as folder:
-        options["calibration"] = _arrays.save_samples(calibration, folder)
-        return _results.summary(_call("convert", [model], output=output, **options))
+    return _results.summary(call_convert(model, output, options)[0])
 
 
 def inspect(
-    model: Path,
+    model: Model,
     *,
     html: Path | None = None,
     signature: Names = (),
@@ -90,34 +81,32 @@ def inspect(
     `html` names a page to write as well. The other keywords are those of `convert`.
     """
     options = dict(locals())
-    return _call("inspect", [options.pop("model")], **options)
+    return Line("inspect", [options.pop("model")], options).call()[0]
 
 
-def run(model: Path, input: Arrays, *, signature: str | None = None) -> dict[str, NDArray[Any]]:
+def run(model: Model, input: Arrays, *, signature: str | None = None) -> dict[str, NDArray[Any]]:
     """Runs a model on tfmill's interpreter, and returns its outputs by name, in order.
 
     `input` is a dict of arrays by name, a list of them in order, or an .npz file.
     """
     from . import _arrays
 
-    with _scratch("the input") as folder:
-        output = os.path.join(folder, "output.npz")
-        _call("run", [model], input=_arrays.save(input, folder), output=output, signature=signature)
-        return _arrays.load(output)
+    options = {"input": _arrays.inputs(input), "output": RETURNED, "signature": signature}
+    return _arrays.decode(Line("run", [model], options).call()[1])
 
 
 def verify(
-    original: Path, converted: Path, *, input: Arrays | None = None, tolerance: float | None = None
+    original: Model,
+    converted: Model,
+    *,
+    input: Arrays | None = None,
+    tolerance: float | None = None,
 ) -> _results.Verification:
     """Runs both models, on seeded inputs if given none. The result is true if they agree."""
     from . import _arrays
 
-    with _scratch("the input") as folder:
-        file = None if input is None else _arrays.save(input, folder)
-        answer = _call("verify", [original, converted], input=file, tolerance=tolerance)
-    # The file that held the arrays is gone.
-    answer["remedy"] = ["SAMPLES.npz" if it.startswith(folder) else it for it in answer["remedy"]]
-    return _results.verification(answer)
+    options = {"input": None if input is None else _arrays.inputs(input), "tolerance": tolerance}
+    return _results.verification(Line("verify", [original, converted], options).call()[0])
 
 
 def opt(
@@ -134,47 +123,15 @@ def opt(
     """
     options = dict(locals())
     del options["text"], options["passes"]
-    source = text.encode() if isinstance(text, str) else text
-    return str(_call("opt", [], source, pass_pipeline=passes, **options)["text"])
+    line = Line("opt", [], {"pass_pipeline": passes} | options)
+    line.hold(text.encode() if isinstance(text, str) else text)
+    return str(line.call()[0]["text"])
 
 
-def _call(command: str, paths: list[Path], text: bytes = b"", /, **options: Any) -> dict[str, Any]:
-    arguments = [command]
-    for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
-        arguments += [flag] if value is True else [f"{flag}={it}" for it in _spell(name, value)]
-    arguments += ["--", *map(os.fsdecode, paths)]
-    answer: dict[str, Any] = json.loads(_native.call(arguments, text))
-    for message in answer.get("warnings", ()):
-        warn(message)
-    return answer
+def call_convert(model: Model, output: Path | Held, options: dict[str, Any]) -> tuple[Any, Any]:
+    """The answer of `convert`, and the file's contents if they were asked for."""
+    if options.get("calibration") is not None:
+        from . import _arrays
 
-
-def _spell(name: str, value: Any) -> list[str]:
-    """The flag's value for each time that it is to be given."""
-    if value is None or value is False:
-        return []
-    if isinstance(value, str | bytes | os.PathLike):
-        return [os.fsdecode(value)]
-    if isinstance(value, Mapping):
-        return [f"{key}={_sizes(name, shape)}" for key, shape in value.items()]
-    if isinstance(value, Iterable):
-        return [text for item in value for text in _spell(name, item)]
-    return [str(value)]
-
-
-def _sizes(name: str, shape: Any) -> str:
-    if isinstance(shape, str) or not isinstance(shape, Iterable):
-        raise SettingError(f"{name}: {shape!r} is not a list of sizes")
-    return ",".join("-1" if size is None else str(size) for size in shape)
-
-
-@contextmanager
-def _scratch(contents: str) -> Iterator[str]:
-    """A folder for arrays on their way. Errors speak of its contents, not of its files."""
-    with tempfile.TemporaryDirectory(prefix="tfmill-") as folder:
-        try:
-            yield folder
-        except ConverterError as error:
-            error.args = (re.sub(re.escape(folder) + r".\w+\.npz", contents, str(error)),)
-            raise
+        options = options | {"calibration": _arrays.samples(options["calibration"])}
+    return Line("convert", [model], {"output": output} | options).call()

@@ -81,6 +81,28 @@ def test_run_takes_names_or_positions(two_inputs, tmp_path):
         tfmill.run(tmp_path / "out", {"zebra": [[1]]})
 
 
+def test_a_model_may_be_bytes(classifier, images, tmp_path):
+    file = tmp_path / "model.tflite"
+    tfmill.convert(classifier, file)
+    content, image = file.read_bytes(), [images[:1]]
+    assert tfmill.inspect(content) == tfmill.inspect(file) == tfmill.inspect(bytes(file))
+    assert tfmill.verify(classifier, content)
+    outputs = [tfmill.run(it, image)["probabilities"] for it in (file, bytearray(content))]
+    assert np.array_equal(*outputs)
+    for model, name in ((content, "a"), (file, "b")):
+        tfmill.convert(model, tmp_path / name, quantize="fp16")
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    with pytest.raises(tfmill.ConverterError) as caught:
+        tfmill.inspect(content[:-999])
+    assert len(str(caught.value)) < 300
+
+
+def test_bytes_read_no_file(classifier, monkeypatch):
+    monkeypatch.chdir(classifier)
+    with open("saved_model.pb", "rb") as file, pytest.raises(tfmill.ConverterError, match="path"):
+        tfmill.inspect(file.read())
+
+
 def test_a_verification_is_true_if_it_passed(classifier, images, tmp_path):
     tfmill.convert(classifier, tmp_path / "out", quantize="int8", calibration=images)
     found = tfmill.verify(classifier, tmp_path / "out", input=[images[:1]])

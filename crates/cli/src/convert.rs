@@ -1,5 +1,6 @@
 //! `tfmill convert`
 
+use crate::held::{Held, Product, Thing};
 use crate::selection::Selection;
 use crate::terminal::{Failure, forgo_progress, inform, tell};
 use std::path::{Path, PathBuf};
@@ -155,7 +156,7 @@ fn parse_version(text: &str) -> Result<RuntimeVersion, &'static str> {
 }
 
 /// All that the flags ask for, which is also what Python's `convert` does.
-pub fn execute(args: Args) -> Result<Summary, Failure> {
+pub fn execute(args: Args, held: &Held) -> Result<Summary, Failure> {
     let mut options = ConvertOptions::default();
     options.format = match args.to.unwrap_or_else(|| Output::for_file(&args.output)) {
         Output::Tflite => Format::Tflite,
@@ -191,7 +192,15 @@ pub fn execute(args: Args) -> Result<Summary, Failure> {
         Mode::Int16x8 => Quantization::Int16x8,
         Mode::Int4 => Quantization::Int4,
     });
-    options.calibration = args.calibration.into_iter().map(samples).collect();
+    options.calibration = args
+        .calibration
+        .into_iter()
+        .flat_map(|argument| match held.get(&argument) {
+            Some(Thing::Samples(samples)) => samples.clone(),
+            Some(Thing::Arrays(stacked)) => vec![Samples::from_arrays(stacked.clone())],
+            _ => vec![samples(argument)],
+        })
+        .collect();
     options.max_error = args.max_error;
     let end = |end| match end {
         End::Int8 => IoType::Int8,
@@ -211,7 +220,14 @@ pub fn execute(args: Args) -> Result<Summary, Failure> {
     options.print_ir_after = args.print_ir_after;
     options.report = args.report;
 
-    let summary = tfmill::convert(&args.model, &args.output, &options)?;
+    let model = held.model(&args.model);
+    let summary = if held.wants(&args.output) {
+        let (content, summary) = tfmill::convert_to_bytes(model, &options)?;
+        held.deliver(Product::Model(content));
+        summary
+    } else {
+        tfmill::convert(model, &args.output, &options)?
+    };
     if let Some(file) = &args.trace {
         tfmill::write_file(file, crate::trace::chrome(&summary.timings).as_bytes())?;
     }
@@ -226,7 +242,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         forgo_progress();
     }
     let (start, output) = (Instant::now(), args.output.clone());
-    let summary = execute(args)?;
+    let summary = execute(args, &Held::default())?;
     summary.warnings.iter().for_each(tell);
     let (file, size, seconds) =
         (output.display(), size(summary.bytes), start.elapsed().as_secs_f64());

@@ -3,6 +3,9 @@
 //! Python's keywords are spelled as flags and read by the command's own parser, so each option has
 //! one definition. Nothing is printed: results and warnings come back as JSON.
 
+pub use crate::held::{Product, Thing};
+
+use crate::held::Held;
 use crate::terminal::Failure;
 use crate::{Command, Line, convert, execute, inspect, opt};
 use clap::CommandFactory;
@@ -17,26 +20,51 @@ pub struct Refusal {
     pub is_usage: bool,
 }
 
-/// Runs a command as `job`. `text` is the module for `opt`.
-pub fn call(job: &Job, arguments: Vec<OsString>, text: &[u8]) -> Result<String, Refusal> {
-    let answer = job.run(|| {
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Refusal {
+        let message = failure.to_string().trim_start_matches("error: ").into();
+        Refusal { message, is_usage: failure.is_usage() }
+    }
+}
+
+pub struct Answer {
+    pub json: String,
+    pub product: Option<Product>,
+}
+
+/// Runs a command as `job`.
+pub fn call(job: &Job, arguments: Vec<OsString>, things: Vec<Thing>) -> Result<Answer, Refusal> {
+    let held = Held::new(things);
+    let value = job.run(|| {
         let (line, passes) = crate::parse(arguments)?;
         Ok::<_, Failure>(match line.command {
-            Command::Convert(args) => summary(&convert::execute(*args)?),
-            Command::Inspect(args) => inspect::as_json(&inspect::execute(args)?),
-            Command::Run(args) => execute::run(&args).map(|()| json!({}))?,
-            Command::Verify(args) => execute::as_json(&execute::compare(args)?),
+            Command::Convert(args) => summary(&convert::execute(*args, &held)?),
+            Command::Inspect(args) => inspect::as_json(&inspect::execute(args, &held)?),
+            Command::Run(args) => execute::run(&args, &held).map(|()| json!({}))?,
+            Command::Verify(args) => execute::as_json(&execute::compare(args, &held)?),
             Command::Opt(args) => {
-                let (text, diagnostics) = opt::transform(&args, &passes, text)?;
+                let (text, diagnostics) = opt::transform(&args, &passes, held.text())?;
                 json!({"text": text, "warnings": warnings(&diagnostics)})
             }
             _ => return Err(Failure::Usage("this command has no function".into())),
         })
-    });
-    answer.map(|value| value.to_string()).map_err(|failure| Refusal {
-        is_usage: failure.is_usage(),
-        message: failure.to_string().trim_start_matches("error: ").into(),
-    })
+    })?;
+    Ok(Answer { json: value.to_string(), product: held.into_product() })
+}
+
+/// Whether the model that a command line of `inspect` names was trained to be quantized.
+pub fn is_quantization_aware(
+    job: &Job,
+    arguments: Vec<OsString>,
+    things: Vec<Thing>,
+) -> Result<bool, Refusal> {
+    Ok(job.run(|| match crate::parse(arguments)?.0.command {
+        Command::Inspect(args) => {
+            let (model, options) = args.into_request(&Held::new(things));
+            Ok(tfmill::is_quantization_aware(model, &options)?)
+        }
+        _ => Err(Failure::Usage("this takes the arguments of inspect".into())),
+    })?)
 }
 
 /// The long flags of a command, each with the values that it is limited to.

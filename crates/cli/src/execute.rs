@@ -1,9 +1,10 @@
 //! `tfmill run` and `tfmill verify`
 
+use crate::held::{Held, Product};
 use crate::terminal::{Failure, inform, printable, write_output};
 use serde_json::json;
 use std::path::{Path, PathBuf};
-use tfmill::{OutputError, Verification, VerifyOptions};
+use tfmill::{Arrays, OutputError, Verification, VerifyOptions};
 
 #[derive(clap::Args)]
 pub struct RunArgs {
@@ -44,18 +45,25 @@ pub fn parse_error(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a number that is not negative")
 }
 
-pub fn run(args: &RunArgs) -> Result<(), Failure> {
-    Ok(tfmill::run(&args.model, &args.input, &args.output, args.signature.as_deref())?)
+pub fn run(args: &RunArgs, held: &Held) -> Result<(), Failure> {
+    let (model, signature) = (held.model(&args.model), args.signature.as_deref());
+    if !held.wants(&args.output) {
+        return Ok(tfmill::run(model, &args.input, &args.output, signature)?);
+    }
+    let inputs = held.arrays(&args.input).map_or_else(|| Arrays::read(&args.input), Ok)?;
+    held.deliver(Product::Arrays(tfmill::run_arrays(model, &inputs, signature)?));
+    Ok(())
 }
 
-pub fn compare(args: VerifyArgs) -> Result<Verification, Failure> {
+pub fn compare(args: VerifyArgs, held: &Held) -> Result<Verification, Failure> {
     let mut options = VerifyOptions::default();
+    options.arrays = args.input.as_deref().and_then(|input| held.arrays(input));
     (options.input, options.tolerance) = (args.input, args.tolerance);
-    Ok(tfmill::verify(&args.original, &args.converted, &options)?)
+    Ok(tfmill::verify(held.model(&args.original), held.model(&args.converted), &options)?)
 }
 
 pub fn verify(args: VerifyArgs) -> Result<(), Failure> {
-    let (json, found) = (args.json, compare(args)?);
+    let (json, found) = (args.json, compare(args, &Held::default())?);
     found.notes.iter().for_each(|note| inform(format_args!("note: {note}")));
     let report = if json { format!("{:#}", as_json(&found)) } else { printable(&as_text(&found)) };
     write_output(Path::new("-"), (report + "\n").as_bytes())?;

@@ -1,11 +1,12 @@
 //! `tfmill inspect`
 
 use crate::convert::size;
+use crate::held::Held;
 use crate::selection::Selection;
 use crate::terminal::{Failure, inform, printable, write_output};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
-use tfmill::{Convertibility, InspectOptions, Inspection, Port, Signature};
+use tfmill::{Convertibility, InspectOptions, Inspection, ModelSource, Port, Signature};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,19 +22,27 @@ pub struct Args {
     selection: Selection,
 }
 
-pub fn execute(args: Args) -> Result<Inspection, Failure> {
-    let mut options = InspectOptions::default();
-    options.signatures = args.selection.signatures;
-    options.tags = args.selection.tags;
-    options.inputs = args.selection.inputs;
-    options.outputs = args.selection.outputs;
-    options.input_shapes = args.selection.input_shapes;
-    options.html = args.html;
-    Ok(tfmill::inspect(&args.model, &options)?)
+impl Args {
+    pub fn into_request(self, held: &Held) -> (ModelSource, InspectOptions) {
+        let mut options = InspectOptions::default();
+        options.signatures = self.selection.signatures;
+        options.tags = self.selection.tags;
+        options.inputs = self.selection.inputs;
+        options.outputs = self.selection.outputs;
+        options.input_shapes = self.selection.input_shapes;
+        options.html = self.html;
+        (held.model(&self.model), options)
+    }
+}
+
+pub fn execute(args: Args, held: &Held) -> Result<Inspection, Failure> {
+    let (model, options) = args.into_request(held);
+    Ok(tfmill::inspect(model, &options)?)
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let (json, name, found) = (args.json, args.model.display().to_string(), execute(args)?);
+    let (json, name) = (args.json, args.model.display().to_string());
+    let found = execute(args, &Held::default())?;
     let text =
         if json { format!("{:#}", as_json(&found)) } else { printable(&as_text(&name, &found)) };
     write_output(Path::new("-"), (text + "\n").as_bytes())?;

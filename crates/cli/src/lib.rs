@@ -3,6 +3,7 @@
 mod convert;
 pub mod embedded;
 mod execute;
+mod held;
 mod help;
 mod inspect;
 mod opt;
@@ -14,6 +15,7 @@ mod trace;
 mod translate;
 
 use clap::{CommandFactory, Parser};
+use held::Held;
 use std::ffi::OsString;
 use std::path::Path;
 use terminal::Failure;
@@ -70,7 +72,7 @@ fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
     match line.command {
         Command::Convert(args) => convert::run(*args),
         Command::Inspect(args) => inspect::run(args),
-        Command::Run(args) => execute::run(&args),
+        Command::Run(args) => execute::run(&args, &Held::default()),
         Command::Verify(args) => execute::verify(args),
         Command::Opt(args) => opt::run(&args, &passes),
         Command::Translate(args) => translate::run(&args),

@@ -6,20 +6,18 @@ use std::io::IsTerminal;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::{Duration, Instant};
-use tfmill::Job;
+use tfmill::{Job, Progress};
 
 /// `EX_SOFTWARE`, so that no script takes a bug for a refusal.
 const INTERNAL_ERROR: u8 = 70;
-const TICK: Duration = Duration::from_millis(50);
-const PATIENCE: Duration = Duration::from_secs(1);
 
 static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
 
 /// Does `work` on a thread with a deep stack, and returns the exit status.
 pub fn run(work: impl FnOnce() -> Result<(), Failure> + Send + 'static) -> u8 {
     note_panics();
-    let (signal, job, start) = (catch_signals(), Job::default(), Instant::now());
+    let (signal, job) = (catch_signals(), Job::default());
+    let progress = Progress::of(&job);
     let ((sender, receiver), its_job) = (channel(), job.clone());
     let worker = move || {
         // As one of the pool, this thread shares work out without going to sleep for each kernel.
@@ -30,22 +28,19 @@ pub fn run(work: impl FnOnce() -> Result<(), Failure> + Send + 'static) -> u8 {
         return Failure::Message(format!("cannot start a thread: {error}")).report();
     }
     loop {
-        let status = receiver.recv_timeout(TICK);
+        let status = receiver.recv_timeout(Progress::TICK);
         if let number @ 1.. = signal.load(SeqCst) {
             job.cancel();
-            terminal::show_progress(None);
+            Progress::erase();
             // Dying of the signal is what stops a shell's loop, too.
             let _ = low_level::emulate_default_handler(number as i32);
             return 128 + number as u8;
         }
         if status != Err(RecvTimeoutError::Timeout) {
-            terminal::show_progress(None);
+            Progress::erase();
             return status.ok().filter(|_| !HAS_PANICKED.load(SeqCst)).unwrap_or(INTERNAL_ERROR);
         }
-        if start.elapsed() > PATIENCE {
-            let seconds = start.elapsed().as_secs();
-            terminal::show_progress(job.stage().map(|stage| format!("{seconds} s: {stage}")));
-        }
+        terminal::show_progress(&progress);
     }
 }
 

@@ -3,14 +3,13 @@
 use anstream::{AutoStream, ColorChoice};
 use clap::builder::styling::{AnsiColor, Style};
 use std::fmt::{self, Display};
-use std::io::{ErrorKind, IsTerminal, Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use tfmill::Diagnostic;
+use tfmill::{Diagnostic, Progress};
 
 /// Longer source lines are constants, which would only bury the message.
 const LONGEST_QUOTED_LINE: usize = 400;
-const ERASE_LINE: &str = "\r\x1b[K";
 const LABELS: [(&str, Style); 4] = [
     ("error:", AnsiColor::Red.on_default().bold()),
     ("warning:", AnsiColor::Yellow.on_default().bold()),
@@ -20,8 +19,6 @@ const LABELS: [(&str, Style); 4] = [
 
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
 static WANTS_PROGRESS: AtomicBool = AtomicBool::new(true);
-/// Changes only while stderr is locked.
-static SHOWS_PROGRESS: AtomicBool = AtomicBool::new(false);
 
 pub enum Failure {
     /// The command line makes no sense.
@@ -83,16 +80,9 @@ pub fn forgo_progress() {
     WANTS_PROGRESS.store(false, Relaxed);
 }
 
-/// Replaces the line of progress, if stderr is a terminal that can.
-pub fn show_progress(line: Option<String>) {
-    // The lock may be held by a writer that waits for a full pipe.
-    if !std::io::stderr().is_terminal() || std::env::var_os("TERM").is_some_and(|it| it == "dumb") {
-        return;
-    }
-    let mut stderr = std::io::stderr().lock();
-    let line = line.filter(|_| WANTS_PROGRESS.load(Relaxed) && !IS_QUIET.load(Relaxed));
-    if SHOWS_PROGRESS.swap(line.is_some(), Relaxed) || line.is_some() {
-        let _ = write!(stderr, "{ERASE_LINE}{}", line.unwrap_or_default());
+pub fn show_progress(progress: &Progress) {
+    if WANTS_PROGRESS.load(Relaxed) && !IS_QUIET.load(Relaxed) {
+        progress.update();
     }
 }
 
@@ -106,7 +96,7 @@ pub fn tell(message: impl Display) {
         text.replace_range(at..at + label.len(), &format!("{style}{label}{style:#}"));
     }
     let mut stderr = std::io::stderr().lock();
-    show_progress(None);
+    Progress::erase();
     let _ = writeln!(stderr, "{text}");
 }
 
@@ -183,7 +173,7 @@ pub fn write_output(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
         return Ok(tfmill::write_file(path, bytes)?);
     }
     forgo_progress();
-    show_progress(None);
+    Progress::erase();
     let mut stdout = std::io::stdout();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {

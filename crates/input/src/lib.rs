@@ -14,6 +14,9 @@ use tfmill_ir::Bytes;
 
 pub type Result<T = ()> = std::result::Result<T, String>;
 
+/// Stands for the path of a model that is in no file, and so may read no other.
+const IN_MEMORY: &str = "<model bytes>";
+
 /// A model's main file, mapped.
 pub struct Input {
     pub path: PathBuf,
@@ -25,6 +28,14 @@ impl Input {
         let content = tfmill_tensor::map_file(path)
             .map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
         Ok(Input { path: path.into(), content })
+    }
+
+    pub fn in_memory(content: Bytes) -> Input {
+        Input { path: IN_MEMORY.into(), content }
+    }
+
+    pub fn is_in_memory(&self) -> bool {
+        self.path == Path::new(IN_MEMORY)
     }
 
     /// The folder that the model's other files are under.

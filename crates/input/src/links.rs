@@ -6,7 +6,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Result;
+use crate::{IN_MEMORY, Result};
 
 /// The folder in which `file` is named.
 pub fn folder_of(file: &Path) -> &Path {
@@ -16,6 +16,12 @@ pub fn folder_of(file: &Path) -> &Path {
 /// Refuses a `file` that really lies neither under the folder of the model's `main` file, nor under
 /// the one in which `main` really lies.
 pub fn check(main: &Path, file: &Path) -> Result<()> {
+    if main == Path::new(IN_MEMORY) {
+        return Err(format!(
+            "it needs the file {}, so give the model's path and not its bytes",
+            file.display()
+        ));
+    }
     let resolve = |path: &Path| -> Result<PathBuf> {
         path.canonicalize().map_err(|cause| format!("cannot read {}: {cause}", path.display()))
     };

@@ -4,6 +4,8 @@
 
 mod array;
 
+pub use array::{decode, encode};
+
 use std::error::Error;
 use std::io::{self, Cursor, Read, Seek, Write};
 use std::path::Path;

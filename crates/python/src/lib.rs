@@ -1,14 +1,18 @@
 //! Internal to tfmill: `tfmill._native`, through which the Python package calls the commands.
 #![cfg(feature = "extension")]
 
+mod memory;
+
+use memory::{Given, Spool};
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 use std::ffi::OsString;
+use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::thread;
 use std::time::Duration;
 use tfmill::Job;
-use tfmill_cli::embedded;
+use tfmill_cli::embedded::{self, Refusal};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -19,12 +23,37 @@ const TICK: Duration = Duration::from_millis(20);
 pyo3::import_exception!(tfmill._errors, ConverterError);
 pyo3::import_exception!(tfmill._errors, SettingError);
 
-/// Runs a command without the GIL, and returns its answer as JSON.
+/// Runs a command. Gives its answer as JSON, and what it made for an `Output` among the things.
 #[pyfunction]
-fn call(py: Python, arguments: Vec<OsString>, text: &[u8]) -> PyResult<String> {
+fn call<'py>(
+    py: Python<'py>,
+    arguments: Vec<OsString>,
+    things: Vec<Given>,
+) -> PyResult<(String, Bound<'py, PyAny>)> {
+    let things = memory::things(things)?;
+    let answer = supervise(py, move |job| embedded::call(job, arguments, things))?;
+    Ok((answer.json, memory::to_python(py, answer.product)?))
+}
+
+/// Takes the arguments of `inspect`.
+#[pyfunction]
+fn is_quantization_aware(
+    py: Python,
+    arguments: Vec<OsString>,
+    things: Vec<Given>,
+) -> PyResult<bool> {
+    let things = memory::things(things)?;
+    supervise(py, move |job| embedded::is_quantization_aware(job, arguments, things))
+}
+
+/// Waits for `work` without the GIL, and cancels it at Ctrl-C.
+fn supervise<T: Send + 'static>(
+    py: Python,
+    work: impl FnOnce(&Job) -> Result<T, Refusal> + Send + 'static,
+) -> PyResult<T> {
     let job = Job::default();
-    let (its_job, text) = (job.clone(), text.to_vec());
-    let (_pool, receiver) = start(move || embedded::call(&its_job, arguments.clone(), &text))?;
+    let its_job = job.clone();
+    let (_pool, receiver) = start(move || work(&its_job))?;
     let answer = py.detach(move || {
         loop {
             match receiver.recv_timeout(TICK) {
@@ -43,7 +72,7 @@ fn call(py: Python, arguments: Vec<OsString>, text: &[u8]) -> PyResult<String> {
 /// Starts `work` on a deep stack, in a pool of its own. Rayon's global pool would have no threads
 /// in a process that `multiprocessing` forks later.
 fn start<T: Send + 'static>(
-    work: impl Fn() -> T + Send + Sync + 'static,
+    work: impl FnOnce() -> T + Send + 'static,
 ) -> PyResult<(rayon::ThreadPool, Receiver<T>)> {
     let pool = rayon::ThreadPoolBuilder::new().spawn_handler(|worker| {
         let mut builder = thread::Builder::new();
@@ -53,9 +82,11 @@ fn start<T: Send + 'static>(
         builder.spawn(|| worker.run()).map(drop)
     });
     let pool = pool.build().map_err(|error| PyOSError::new_err(error.to_string()))?;
-    let (sender, receiver) = channel();
+    let ((sender, receiver), work) = (channel(), Mutex::new(Some(work)));
     pool.spawn_broadcast(move |worker| {
-        if worker.index() == 0 {
+        if worker.index() == 0
+            && let Some(work) = work.lock().ok().and_then(|mut it| it.take())
+        {
             // Nobody listens after Ctrl-C.
             let _ = sender.send(work());
         }
@@ -79,6 +110,8 @@ fn flags(command: &str) -> Vec<(String, Vec<String>)> {
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(call, module)?)?;
+    module.add_class::<Spool>()?;
+    module.add_function(wrap_pyfunction!(is_quantization_aware, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
     module.add_function(wrap_pyfunction!(flags, module)?)
 }

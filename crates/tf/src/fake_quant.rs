@@ -1,6 +1,6 @@
 //! The ops with which training imitates quantization.
 
-use tfmill_ir::{Grid, QuantType, Query, require};
+use tfmill_ir::{Grid, Name, QuantType, Query, require};
 
 /// The smallest and the largest number.
 pub type Range = (f32, f32);
@@ -9,6 +9,16 @@ pub type Range = (f32, f32);
 pub struct FakeQuant(pub QuantType);
 
 impl FakeQuant {
+    pub const OPS: [Name; 7] = [
+        "tf.FakeQuantWithMinMaxArgs",
+        "tf.FakeQuantWithMinMaxVars",
+        "tf.FakeQuantWithMinMaxVarsPerChannel",
+        "tf.QuantizeAndDequantize",
+        "tf.QuantizeAndDequantizeV2",
+        "tf.QuantizeAndDequantizeV3",
+        "tf.QuantizeAndDequantizeV4",
+    ];
+
     /// `None` for other ops, and unless the ranges are known.
     pub fn of(q: &Query) -> Option<FakeQuant> {
         let name = q.ir.name(q.op);

@@ -13,37 +13,63 @@ mod summary;
 pub(crate) mod write;
 
 pub use options::{
-    ConvertOptions, Format, IoType, PerTensor, Quantization, Rnn, RuntimeVersion, Samples, Target,
+    ConvertOptions, Format, IoType, PerTensor, Quantization, Rnn, RuntimeVersion, Target,
 };
 pub(crate) use plan::{Plan, Trial};
 pub use summary::{Grid, Port, RaisedOp, Signature, Summary};
 
 use crate::frontend::{Model, Source};
-use crate::{Error, Module, Pipeline, RunOptions, job};
+use crate::{Error, ModelSource, Module, Pipeline, Progress, RunOptions, job};
 use stage::Conversion;
 use std::path::Path;
 use std::time::Instant;
+use write::Destination;
 
-/// Converts the model at `model` and writes it to `output`. On failure nothing is written.
+/// Converts `model` and writes it to `output`. On failure nothing is written.
 pub fn convert(
-    model: impl AsRef<Path>,
+    model: impl Into<ModelSource>,
     output: impl AsRef<Path>,
     options: &ConvertOptions,
 ) -> Result<Summary, Error> {
-    job::contain("reading the model", || convert_file(model.as_ref(), output.as_ref(), options))
+    convert_to(&model.into(), Destination::File(output.as_ref()), options)
 }
 
-fn convert_file(model: &Path, output: &Path, options: &ConvertOptions) -> Result<Summary, Error> {
+/// As [`convert`], but gives the contents of the file. C needs two files, so it is refused.
+pub fn convert_to_bytes(
+    model: impl Into<ModelSource>,
+    options: &ConvertOptions,
+) -> Result<(Vec<u8>, Summary), Error> {
+    let mut content = Vec::new();
+    let summary = convert_to(&model.into(), Destination::Memory(&mut content), options)?;
+    Ok((content, summary))
+}
+
+fn convert_to(
+    model: &ModelSource,
+    destination: Destination,
+    options: &ConvertOptions,
+) -> Result<Summary, Error> {
+    let work = || compile_and_write(model, destination, options);
+    job::contain("reading the model", || {
+        if options.progress { Progress::during(work) } else { work() }
+    })
+}
+
+fn compile_and_write(
+    model: &ModelSource,
+    destination: Destination,
+    options: &ConvertOptions,
+) -> Result<Summary, Error> {
     let source = Source::open(model)?;
     let plan = Plan::new(&source, options)?;
-    write::check_destination(&source, output, options)?;
+    write::check_destination(&source, &destination, options)?;
     let Conversion { mut module, mut summary, mut journal, .. } = compile(&plan, options)?;
     device::account(&module.ir, &plan, &mut summary);
     summary.signatures = Signature::all(&module.ir);
     [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_escape::foreign_ops(&module.ir);
     journal.keep_result(&module.ir);
-    let start = Instant::now();
-    job::contain("writing", || write::model(&mut module, &plan, output, &mut summary))?;
+    let (start, output) = (Instant::now(), destination.path());
+    job::contain("writing", || write::model(&mut module, &plan, destination, &mut summary))?;
     summary.timings.push(("write", start.elapsed()));
     job::contain("writing the report", || journal.write(output, &summary))?;
     Ok(summary)
@@ -51,7 +77,7 @@ fn convert_file(model: &Path, output: &Path, options: &ConvertOptions) -> Result
 
 /// Converts as far as the module that would be written, and judges it on `trial`.
 pub(crate) fn rehearse(
-    model: &Path,
+    model: &ModelSource,
     options: &ConvertOptions,
     trial: Trial,
 ) -> Result<Summary, Error> {
@@ -86,7 +112,11 @@ pub(crate) enum Depth {
 }
 
 /// Reads a model for the interpreter.
-pub(crate) fn load(model: &Path, options: &ConvertOptions, depth: Depth) -> Result<Module, Error> {
+pub(crate) fn load(
+    model: &ModelSource,
+    options: &ConvertOptions,
+    depth: Depth,
+) -> Result<Module, Error> {
     let source = Source::open(model)?;
     let Model { mut module, pending, .. } = source.read(&options.selection())?;
     let pipeline = match depth == Depth::Imported || source.frontend.is_lowered {

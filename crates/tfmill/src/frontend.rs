@@ -11,8 +11,8 @@ pub(crate) use mlir::MLIR;
 pub(crate) use tensorflow::GRAPHDEF;
 pub(crate) use tflite::TFLITE;
 
-use crate::{Error, Format, Module};
-use std::path::{Path, PathBuf};
+use crate::{Error, Format, ModelSource, Module};
+use std::path::PathBuf;
 use tfmill_input::{Input, Selection};
 use tfmill_rewrite::Pipeline;
 
@@ -107,16 +107,10 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    /// `path` is a file, a SavedModel's folder, or a folder of numbered versions of one.
-    pub fn open(path: &Path) -> Result<Source, Error> {
-        let file = match path.is_dir() {
-            true => tfmill_tf_io::graph_file(path).map_err(Error::new)?,
-            false => path.into(),
-        };
-        let input = Input::open(&file).map_err(Error::new)?;
-        let frontend = detect(&input.content)
-            .map_err(|why| Error::new(format!("{}: {why}", file.display())))?;
-        Ok(Source { input, frontend })
+    pub fn open(model: &ModelSource) -> Result<Source, Error> {
+        let input = model.main_file()?;
+        let unknown = |why| Error::new(format!("{}: {why}", input.path.display()));
+        Ok(Source { frontend: detect(&input.content).map_err(unknown)?, input })
     }
 
     pub fn read(&self, selection: &Selection) -> Result<Model, Error> {
@@ -148,6 +142,9 @@ impl Source {
 
     /// The main file, and then the model's other files and folders.
     pub fn paths(&self) -> Vec<PathBuf> {
+        if self.input.is_in_memory() {
+            return Vec::new();
+        }
         [vec![self.input.path.clone()], (self.frontend.companions)(&self.input)].concat()
     }
 }

@@ -2,11 +2,15 @@
 
 use crate::convert::{Plan, pipelines, write};
 use crate::frontend::{self, Source};
-use crate::{ConvertOptions, Error, Module, Pipeline, Port, RunOptions, Severity, Signature, job};
+use crate::{
+    ConvertOptions, Error, ModelSource, Module, Pipeline, Port, RunOptions, Severity, Signature,
+    job,
+};
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use tfmill_ir::Ir;
 use tfmill_report::{Entry, Model, Obstacle, Page, element_name};
+use tfmill_tf::fake_quant::FakeQuant;
 use tfmill_tfl_escape::blockers::{Hatches, blockers, refusal};
 
 const MOST_WEIGHTS: usize = 10;
@@ -152,16 +156,37 @@ impl Convertibility {
     }
 }
 
-/// Describes the model at `model`, in any format that [`crate::convert`] reads.
-pub fn inspect(model: impl AsRef<Path>, options: &InspectOptions) -> Result<Inspection, Error> {
-    job::contain("reading the model", || inspect_file(model.as_ref(), options.clone()))
+impl InspectOptions {
+    fn for_converting(&self) -> ConvertOptions {
+        let InspectOptions { signatures, tags, inputs, outputs, input_shapes, html: _ } =
+            self.clone();
+        ConvertOptions { signatures, tags, inputs, outputs, input_shapes, ..Default::default() }
+    }
 }
 
-fn inspect_file(path: &Path, options: InspectOptions) -> Result<Inspection, Error> {
-    let InspectOptions { signatures, tags, inputs, outputs, input_shapes, html } = options;
-    let options =
-        ConvertOptions { signatures, tags, inputs, outputs, input_shapes, ..Default::default() };
-    let source = Source::open(path)?;
+/// Describes `model`, in any format that [`crate::convert`] reads.
+pub fn inspect(
+    model: impl Into<ModelSource>,
+    options: &InspectOptions,
+) -> Result<Inspection, Error> {
+    job::contain("reading the model", || describe(&model.into(), options))
+}
+
+/// Whether `model` was trained to be quantized, so that it has ranges that can stand for samples.
+pub fn is_quantization_aware(
+    model: impl Into<ModelSource>,
+    options: &InspectOptions,
+) -> Result<bool, Error> {
+    job::contain("reading the model", || {
+        let source = Source::open(&model.into())?;
+        let ir = source.read(&options.for_converting().selection())?.module.ir;
+        Ok(ir.descendants(ir.module()).into_iter().any(|op| FakeQuant::OPS.contains(&ir.name(op))))
+    })
+}
+
+fn describe(place: &ModelSource, options: &InspectOptions) -> Result<Inspection, Error> {
+    let (html, options) = (&options.html, options.for_converting());
+    let source = Source::open(place)?;
     let plan = Plan::new(&source, &options)?;
     html.iter().try_for_each(|page| write::spare_inputs(Some(&source), &options, page))?;
     let frontend::Model { mut module, mut notes, pending } = source.read(&options.selection())?;
@@ -192,7 +217,7 @@ fn inspect_file(path: &Path, options: InspectOptions) -> Result<Inspection, Erro
     };
     if let Some(file) = html {
         let page = Page {
-            title: file_name(path),
+            title: file_name(place.path()),
             subtitle: source.frontend.title.into(),
             file_bytes: found.bytes,
             notes: found.notes.clone(),
@@ -262,13 +287,14 @@ fn size_on_disk(source: &Source) -> u64 {
         Ok(folder) => folder.flatten().map(|entry| entry.path()).collect(),
         Err(_) => vec![path],
     };
-    let companions = (source.frontend.companions)(&source.input).into_iter().flat_map(files);
+    let companions = source.paths().into_iter().skip(1).flat_map(files);
     let sizes = companions.filter_map(|file| file.metadata().ok().filter(|it| it.is_file()));
     sizes.map(|it| it.len()).fold(source.input.content.len() as u64, u64::saturating_add)
 }
 
 /// A page is passed around, so it tells the last part of a path only.
-pub(crate) fn file_name(path: &Path) -> String {
+pub(crate) fn file_name(path: Option<&Path>) -> String {
+    let Some(path) = path else { return "model".into() };
     let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }

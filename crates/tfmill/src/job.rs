@@ -96,7 +96,7 @@ impl Job {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn current() -> Job {
+    pub(crate) fn current() -> Job {
         CURRENT.with_borrow(Clone::clone).unwrap_or_default()
     }
 

@@ -24,33 +24,44 @@
 //! ```
 #![warn(missing_docs)]
 
+mod arrays;
 mod convert;
 mod error;
 mod execute;
 mod frontend;
 mod inspect;
 mod job;
+mod model_source;
 mod module;
 mod output;
 mod pin;
 mod pipeline;
+mod progress;
 mod registry;
+mod samples;
 mod standard_pipeline;
 mod tensorflow;
 mod tflite;
 mod walk;
 
+pub use arrays::{Array, Arrays, Element};
 pub use convert::{
     ConvertOptions, Format, Grid, IoType, PerTensor, Port, Quantization, RaisedOp, Rnn,
-    RuntimeVersion, Samples, Signature, Summary, Target, convert,
+    RuntimeVersion, Signature, Summary, Target, convert, convert_to_bytes,
 };
 pub use error::{Diagnostic, Error, Position, Severity};
-pub use execute::{LayerError, OutputError, Verification, VerifyOptions, run, verify};
-pub use inspect::{Blocker, Convertibility, InspectOptions, Inspection, OpCount, Weight, inspect};
+pub use execute::{LayerError, OutputError, Verification, VerifyOptions, run, run_arrays, verify};
+pub use inspect::{
+    Blocker, Convertibility, InspectOptions, Inspection, OpCount, Weight, inspect,
+    is_quantization_aware,
+};
 pub use job::Job;
+pub use model_source::ModelSource;
 pub use module::{Module, ParseOptions, PrintOptions};
 pub use output::write_file;
 pub use pipeline::{PassInfo, PassOptionInfo, Pipeline, Report, RunOptions, passes};
+pub use progress::Progress;
+pub use samples::{SampleSpool, Samples};
 pub use tensorflow::{GraphExportOptions, GraphImportOptions, GraphInput, SavedModelImportOptions};
 pub use tflite::{TfliteExportOptions, TfliteImportOptions};
 pub use walk::{Op, Order, Visit};

@@ -108,7 +108,7 @@ impl Module {
             let mut ir = Ir::new(registry::DIALECTS);
             let (tags, signatures) = (&options.tags, &options.exported_names);
             let selection = Selection { tags, signatures, ..Selection::default() };
-            let source = Source::open(path.as_ref())?;
+            let source = Source::open(&path.as_ref().into())?;
             translate_saved_model(&mut ir, &source.input, view, &selection).map_err(Error::new)?;
             Module::verified(ir)
         })

@@ -7,6 +7,7 @@ mod api {
     mod devices;
     mod files;
     mod inspection;
+    mod memory;
     mod numbers;
     mod quantized;
     mod random_graphs;

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-import mmap
+import functools
+import inspect
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._commands import Path, convert
+from .. import _native
+from .._commands import Path, call_convert, convert
 from .._errors import ConverterError
+from .._line import RETURNED, Line
 from ._attributes import IGNORED, NEEDLESS, Settings
 from ._options import options_of
 from ._types import Choices, TargetSpec
 
 Shapes = Mapping[str, Iterable[int | None] | None]
 
-TRAINING_OPS = (b"FakeQuantWithMinMax", b"QuantizeAndDequantizeV")
+SELECTING = ("signature", "tags", "inputs", "outputs", "input_shape")
 
 
 class TFLiteConverter(Settings):
@@ -115,10 +118,11 @@ class TFLiteConverter(Settings):
             theirs._warn_of_ignored()
         with tempfile.TemporaryDirectory(prefix="tfmill-") as folder:
             model, selection = self._model(os.path.join(folder, "model"))
-            output = os.path.join(folder, "model.tflite")
-            convert(model, output, **selection | options_of(self, _is_trained(model)) | options)
-            with open(output, "rb") as file:
-                return file.read()
+            is_trained = functools.cache(lambda: _is_trained(model, selection | options))
+            chosen = selection | options_of(self, is_trained) | options
+            # A keyword that `convert` lacks is a TypeError, as it is there.
+            inspect.signature(convert).bind(model, "", **chosen)
+            return bytes(call_convert(model, RETURNED, chosen)[1])
 
     def _become_version_1(
         self, inputs: Iterable[str] | None, outputs: Iterable[str] | None, shapes: Shapes | None
@@ -147,17 +151,7 @@ class TFLiteConverter(Settings):
             raise ConverterError(f"TensorFlow could not save the model: {error}") from error
 
 
-def _is_trained(model: Path) -> bool:
-    """Whether the graph names an op of quantization-aware training, in either encoding."""
-    path = os.fsdecode(model)
-    for candidate in (path, *(os.path.join(path, f"saved_model.{end}") for end in ("pb", "pbtxt"))):
-        try:
-            with (
-                open(candidate, "rb") as file,
-                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
-            ):
-                return any(content.find(op) >= 0 for op in TRAINING_OPS)
-        except (OSError, ValueError):
-            # Converting tells what is wrong with a model that is in none of these places.
-            continue
-    return False
+def _is_trained(model: Path, options: dict[str, Any]) -> bool:
+    selection = {name: options.get(name) for name in SELECTING}
+    line = Line("inspect", [model], selection)
+    return _native.is_quantization_aware(line.arguments, line.things)

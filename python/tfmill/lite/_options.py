@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._errors import SettingError, warn
@@ -17,8 +18,8 @@ INT16X8 = OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
 END_TYPES = {"int8": ("float32", "int8", "uint8"), "int16x8": ("float32", "int16")}
 
 
-def options_of(converter: TFLiteConverter, is_trained: bool) -> dict[str, Any]:
-    """`is_trained` tells that the model has ranges from quantization-aware training."""
+def options_of(converter: TFLiteConverter, is_trained: Callable[[], bool]) -> dict[str, Any]:
+    """`is_trained` tells whether the model has ranges from quantization-aware training."""
     ops = _members(OpsSet, converter.target_spec.supported_ops, "supported_ops")
     types = {_type_name(it, "supported_types") for it in converter.target_spec.supported_types}
     if types == {"int8"}:
@@ -67,14 +68,14 @@ def _mode(
     ops: set[OpsSet],
     types: set[str],
     has_samples: bool,
-    is_trained: bool,
+    is_trained: Callable[[], bool],
 ) -> str | None:
     optimizations = _members(Optimize, converter.optimizations, "optimizations")
     if Optimize.EXPERIMENTAL_SPARSITY in optimizations:
         warn("`Optimize.EXPERIMENTAL_SPARSITY` has no effect: weights stay dense")
     quantizes = bool(optimizations - {Optimize.EXPERIMENTAL_SPARSITY})
     needs_int8 = OpsSet.TFLITE_BUILTINS_INT8 in ops
-    if needs_int8 and not (has_samples or is_trained):
+    if needs_int8 and not (has_samples or is_trained()):
         raise SettingError("full integer quantization needs a `representative_dataset`")
     if INT16X8 in ops and not has_samples:
         warn("16-bit activations need a `representative_dataset`, and stay in float without one")
@@ -86,7 +87,7 @@ def _mode(
         return "int16x8"
     if types and "int8" not in types and not needs_int8:
         return "fp16" if "float16" in types else None
-    return "int8" if has_samples or is_trained else "dynamic"
+    return "int8" if has_samples or is_trained() else "dynamic"
 
 
 def _inference_type(converter: TFLiteConverter) -> str:

@@ -1,6 +1,6 @@
 //! What to convert, and to what.
 
-use crate::Error;
+use crate::{Error, Samples};
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -147,23 +147,6 @@ pub enum PerTensor {
     All,
 }
 
-/// Typical inputs, on which the result is checked and the ranges of activations are learned.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Samples {
-    /// An `.npz` file with an array for each input, whose first axis counts the samples.
-    pub file: PathBuf,
-    /// The signature that they are for; `None` means each whose inputs the file holds.
-    pub signature: Option<String>,
-}
-
-impl Samples {
-    /// The samples in a file, for each signature whose inputs it holds.
-    pub fn new(file: impl Into<PathBuf>) -> Samples {
-        Samples { file: file.into(), signature: None }
-    }
-}
-
 /// The choices of [`crate::convert`]. Start from the default and set fields.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -211,7 +194,7 @@ pub struct ConvertOptions {
     pub per_tensor: Option<PerTensor>,
     /// Fail if an op would stay in float.
     pub integer_only: bool,
-    /// Show a progress bar on stderr while calibrating.
+    /// Show how far the conversion is on stderr, if that is a terminal.
     pub progress: bool,
     /// Regular expressions for the names of nodes that are not to be quantized.
     pub keep_float: Vec<String>,

@@ -55,9 +55,8 @@ pub(super) fn calibrate(conversion: &mut Conversion) -> Result<(), Error> {
     }
     conversion.journal.keep_float(ir);
     conversion.summary.warnings.extend(calibrate::alike_samples(&feeds));
-    let shows_progress = conversion.options.progress;
     let (evidence, reference) = timed("calibrate", &mut conversion.summary, || {
-        calibrate::run_samples(ir, feeds, quantizing.activation_bits.is_some(), shows_progress)
+        calibrate::run_samples(ir, feeds, quantizing.activation_bits.is_some())
     })?;
     let statistics = evidence.statistics.clone();
     conversion

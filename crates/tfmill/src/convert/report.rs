@@ -59,7 +59,7 @@ impl<'a> Journal<'a> {
         self.result = self.path.map(|_| ir.clone());
     }
 
-    pub fn write(mut self, output: &Path, summary: &Summary) -> Result<(), Error> {
+    pub fn write(mut self, output: Option<&Path>, summary: &Summary) -> Result<(), Error> {
         let (Some(path), Some(original), Some(ir)) =
             (self.path, self.original.take(), &self.result)
         else {

@@ -14,21 +14,45 @@ use tfmill_tf_files::Message;
 use tfmill_tf_io::{Entry, ExportOptions};
 use tfmill_tflite_io::{Layout, Placement};
 
+pub(super) enum Destination<'a> {
+    File(&'a Path),
+    Memory(&'a mut Vec<u8>),
+}
+
+impl<'a> Destination<'a> {
+    pub fn path(&self) -> Option<&'a Path> {
+        match self {
+            Destination::File(path) => Some(path),
+            Destination::Memory(_) => None,
+        }
+    }
+
+    fn write(self, content: Vec<u8>) -> Result<(), Error> {
+        match self {
+            Destination::File(path) => return write_file(path, &content),
+            Destination::Memory(result) => *result = content,
+        }
+        Ok(())
+    }
+}
+
 /// A model may be replaced by its new version in the same format, but by nothing else.
 pub(super) fn check_destination(
     source: &Source,
-    output: &Path,
+    destination: &Destination,
     options: &ConvertOptions,
 ) -> Result<(), Error> {
     let is_new_version = source.frontend.replaced_by.contains(&options.format);
+    let output = destination.path();
     if let Some(page) = &options.report {
         let resolve = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        if resolve(page) == resolve(output) {
+        if output.is_some_and(|output| resolve(page) == resolve(output)) {
             return Err(Error::new(format!("--report names the output, {}", page.display())));
         }
         spare_inputs(Some(source), options, page)?;
     }
-    spare_inputs(Some(source).filter(|_| !is_new_version), options, output)
+    let source = Some(source).filter(|_| !is_new_version);
+    output.map_or(Ok(()), |output| spare_inputs(source, options, output))
 }
 
 /// Refuses a file that is part of `model` or holds samples.
@@ -45,7 +69,7 @@ pub(crate) fn spare_inputs(
 pub(super) fn model(
     module: &mut Module,
     plan: &Plan,
-    path: &Path,
+    destination: Destination,
     summary: &mut Summary,
 ) -> Result<(), Error> {
     let packed = PackedFiles::of(plan.source)?;
@@ -59,17 +83,17 @@ pub(super) fn model(
         }
     }
     match plan.format {
-        Format::Tflite => tflite(module, packed, path, summary),
-        Format::C => c_source(module, packed, path, summary),
-        Format::GraphDef => graphdef(module, path, summary),
-        Format::StableHlo => stablehlo(module, path, summary),
+        Format::Tflite => tflite(module, packed, destination, summary),
+        Format::C => c_source(module, packed, destination, summary),
+        Format::GraphDef => graphdef(module, destination, summary),
+        Format::StableHlo => stablehlo(module, destination, summary),
         Format::Mlir => {
             let text = module.print(&PrintOptions { locations: true, ..PrintOptions::default() });
             let ops = module.ir.descendants(module.ir.module());
             summary.operators =
                 ops.into_iter().filter(|&op| module.ir.dialect_name(op) == "tf").count();
             summary.bytes = text.len() as u64;
-            write_file(path, text.as_bytes())
+            destination.write(text.into())
         }
     }
 }
@@ -85,9 +109,12 @@ fn flatbuffer(module: &Module, summary: &mut Summary) -> Result<Layout, Error> {
 fn tflite(
     module: &Module,
     packed: Option<PackedFiles>,
-    path: &Path,
+    destination: Destination,
     summary: &mut Summary,
 ) -> Result<(), Error> {
+    let Some(path) = destination.path() else {
+        return destination.write(tflite_bytes(module, packed, summary)?);
+    };
     let layout = flatbuffer(module, summary)?;
     let bytes = Cell::from_mut(&mut summary.bytes);
     replace_file(path, |file| {
@@ -96,12 +123,29 @@ fn tflite(
     })
 }
 
+fn tflite_bytes(
+    module: &Module,
+    packed: Option<PackedFiles>,
+    summary: &mut Summary,
+) -> Result<Vec<u8>, Error> {
+    let mut bytes = flatbuffer(module, summary)?.to_bytes().map_err(Error::new)?;
+    if let Some(packed) = packed {
+        summary.bytes = packed.append_to(Cursor::new(&mut bytes)).map_err(Error::new)?;
+    }
+    Ok(bytes)
+}
+
 fn c_source(
     module: &Module,
     packed: Option<PackedFiles>,
-    path: &Path,
+    destination: Destination,
     summary: &mut Summary,
 ) -> Result<(), Error> {
+    let Some(path) = destination.path() else {
+        return Err(Error::new(
+            "--to c writes a source file and a header, so it needs an output path",
+        ));
+    };
     let header = path.with_extension("h");
     let name = header.file_name().and_then(|name| name.to_str());
     let is_quotable = |name: &&str| !name.contains(['"', '\\', '\n']);
@@ -117,10 +161,7 @@ fn c_source(
             header.display()
         )));
     }
-    let mut bytes = flatbuffer(module, summary)?.to_bytes().map_err(Error::new)?;
-    if let Some(packed) = packed {
-        summary.bytes = packed.append_to(Cursor::new(&mut bytes)).map_err(Error::new)?;
-    }
+    let bytes = tflite_bytes(module, packed, summary)?;
     let source = CSource::new(&module.ir, name.trim_end_matches(".h"));
     // The header is written first, but only once the larger file is ready to take its place.
     replace_file(path, |file| {
@@ -137,12 +178,22 @@ fn c_source(
     Ok(())
 }
 
-fn stablehlo(module: &mut Module, path: &Path, summary: &mut Summary) -> Result<(), Error> {
+fn stablehlo(
+    module: &mut Module,
+    destination: Destination,
+    summary: &mut Summary,
+) -> Result<(), Error> {
     tfmill_tf_to_hlo::make_main(&mut module.ir);
     let ir = &module.ir;
     let computes =
         |op: &Op| !ir.has(*op, Traits::CONSTANT.and(Traits::TERMINATOR).and(Traits::FUNCTION));
     summary.operators = ir.descendants(ir.module()).into_iter().filter(computes).count();
+    let Some(path) = destination.path() else {
+        let mut text = Vec::new();
+        tfmill_text::stream(ir, ir.module(), Default::default(), &mut text).map_err(Error::new)?;
+        summary.bytes = text.len() as u64;
+        return destination.write(text);
+    };
     let bytes = Cell::new(0);
     replace_file(path, |file| {
         let mut out = BufWriter::with_capacity(1 << 16, file);
@@ -154,7 +205,7 @@ fn stablehlo(module: &mut Module, path: &Path, summary: &mut Summary) -> Result<
     Ok(())
 }
 
-fn graphdef(module: &Module, path: &Path, summary: &mut Summary) -> Result<(), Error> {
+fn graphdef(module: &Module, destination: Destination, summary: &mut Summary) -> Result<(), Error> {
     let options = ExportOptions { entry: Entry::Runnable, ..ExportOptions::default() };
     let graph =
         tfmill_tf_io::export_graph(&module.ir, options).map_err(|fault| Error::of(vec![fault]))?;
@@ -169,5 +220,5 @@ fn graphdef(module: &Module, path: &Path, summary: &mut Summary) -> Result<(), E
     summary
         .notes
         .extend(tfmill_tf_io::export_notes(&module.ir).map_err(|fault| Error::of(vec![fault]))?);
-    write_file(path, &graph.encode_to_vec())
+    destination.write(graph.encode_to_vec())
 }

@@ -3,8 +3,7 @@
 //! They are found by converting again, without writing, so only flags that work are ever given.
 
 use crate::convert::{Trial, rehearse};
-use crate::{ConvertOptions, IoType, Quantization, Samples};
-use std::path::Path;
+use crate::{ConvertOptions, IoType, ModelSource, Quantization, Samples};
 use tfmill_ir::{Ir, Op, Tensor, Type, Value};
 
 /// The mode that made a module, unless that is in float.
@@ -47,17 +46,16 @@ pub fn options_of(ir: &Ir, function: Op, mut options: ConvertOptions) -> Convert
 /// Has `convert` check itself on the inputs that showed the fault. It may take floats at one end or
 /// at both.
 pub fn with_samples(
-    original: &Path,
+    original: &ModelSource,
     options: &ConvertOptions,
-    samples: &Path,
+    samples: &Samples,
 ) -> Option<Vec<String>> {
     let floats: [&[&str]; 4] =
         [&[], &["--output-type"], &["--input-type"], &["--input-type", "--output-type"]];
     floats.into_iter().find_map(|ends| {
-        let mut options =
-            ConvertOptions { calibration: vec![Samples::new(samples)], ..options.clone() };
+        let mut options = ConvertOptions { calibration: vec![samples.clone()], ..options.clone() };
         let mut flags = mode_flags(&options)?;
-        flags.extend(["--calibration".into(), samples.to_string_lossy().into()]);
+        flags.extend(["--calibration".into(), samples.as_argument()]);
         flags.extend(["--max-error".into(), options.max_error?.to_string()]);
         for &flag in ends {
             let end = if flag == "--input-type" {
@@ -76,7 +74,7 @@ pub fn with_samples(
 
 /// For a mode that needs no samples: names the layers that must stay in float for these runs.
 pub fn by_keeping_floats(
-    original: &Path,
+    original: &ModelSource,
     options: &ConvertOptions,
     runs: Vec<(String, Vec<Tensor>)>,
 ) -> Option<Vec<String>> {

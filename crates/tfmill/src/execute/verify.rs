@@ -1,13 +1,16 @@
 //! Comparing a converted model with its original.
 
-use super::arrays::{Arrays, Batches, is_same_name};
 use super::comparison::Comparison;
+use super::inputs::{Batches, Inputs, is_same_name};
 use super::layers::Trace;
-use super::{OutputError, Runnable, remedy, seeded};
+use super::{OutputError, Runnable, UNFILED_INPUT, remedy, seeded};
 use crate::convert::Depth;
 use crate::frontend::Source;
-use crate::{ConvertOptions, Diagnostic, Error, Port, Quantization, Signature, job};
-use std::path::{Path, PathBuf};
+use crate::{
+    Arrays, ConvertOptions, Diagnostic, Error, ModelSource, Port, Quantization, Samples, Signature,
+    job,
+};
+use std::path::PathBuf;
 use tfmill_ir::{Ir, Op, Tensor};
 
 const FLOAT_TOLERANCE: f64 = 1e-4;
@@ -20,9 +23,18 @@ pub struct VerifyOptions {
     /// An `.npz` file with an array for each input, for one run or as samples for many. Without
     /// one, inputs are seeded.
     pub input: Option<PathBuf>,
+    /// Such arrays in memory, which take the place of `input`.
+    pub arrays: Option<Arrays>,
     /// The error to allow; by default 1e-4 for a float model and for a quantized one what
     /// `convert` allows: 0.25, or 0.5 with weights of 4 bits.
     pub tolerance: Option<f64>,
+}
+
+impl VerifyOptions {
+    fn samples(&self) -> Option<Samples> {
+        let in_memory = self.arrays.clone().map(Samples::from_arrays);
+        in_memory.or_else(|| self.input.as_ref().map(Samples::new))
+    }
 }
 
 /// What [`verify`] found.
@@ -68,20 +80,20 @@ pub struct LayerError {
 
 /// Runs both models on the same inputs, the original as it is imported, and compares them.
 pub fn verify(
-    original: impl AsRef<Path>,
-    converted: impl AsRef<Path>,
+    original: impl Into<ModelSource>,
+    converted: impl Into<ModelSource>,
     options: &VerifyOptions,
 ) -> Result<Verification, Error> {
-    let (original, converted) = (original.as_ref(), converted.as_ref());
-    job::contain("comparing the models", || verify_files(original, converted, options))
+    let (original, converted) = (&original.into(), &converted.into());
+    job::contain("comparing the models", || verify_models(original, converted, options))
 }
 
-fn verify_files(
-    original: &Path,
-    converted: &Path,
+fn verify_models(
+    original: &ModelSource,
+    converted: &ModelSource,
     options: &VerifyOptions,
 ) -> Result<Verification, Error> {
-    let arrays = options.input.as_deref().map(Arrays::read).transpose()?;
+    let arrays = options.samples().map(|it| it.open(UNFILED_INPUT)).transpose()?;
     let attempt = |depth| {
         let mut converted = Runnable::load(converted, &ConvertOptions::default(), Depth::Imported)?;
         let cut = cut_like(original, &converted)?;
@@ -104,7 +116,7 @@ fn verify_files(
 }
 
 /// A GraphDef has no signature, so it is cut where the converted model was.
-fn cut_like(original: &Path, converted: &Runnable) -> Result<ConvertOptions, Error> {
+fn cut_like(original: &ModelSource, converted: &Runnable) -> Result<ConvertOptions, Error> {
     let has_signatures = Source::open(original)?.frontend.has_signatures;
     let mut options = ConvertOptions::default();
     if let (false, [(signature, _)]) = (has_signatures, &converted.signatures[..]) {
@@ -120,7 +132,7 @@ struct Chosen {
     left_out: Vec<String>,
 }
 
-fn choose(converted: &Runnable, arrays: Option<&Arrays>) -> Result<Chosen, Error> {
+fn choose(converted: &Runnable, arrays: Option<&Inputs>) -> Result<Chosen, Error> {
     let feed = |(signature, function): &(Signature, Op)| {
         let batches = match arrays {
             Some(arrays) => arrays.runs(signature, converted.ir.signature(*function).0)?,
@@ -154,8 +166,8 @@ fn compare(
     let is_calibrated = matches!(mode, Some(Quantization::Int8 | Quantization::Int16x8));
     let mut found = Verification {
         quantized: mode.is_some(),
-        seeded: options.input.is_none(),
-        judged: !is_calibrated || options.input.is_some() || options.tolerance.is_some(),
+        seeded: options.samples().is_none(),
+        judged: !is_calibrated || options.samples().is_some() || options.tolerance.is_some(),
         tolerance: options
             .tolerance
             .or(mode.map(Quantization::default_max_error))
@@ -246,13 +258,13 @@ fn compare_signature(
 }
 
 fn find_remedy(
-    original: &Path,
+    original: &ModelSource,
     converted: &Runnable,
     chosen: &Chosen,
     (cut, asked): (ConvertOptions, &VerifyOptions),
 ) -> Option<Vec<String>> {
     let options = remedy::options_of(&converted.ir, chosen.runs.first()?.1, cut);
-    if let Some(samples) = &asked.input {
+    if let Some(samples) = &asked.samples() {
         return remedy::with_samples(original, &options, samples);
     }
     tfmill_ir::require!(!matches!(options.quantize?, Quantization::Int8 | Quantization::Int16x8));

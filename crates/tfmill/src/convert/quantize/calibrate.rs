@@ -6,12 +6,11 @@
 
 use super::taps::{self, Tap};
 use crate::convert::plan::{Quantizing, Trial};
-use crate::execute::arrays::{Arrays, Batches};
+use crate::execute::inputs::Batches;
 use crate::job::{self, Stage};
 use crate::{Diagnostic, Error, Samples, Signature};
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::io::Write;
 use std::rc::Rc;
 use tfmill_interp::{Floats, Interpreter};
 use tfmill_ir::{Ir, Op, Tensor, Traits, Value};
@@ -116,7 +115,7 @@ pub fn feeds(ir: &Ir, quantizing: &Quantizing) -> Result<Vec<Feed>, Error> {
 
 /// The signatures that a file of samples is for. Without a key, those whose inputs it holds.
 fn assign(ir: &Ir, signatures: &[(Signature, Op)], samples: &Samples) -> Result<Vec<Feed>, Error> {
-    let arrays = Arrays::read(&samples.file)?;
+    let arrays = samples.open("the samples")?;
     let mut chosen: Vec<_> =
         signatures.iter().filter(|(it, _)| !it.inputs.is_empty() && arrays.has_all(it)).collect();
     if samples.signature.is_some() || chosen.is_empty() {
@@ -135,7 +134,6 @@ pub fn run_samples(
     ir: &Ir,
     feeds: Vec<Feed>,
     needs_statistics: bool,
-    shows_progress: bool,
 ) -> Result<(Evidence, Reference), Error> {
     let feeds: Vec<_> = feeds.into_iter().map(Rc::new).collect();
     let count = feeds.iter().map(|feed| feed.batches.count).sum();
@@ -147,14 +145,9 @@ pub fn run_samples(
         reference: Reference { feeds: feeds.clone(), runs: Vec::new(), count, work: 0.0 },
         needs_statistics,
         is_stateful: is_stateful(ir),
-        shows_progress,
         done: 0,
     };
-    let outcome = feeds.iter().try_for_each(|feed| calibrator.feed(feed, feeds.len()));
-    if shows_progress {
-        let _ = write!(std::io::stderr(), "\r\x1b[K");
-    }
-    outcome?;
+    feeds.iter().try_for_each(|feed| calibrator.feed(feed, feeds.len()))?;
     let Calibrator { statistics, traces, interpreter, reference, .. } = calibrator;
     Ok((Evidence { statistics: statistics.into(), traces, interpreter }, reference))
 }
@@ -197,7 +190,6 @@ struct Calibrator<'a> {
     reference: Reference,
     needs_statistics: bool,
     is_stateful: bool,
-    shows_progress: bool,
     done: usize,
 }
 
@@ -244,9 +236,6 @@ impl Calibrator<'_> {
     fn run(&mut self, feed: &Feed, index: usize, is_traced: bool) -> Result<Outcome, Error> {
         let (ir, done, total) = (self.ir, self.done + index, self.reference.count);
         job::enter(Stage::Calibrating { done, total })?;
-        if self.shows_progress {
-            show_progress(done, total);
-        }
         let (statistics, interpreter) = (&mut self.statistics, &mut self.interpreter);
         let (mut trace, mut work) = (Trace::default(), 0.0);
         let mut observe = |value: Value, tensor: &Tensor| {
@@ -275,10 +264,4 @@ fn is_chosen(index: usize, wanted: usize, count: usize) -> bool {
     let wanted = wanted.clamp(1, count.max(1));
     let chosen_before = |index: usize| (index * wanted + count / 2) / count;
     chosen_before(index + 1) > chosen_before(index)
-}
-
-fn show_progress(done: usize, total: usize) {
-    const WIDTH: usize = 30;
-    let bar = "#".repeat(WIDTH * done / total);
-    let _ = write!(std::io::stderr(), "\rcalibrating [{bar:WIDTH$}] {done}/{total}");
 }

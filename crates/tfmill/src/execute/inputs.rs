@@ -1,12 +1,13 @@
-//! The arrays of an `.npz` file as the inputs of a signature.
+//! Named arrays as the inputs of a signature.
 
-use crate::{Error, Signature};
+use crate::{Arrays, Error, Signature};
 use std::path::Path;
 use tfmill_ir::{DType, Tensor, Type};
 use tfmill_tensor::Span;
 
-pub struct Arrays {
-    file: String,
+pub struct Inputs {
+    /// What messages call them, such as the name of their file.
+    label: String,
     arrays: Vec<(String, Tensor)>,
 }
 
@@ -66,18 +67,14 @@ pub fn is_same_name(a: &str, b: &str) -> bool {
     a.strip_suffix(":0").unwrap_or(a) == b.strip_suffix(":0").unwrap_or(b)
 }
 
-impl Arrays {
-    pub fn read(path: &Path) -> Result<Arrays, Error> {
-        let file = path.display().to_string();
-        let arrays = tfmill_npz::read(path).map_err(|error| {
-            let error = Error::new(format!("cannot read {file}: {error}"));
-            let content = path.is_file().then(|| tfmill_tensor::map_file(path).ok()).flatten();
-            match content.filter(|it| !it.starts_with(b"PK")) {
-                Some(content) => error.of_content(&content, None),
-                None => error,
-            }
-        })?;
-        Ok(Arrays { file, arrays })
+impl Inputs {
+    pub fn new(label: &str, arrays: Arrays) -> Inputs {
+        let arrays = arrays.0.into_iter().map(|(name, array)| (name, array.0)).collect();
+        Inputs { label: label.into(), arrays }
+    }
+
+    pub fn read(path: &Path) -> Result<Inputs, Error> {
+        Ok(Inputs::new(&path.display().to_string(), Arrays::read(path)?))
     }
 
     /// The array for each input: by its name, or else by position if the file has just as many
@@ -118,11 +115,11 @@ impl Arrays {
                 let held = if names.is_empty() { "none".into() } else { names.join(", ") };
                 return Err(format!(
                     "{} has no array for the input '{name}'; it holds {held}",
-                    self.file
+                    self.label
                 ));
             };
             let fitted = check_elements(array, ty).and_then(|()| fit(array, ty));
-            fitted.map_err(|fault| format!("{}: the array '{name}' {fault}", self.file))
+            fitted.map_err(|fault| format!("{}: the array '{name}' {fault}", self.label))
         };
         let names = signature.inputs.iter().map(|input| &input.name);
         names
@@ -177,7 +174,7 @@ impl Arrays {
                 [0, odd].map(|at| format!("{} for '{}'", counts[at], signature.inputs[at].name));
             return Err(Error::new(format!(
                 "{} has unequal numbers of samples: {first}, {other}",
-                self.file
+                self.label
             )));
         }
         Ok(Batches { count: counts.first().map_or(1, |&count| count), columns })
