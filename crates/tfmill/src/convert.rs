@@ -7,6 +7,8 @@ pub(crate) mod pipelines;
 mod plan;
 mod quantize;
 mod report;
+#[cfg(test)]
+mod rule_tests;
 mod stage;
 mod stages;
 mod summary;

@@ -6,7 +6,7 @@ pub(crate) mod inputs;
 pub(crate) mod layers;
 mod remedy;
 mod seeded;
-mod stand_in;
+pub(crate) mod stand_in;
 mod verify;
 
 pub use comparison::OutputError;

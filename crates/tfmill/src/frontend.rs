@@ -17,7 +17,7 @@ use tfmill_input::{Input, Selection};
 use tfmill_rewrite::Pipeline;
 
 /// In the order of detection. Protobuf has no signature, so its formats come last.
-static FRONTENDS: &[&Frontend] =
+pub(crate) static FRONTENDS: &[&Frontend] =
     &[&TFLITE, &mlir::STABLEHLO, &MLIR, &tensorflow::SAVED_MODEL, &GRAPHDEF];
 
 pub(crate) struct Frontend {

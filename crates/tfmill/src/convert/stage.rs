@@ -50,7 +50,7 @@ impl Stage {
         Stage { is_retried: true, ..self }
     }
 
-    fn pipeline(&self, plan: &Plan) -> Pipeline {
+    pub fn pipeline(&self, plan: &Plan) -> Pipeline {
         match self.work {
             Work::Passes(passes) if self.is_lenient && plan.lowers() => {
                 passes(plan).despite_failure()

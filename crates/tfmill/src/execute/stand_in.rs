@@ -4,7 +4,7 @@ use crate::{Module, Pipeline, RunOptions, convert, job, registry};
 use tfmill_interp::Interpreter;
 use tfmill_ir::{Builder, Ir, Op, OpState, Tensor, Type};
 
-pub(super) fn run(ir: &Ir, op: Op, operands: &[Tensor]) -> Option<Vec<Tensor>> {
+pub(crate) fn run(ir: &Ir, op: Op, operands: &[Tensor]) -> Option<Vec<Tensor>> {
     tfmill_ir::require!(ir.dialect_name(op) == "tf" && ir.regions(op).is_empty());
     // Many rules need to know sizes, axes and thresholds.
     let is_known = |index: usize| {
