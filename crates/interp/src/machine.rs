@@ -8,9 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use tfmill_ir::{
-    Block, DType, Ir, Knowledge, Name, Op, Query, Result, Tensor, Traits, Type, Value, bail, ensure,
+    Block, DType, Ir, Knowledge, Name, Op, Query, Result, Tensor, Traits, Type, Value, View, bail,
+    ensure,
 };
-use tfmill_tfl::Role;
+use tfmill_tfl::{self as tfl, Role};
 
 /// Sees each tensor that is computed, and each argument.
 pub type Observer<'a> = &'a mut dyn FnMut(Value, &Tensor);
@@ -270,13 +271,13 @@ impl Interpreter {
             return Ok(vec![ir.get(op, "value").map_or(Datum::Nothing, Datum::Tensor)]);
         }
         let mut operands = self.read(ir.operands(op));
-        let is_skipped = self.skips_custom_ops && ir.is(op, "tfl.custom");
+        let is_skipped = self.skips_custom_ops && ir.is(op, tfl::Custom::NAME);
         if is_skipped || operands.iter().any(|operand| matches!(operand, Datum::Unknown)) {
             return Ok(vec![Datum::Unknown; ir.results(op).len()]);
         }
         let region = |index| ir.region_body(op, index).ok_or("lacks a region");
         match ir.name(op) {
-            "tfl.while" | "tf.WhileRegion" => {
+            tfl::While::NAME | "tf.WhileRegion" => {
                 while is_true(&self.block(region(0)?, operands.clone(), observe)?)? {
                     if (self.is_cancelled)() {
                         bail!("was cancelled");
@@ -285,7 +286,7 @@ impl Interpreter {
                 }
                 Ok(operands)
             }
-            "tfl.if" | "tf.IfRegion" => {
+            tfl::If::NAME | "tf.IfRegion" => {
                 self.block(region(usize::from(!is_true(&operands)?))?, Vec::new(), observe)
             }
             "tf.CaseRegion" => {
@@ -303,10 +304,10 @@ impl Interpreter {
                     observe,
                 )
             }
-            "tfl.control_node" => {
+            tfl::ControlNode::NAME => {
                 Ok([self.block(region(0)?, Vec::new(), observe)?, vec![Datum::Nothing]].concat())
             }
-            "tfl.call_once" => {
+            tfl::CallOnce::NAME => {
                 let name = ir.str_attr(op, "session_init_function").unwrap_or_default();
                 let function = ir.lookup(op, name).ok_or("lacks its function")?;
                 match self.called_once.insert(function) {

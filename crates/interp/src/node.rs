@@ -8,9 +8,9 @@ use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::rc::Rc;
-use tfmill_ir::{Bytes, Op, Query, Tensor, require};
+use tfmill_ir::{Bytes, Op, OpDef, Query, Tensor, require};
 use tfmill_tensor::Element;
-use tfmill_tfl::Activation;
+use tfmill_tfl::{ACTIVATION, Activation};
 use tfmill_vector_kernels::integer::Steps;
 use tfmill_vector_kernels::{Axis, Bounds, Filter, Taps};
 
@@ -82,6 +82,12 @@ impl Node<'_> {
         self.ir.name(self.op)
     }
 
+    /// The builtin that a TensorFlow op is under another name. For any other op, its own kind.
+    pub fn builtin(&self) -> &'static OpDef {
+        let twin = self.is_tf().then(|| tfmill_tfl::from_tf(self.name()));
+        twin.flatten().unwrap_or(self.ir.def(self.op))
+    }
+
     pub fn is_tf(&self) -> bool {
         self.name().starts_with("tf.")
     }
@@ -114,8 +120,7 @@ impl Node<'_> {
 
     /// The range of the fused activation.
     pub fn bounds(&self) -> Option<Bounds> {
-        let (low, high) =
-            self.get("fused_activation_function").unwrap_or(Activation::None).bounds()?;
+        let (low, high) = self.get(ACTIVATION).unwrap_or(Activation::None).bounds()?;
         Some(Bounds(low as f32, high as f32))
     }
 

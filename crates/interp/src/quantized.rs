@@ -7,9 +7,10 @@
 use crate::node::{Dense, Floats, fits};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
-use tfmill_ir::{Builder, DType, Ir, Op, QuantType, Tensor, Type, Value, require};
+use tfmill_ir::{Builder, DType, Ir, Op, QuantType, Tensor, Type, Value, View, require};
 use tfmill_tensor::BinaryOp;
 use tfmill_tfl::build::BLOCK_SCALES;
+use tfmill_tfl::{self as tfl, LayerKind};
 use tfmill_vector_kernels::integer::{Codes, Steps};
 use tfmill_vector_kernels::{Bounds, Function};
 
@@ -121,11 +122,11 @@ fn shifts_input(ir: &Ir, op: Op) -> Option<bool> {
     let weights = ir.ty(ir.operand(op, 1)?).quant()?;
     require!(ir.result_type(op)?.is_float());
     Some(match ir.name(op) {
-        "tfl.fully_connected" | "tfl.batch_matmul" => {
+        tfl::FullyConnected::NAME | tfl::BatchMatMul::NAME => {
             let is_in_blocks = weights.grids().is_empty();
             is_in_blocks || ir.flag(op, "asymmetric_quantize_inputs")
         }
-        "tfl.conv_2d" => weights.axis().is_some(),
+        _ if LayerKind::of(ir, op) == Some(LayerKind::Convolution) => weights.axis().is_some(),
         _ => true,
     })
 }
@@ -133,8 +134,8 @@ fn shifts_input(ir: &Ir, op: Op) -> Option<bool> {
 /// The numbers that a quantized constant stands for, or that widening a constant gives.
 pub fn real_constant(ir: &Ir, op: Op) -> Option<Tensor> {
     match ir.name(op) {
-        "tfl.dequantize" => ir.const_tensor(ir.operand(op, 0)?)?.cast(DType::F32).ok(),
-        "tfl.pseudo_qconst" => {
+        tfl::Dequantize::NAME => ir.const_tensor(ir.operand(op, 0)?)?.cast(DType::F32).ok(),
+        tfl::QConst::NAME => {
             let stored: Tensor = ir.get(op, "value")?;
             let Some(scales) = ir.get::<Tensor>(op, BLOCK_SCALES) else {
                 return ir.result_type(op)?.quant()?.dequantize(&stored);

@@ -2,9 +2,10 @@
 
 use crate::machine::Datum;
 use rustc_hash::FxHashMap;
-use tfmill_ir::{Bytes, Query, Scalar, Tensor, require};
+use tfmill_ir::{Bytes, Query, Scalar, Tensor, View, require};
 use tfmill_kernels::index;
 use tfmill_tensor::BinaryOp;
+use tfmill_tfl as tfl;
 
 #[derive(Default)]
 pub struct State {
@@ -25,8 +26,8 @@ impl State {
         let name = q.ir.name(q.op);
         let Some(Datum::Handle(handle)) = operands.first() else {
             return Some(vec![Datum::Handle(match name {
-                "tfl.hashtable" => q.get::<i64>("table_id")?.to_string(),
-                "tfl.var_handle" | "tf.VarHandleOp" | "tf.HashTableV2" => {
+                tfl::Hashtable::NAME => q.get::<i64>("table_id")?.to_string(),
+                tfl::VarHandle::NAME | "tf.VarHandleOp" | "tf.HashTableV2" => {
                     let [container, shared] =
                         ["container", "shared_name"].map(|it| q.str_attr(it).unwrap_or_default());
                     if shared.is_empty() {
@@ -40,15 +41,15 @@ impl State {
         };
         let (held, table) = (self.variables.get(handle), self.tables.get(handle));
         let result = match name {
-            "tfl.read_variable" | "tf.ReadVariableOp" => held?.clone(),
+            tfl::ReadVariable::NAME | "tf.ReadVariableOp" => held?.clone(),
             "tf.VarIsInitializedOp" => Tensor::scalar(held.is_some()),
             "tf.ResourceGather" => {
                 let batch = q.get("batch_dims")?;
                 index::gather(held?, &q.constant(1)?, batch, batch).ok()?
             }
-            "tfl.hashtable_size" => Tensor::vector(vec![table?.len() as i64]),
+            tfl::HashtableSize::NAME => Tensor::vector(vec![table?.len() as i64]),
             "tf.LookupTableSizeV2" => Tensor::scalar(table?.len() as i64),
-            "tfl.hashtable_find" | "tf.LookupTableFindV2" => {
+            tfl::HashtableFind::NAME | "tf.LookupTableFindV2" => {
                 let (keys, default, table) = (q.constant(1)?, q.constant(2)?, table?);
                 require!(default.len() == 1);
                 let found = |it| table.get(&key(it)).cloned().unwrap_or_else(|| default.get(0));
@@ -63,10 +64,10 @@ impl State {
     fn write(&mut self, name: &str, handle: &str, q: &Query) -> Option<()> {
         let (held, given) = (self.variables.get(handle), q.constant(1)?);
         let value = match name {
-            "tfl.assign_variable" | "tf.AssignVariableOp" => given,
+            tfl::AssignVariable::NAME | "tf.AssignVariableOp" => given,
             "tf.AssignAddVariableOp" => held?.zip(BinaryOp::Add, &given).ok()?.evaluated(),
             "tf.AssignSubVariableOp" => held?.zip(BinaryOp::Sub, &given).ok()?.evaluated(),
-            "tfl.hashtable_import" | "tf.LookupTableImportV2" | "tf.InitializeTableV2" => {
+            tfl::HashtableImport::NAME | "tf.LookupTableImportV2" | "tf.InitializeTableV2" => {
                 let entries = given.iter().map(key).zip(q.constant(2)?.iter()).collect();
                 self.tables.insert(handle.into(), entries);
                 return Some(());

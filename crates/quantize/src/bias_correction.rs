@@ -1,12 +1,13 @@
 //! `tfl-correct-biases`: rounding the weights shifts the mean of each output channel by the
 //! rounding errors times the mean input. The bias can take that back.
 
-use crate::roles::{Role, WEIGHTS, role};
+use crate::roles::{Role, role};
 use crate::round_trip::{quantized_constant, source_type};
 use rayon::prelude::*;
 use tfmill_ir::{Builder, Ir, Op, Query, Tensor, require};
 use tfmill_rewrite::Pass;
 use tfmill_tensor::BinaryOp;
+use tfmill_tfl as tfl;
 
 /// On a layer: the mean of each input channel, as calibration saw it.
 pub const INPUT_MEANS: &str = "_tfl_input_means";
@@ -33,7 +34,7 @@ fn corrected(ir: &Ir, op: Op) -> Option<(Op, Tensor)> {
     let Role::Layer(layer) = role(ir, op)? else { return None };
     let means = ir.get::<Tensor>(op, INPUT_MEANS)?.to_vec::<f32>();
     let (quantize, bias) = quantized_constant(ir, ir.operand(op, layer.bias)?)?;
-    let rounded = ir.operand(op, WEIGHTS)?;
+    let rounded = ir.operand(op, layer.weights)?;
     let weights = quantized_constant(ir, rounded)?.1.evaluated();
     let errors = source_type(ir, rounded)?.snap(&weights)?.zip(BinaryOp::Sub, &weights).ok()?;
     let (errors, outputs) = (errors.to_vec::<f32>(), *weights.shape().get(layer.axis)?);
@@ -59,8 +60,8 @@ fn corrected(ir: &Ir, op: Op) -> Option<(Op, Tensor)> {
 /// For each tap of a filter, the share of the outputs for which it meets input and not padding.
 fn coverage(ir: &Ir, op: Op, filter: &[usize]) -> Option<Vec<f32>> {
     let &[_, height, width, _] = filter else { return Some(vec![1.0]) };
-    if ir.is(op, "tfl.transpose_conv") {
-        let strides = ir.get::<i64>(op, "stride_h")? * ir.get::<i64>(op, "stride_w")?;
+    if let Some(tfl::TransposeConv { stride_h, stride_w, .. }) = ir.view(op) {
+        let strides = i64::from(stride_h) * i64::from(stride_w);
         return Some(vec![1.0 / strides as f32; height * width]);
     }
     let q = Query::new(ir, op);

@@ -2,8 +2,9 @@
 
 use crate::roles::is_real;
 use crate::round_trip::{VOLATILE, quantize, source, target_type};
-use tfmill_ir::{Builder, Ir, Op, QuantType, Result, Value, require};
+use tfmill_ir::{Builder, Ir, Op, QuantType, Result, Value, View, require};
 use tfmill_rewrite::{OptionValue, Pass, Run, choices, erase_dead_ops, options};
+use tfmill_tfl as tfl;
 
 /// What an entry function takes or gives where it has real numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -117,7 +118,7 @@ fn retype_output(ir: &mut Ir, function: Op, index: usize, outer: Outer) -> Optio
     let (end, output) = (ir.function_return(function)?, ir.returned(function)[index]);
     let mut stored = source(ir, output)?;
     // Float ops that share the value have no use for its rounding.
-    let is_shared = ir.users(output).any(|user| user != end && !ir.is(user, "tfl.quantize"));
+    let is_shared = ir.users(output).any(|user| user != end && !ir.is(user, tfl::Quantize::NAME));
     let is_optional = ir.defining_op(stored).is_some_and(|op| ir.flag(op, VOLATILE));
     require!(!(is_shared && is_optional) || is_entry(ir, function));
     let inner = ir.ty(stored).quant()?;

@@ -1,10 +1,15 @@
 //! Variables, loop values and the results of branches: what holds a tensor without computing.
+//!
+//! A carrier is found from the op that owns it, or for a variable from the name that its handles
+//! share. It lists each place where the tensor is written and read, so that all can be given one
+//! grid at once.
 
 use crate::constants::constant_ranges;
 use crate::keep_float::is_kept;
 use crate::roles::{Role, fixed_type, is_real, real_operands, role};
 use std::collections::BTreeMap;
-use tfmill_ir::{Block, Grid, Ir, Op, QuantType, Value, require};
+use tfmill_ir::{Block, Grid, Ir, Op, QuantType, Value, View, require};
+use tfmill_tfl as tfl;
 
 /// One stored tensor. All that goes in and comes out must have one type.
 #[derive(Default)]
@@ -21,8 +26,8 @@ impl Carrier {
         let mut all = variables(ir);
         for op in ir.descendants(ir.module()).into_iter().filter(|&op| !is_kept(ir, op)) {
             all.extend((0..ir.results(op).len()).filter_map(|index| match ir.name(op) {
-                "tfl.while" => loop_value(ir, op, index),
-                "tfl.if" => branch_result(ir, op, index),
+                tfl::While::NAME => loop_value(ir, op, index),
+                tfl::If::NAME => branch_result(ir, op, index),
                 _ => None,
             }));
         }
@@ -86,7 +91,7 @@ fn branch_result(ir: &Ir, op: Op, index: usize) -> Option<Carrier> {
 /// The variables whose handles go nowhere but to reads and writes.
 fn variables(ir: &Ir) -> Vec<Carrier> {
     let mut users = BTreeMap::<_, Vec<Op>>::new();
-    for op in ir.find_all(ir.module(), "tfl.var_handle") {
+    for op in ir.find_all(ir.module(), tfl::VarHandle::NAME) {
         let name = ["container", "shared_name"].map(|attr| ir.str_attr(op, attr));
         users.entry(name).or_default().extend(ir.results(op).iter().flat_map(|&it| ir.users(it)));
     }
@@ -95,8 +100,8 @@ fn variables(ir: &Ir) -> Vec<Carrier> {
         for op in users {
             require!(!is_kept(ir, op));
             match ir.name(op) {
-                "tfl.read_variable" => carrier.outlets.extend(ir.result(op)),
-                "tfl.assign_variable" => carrier.inlets.push((op, 1)),
+                tfl::ReadVariable::NAME => carrier.outlets.extend(ir.result(op)),
+                tfl::AssignVariable::NAME => carrier.inlets.push((op, 1)),
                 _ => return None,
             }
         }

@@ -1,10 +1,10 @@
 //! Folding that involves quantized constants.
 
 use crate::round_trip::{quantized_constant, source};
-use tfmill_ir::{Ir, Op, QuantType, Tensor, Value, require};
+use tfmill_ir::{Ir, Op, QuantType, Tensor, Value, View, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::{Pass, Rewriter, Rule, rules};
-use tfmill_tfl::{Dequantize, QConst, Quantize, build};
+use tfmill_tfl::{self as tfl, Dequantize, QConst, Quantize, Reshape, Transpose, build};
 
 pub static FOLD_QUANTIZED_WEIGHTS: Pass = Pass::rules(
     "tfl-fold-quantized-weights",
@@ -12,7 +12,7 @@ pub static FOLD_QUANTIZED_WEIGHTS: Pass = Pass::rules(
     &[REARRANGE],
 );
 
-pub static REARRANGE: &[Rule] = rules!["tfl.transpose" | "tfl.reshape" => rearrange];
+pub static REARRANGE: &[Rule] = rules![Transpose | Reshape => rearrange];
 pub static FOLD_QUANTIZE: &[Rule] = rules![Quantize => fold_quantize];
 
 /// The integers and the type of a quantized constant.
@@ -39,7 +39,7 @@ fn rearrange(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let dequantized = rw.def_as::<Dequantize>(input).map(|it| it.input);
     let (integers, quant) = stored(rw, dequantized.unwrap_or(input))?;
     let mut grids = Some(quant.grids()).filter(|grids| !grids.is_empty())?;
-    let (integers, axis) = if rw.is(op, "tfl.transpose") {
+    let (integers, axis) = if rw.is(op, tfl::Transpose::NAME) {
         let order = shape::permutation(&rw.const_ints(how)?, integers.rank()).ok()?;
         let axis = quant.axis().and_then(|axis| order.iter().position(|&from| from == axis));
         (integers.transpose(&order).ok()?, axis)

@@ -5,10 +5,10 @@ mod sparse;
 pub use sparse::DENSIFY_WEIGHTS;
 
 use crate::plan::is_layer;
-use crate::roles::WEIGHTS;
 use tfmill_interp::real_constant;
-use tfmill_ir::{Builder, Ir, Op, Result, Type, require};
+use tfmill_ir::{Builder, Ir, Op, Result, Type, View, require};
 use tfmill_rewrite::{Pass, Run, erase_dead_ops, options};
+use tfmill_tfl::{self as tfl, Spec};
 
 options! {
     pub struct ExpandWeightsOptions {
@@ -33,7 +33,7 @@ fn expand(ir: &mut Ir, function: Op, run: &mut Run<ExpandWeightsOptions>) -> Res
 }
 
 fn widen_halves(ir: &mut Ir, op: Op) -> Option<()> {
-    require!(ir.is(op, "tfl.dequantize"));
+    require!(ir.is(op, tfl::Dequantize::NAME));
     let numbers = real_constant(ir, op)?;
     let floats = Builder::before(ir, op).constant(numbers);
     ir.replace(op, &[floats]);
@@ -41,14 +41,15 @@ fn widen_halves(ir: &mut Ir, op: Op) -> Option<()> {
 }
 
 fn widen_integers(ir: &mut Ir, op: Op, kept_bits: u32) -> Option<()> {
-    require!(is_layer(ir, op) || ir.is(op, "tfl.batch_matmul"));
-    let weights = ir.operand(op, WEIGHTS)?;
+    require!(is_layer(ir, op) || ir.is(op, tfl::BatchMatMul::NAME));
+    let &[position] = Spec::of(ir, op)?.integer_weights?.operands else { return None };
+    let weights = ir.operand(op, position)?;
     require!(
         ir.result_type(op)?.element() == Type::F32 && ir.ty(weights).quant()?.bits > kept_bits
     );
     let numbers = real_constant(ir, ir.defining_op(weights)?)?;
     let floats = Builder::before(ir, op).constant(numbers);
-    ir.set_operand(op, WEIGHTS, floats);
+    ir.set_operand(op, position, floats);
     ir.remove_attr(op, "asymmetric_quantize_inputs");
     Some(())
 }

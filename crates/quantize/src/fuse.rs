@@ -2,13 +2,14 @@
 
 use crate::constants::FOLD_QUANTIZE;
 use crate::keep_float::is_kept;
-use crate::roles::{Role, WEIGHTS, real_operands, real_results, role};
+use crate::roles::{Role, real_operands, real_results, role};
 use crate::round_trip::{VOLATILE, quantized_constant, source, target_type};
 use crate::weights::{custom_setting, weighted};
-use tfmill_ir::{Builder, Ir, Mapping, Op, Result, Type, Value, require};
+use tfmill_ir::{Builder, Ir, Mapping, Op, Result, Type, Value, View, require};
 use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, Run, options, rules};
 use tfmill_tfl::{
-    Dequantize, NumericVerify, Quantize, check_integer_limits, check_runtime, is_per_axis,
+    self as tfl, Dequantize, NumericVerify, Quantize, check_integer_limits, check_runtime,
+    is_per_axis,
 };
 
 options! {
@@ -70,7 +71,7 @@ fn quantize(ir: &mut Ir, function: Op, run: &mut Run<QuantizeOptions>) -> Result
         }
         twin.into_iter().for_each(|twin| ir.erase(twin));
         // These two gain nothing from float weights: their kernels widen them themselves.
-        let widens = matches!(ir.name(op), "tfl.transpose_conv" | "tfl.embedding_lookup");
+        let widens = matches!(ir.name(op), tfl::TransposeConv::NAME | tfl::EmbeddingLookup::NAME);
         if (weights_too && !weights_only) || widens {
             fuse_weights(ir, op, options, check);
         }
@@ -92,7 +93,7 @@ fn fuse_all(ir: &mut Ir, op: Op, check: Check) -> Option<()> {
         return Some(());
     }
     let (role, results) = (role(ir, op)?, real_results(ir, op));
-    require!(!reals.is_empty() || (ir.is(op, "tfl.custom_tf") && !results.is_empty()));
+    require!(!reals.is_empty() || (ir.is(op, tfl::CustomTf::NAME) && !results.is_empty()));
     let first = reals.first().and_then(|&(index, _)| ir.ty(operands[index]).quant());
     let mut types = Vec::new();
     for &result in &results {
@@ -103,7 +104,7 @@ fn fuse_all(ir: &mut Ir, op: Op, check: Check) -> Option<()> {
     match role {
         Role::Layer(layer) => {
             let (input, weights) =
-                (ir.ty(operands[layer.input]), ir.ty(operands[WEIGHTS]).quant()?);
+                (ir.ty(operands[layer.input]), ir.ty(operands[layer.weights]).quant()?);
             require!(input.quant()?.signed == weights.signed && weights.bits <= 8);
             require!(weights.axis().is_none_or(|axis| axis == layer.axis));
             require!(!weights.signed || weights.is_symmetric());
@@ -175,12 +176,12 @@ fn fuse_weights(ir: &mut Ir, op: Op, options: &QuantizeOptions, check: Check) ->
             let stored = source(ir, value)?;
             let (quant, origin) = (ir.ty(stored).quant()?, ir.defining_op(stored)?);
             let is_constant =
-                ir.is(origin, "tfl.pseudo_qconst") || quantized_constant(ir, value).is_some();
+                ir.is(origin, tfl::QConst::NAME) || quantized_constant(ir, value).is_some();
             require!(is_constant && !ir.flag(origin, VOLATILE));
             require!(quant.signed && quant.is_symmetric());
             require!(quant.axis().is_none() || quant.axis() == kernel?.axis);
             let is_even = ir.ty(stored).dim(-1)? % 2 == 0;
-            require!(quant.bits == 8 || (ir.is(op, "tfl.fully_connected") && is_even));
+            require!(quant.bits == 8 || (ir.is(op, tfl::FullyConnected::NAME) && is_even));
             operands[index] = stored;
         }
     }
@@ -191,7 +192,7 @@ fn fuse_weights(ir: &mut Ir, op: Op, options: &QuantizeOptions, check: Check) ->
 
 fn restore_constant(rw: &mut Rewriter, dequantize: Dequantize) -> Option<Value> {
     let quantize =
-        rw.defined_by(dequantize.input, "tfl.quantize").filter(|&op| rw.flag(op, VOLATILE))?;
+        rw.defined_by(dequantize.input, Quantize::NAME).filter(|&op| rw.flag(op, VOLATILE))?;
     rw.operand(quantize, 0).filter(|&constant| rw.constant_attr(constant).is_some())
 }
 

@@ -3,6 +3,7 @@
 use crate::round_trip::{dequantize, intercept, quantize};
 use tfmill_ir::{Builder, Ir, Op, Type};
 use tfmill_rewrite::Pass;
+use tfmill_tfl::Layer;
 
 pub static DECOMPOSE_HYBRID: Pass = Pass::on_functions(
     "tfl-decompose-hybrid-quantization",
@@ -18,7 +19,7 @@ pub static DECOMPOSE_HYBRID: Pass = Pass::on_functions(
 );
 
 fn is_hybrid(ir: &Ir, op: Op) -> bool {
-    let is_layer = crate::weights::weighted(ir, op).is_some() || ir.is(op, "tfl.conv_3d");
+    let is_layer = crate::weights::weighted(ir, op).is_some() || Layer::of(ir, op).is_some();
     let types = [ir.operand_types(op), ir.result_types(op)].concat();
     // Only the layer itself can read weights in blocks, whose type has no grid.
     let mut quantized = types.iter().filter_map(|ty| ty.quant()).peekable();

@@ -1,8 +1,9 @@
 //! The ops that stay in float: by the user's wish, or for want of a kernel.
 
 use regex_lite::Regex;
-use tfmill_ir::{Attr, Ir, Op, Result, Traits, Type, ensure};
+use tfmill_ir::{Attr, Ir, Op, Result, Traits, Type, View, ensure};
 use tfmill_rewrite::{Pass, Run, options};
+use tfmill_tfl::{self as tfl, Property};
 
 const KEPT: &str = "_tfl_keep_float";
 /// On an op that the plan leaves in float.
@@ -55,7 +56,7 @@ pub fn is_spared(ir: &Ir, op: Op) -> bool {
 fn is_operator(ir: &Ir, op: Op) -> bool {
     ir.dialect_name(op) == "tfl"
         && !ir.has(op, Traits::CONSTANT.and(Traits::TERMINATOR))
-        && !ir.name(op).starts_with("tfl.pseudo_")
+        && !Property::Stored.holds(ir, op)
 }
 
 /// The operators that compute with floats, though nobody asked for that.
@@ -63,7 +64,8 @@ pub fn float_ops(ir: &Ir) -> Vec<Op> {
     let computes = |&op: &Op| {
         let mut values = ir.operands(op).iter().chain(ir.results(op));
         is_operator(ir, op)
-            && !matches!(ir.name(op), "tfl.quantize" | "tfl.dequantize" | "tfl.control_node")
+            && !Property::ChangesGrid.holds(ir, op)
+            && !ir.is(op, tfl::ControlNode::NAME)
             && !ir.flag(op, KEPT)
             && values.any(|&value| ir.element(value) == Type::F32)
     };

@@ -7,7 +7,8 @@ use crate::ranges::{Range, faint};
 use crate::roles::{Role, real_operands, real_results, role};
 use crate::statistics::{ROOM, Statistics};
 use rustc_hash::FxHashSet;
-use tfmill_ir::{Builder, Ir, Op, Tensor, Value};
+use tfmill_ir::{Builder, Ir, Op, Tensor, Value, View};
+use tfmill_tfl::{self as tfl, Property};
 
 /// No score comes near this magnitude, and the mildest common filler, -10000, is above it.
 pub const HUGE: f32 = 1e3;
@@ -21,7 +22,7 @@ pub struct Mask {
 
 pub fn all(ir: &Ir, statistics: &Statistics) -> Vec<Mask> {
     let ops = ir.descendants(ir.module());
-    let is_sink = |&op: &Op| matches!(ir.name(op), "tfl.softmax" | "tfl.log_softmax" | "tfl.exp");
+    let is_sink = |&op: &Op| Property::Exponentiates.holds(ir, op);
     if !ops.iter().any(is_sink) {
         return Vec::new();
     }
@@ -67,20 +68,20 @@ impl Mask {
 }
 
 fn passes_on(ir: &Ir, op: Op) -> bool {
-    matches!(ir.name(op), "tfl.add" | "tfl.sub" | "tfl.mul")
+    matches!(ir.name(op), tfl::Add::NAME | tfl::Sub::NAME | tfl::Mul::NAME)
         || (Role::of(ir, op) == Some(Role::Picks) && !is_large_table(ir, op))
 }
 
 /// Reading an embedding table through for a filler would cost much, and find none.
 fn is_large_table(ir: &Ir, op: Op) -> bool {
-    let table = ir.operand(op, 0).filter(|_| ir.is(op, "tfl.gather"));
+    let table = ir.operand(op, 0).filter(|_| ir.is(op, tfl::Gather::NAME));
     table.and_then(|it| ir.const_tensor(it)).is_some_and(|it| it.len() > 1 << 22)
 }
 
 /// Whether a constant operand brings a filler into the result. The bounds of a clamp do not.
 fn is_huge(ir: &Ir, op: Op, operand: Value) -> bool {
     let ends = ir.const_tensor(operand).and_then(|constant| constant.extremes(None).ok());
-    !matches!(ir.name(op), "tfl.maximum" | "tfl.minimum")
+    !Property::TakesExtremeOperand.holds(ir, op)
         && ends.is_some_and(|ends| ends.iter().any(|&(min, max)| max.max(-min) >= HUGE))
 }
 

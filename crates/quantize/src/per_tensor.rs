@@ -1,12 +1,11 @@
 //! The layers whose weights must do with one scale.
 
 use crate::constants::real_constant;
-use crate::roles::WEIGHTS;
 use crate::round_trip::source_type;
 use crate::weights::weighted;
 use tfmill_ir::{Attr, Builder, Ir, Op, Result};
 use tfmill_rewrite::{Pass, Run, options};
-use tfmill_tfl::is_per_axis;
+use tfmill_tfl::{Layer, LayerKind, is_per_axis};
 
 const PER_TENSOR: &str = "_tfl_per_tensor";
 
@@ -31,8 +30,9 @@ fn mark(ir: &mut Ir, function: Op, run: &mut Run<MarkPerTensorOptions>) -> Resul
     let dense_only = run.options.dense_only;
     for op in ir.descendants(function) {
         let has_channels = weighted(ir, op).is_some_and(|kernel| kernel.axis.is_some());
-        let is_chosen = has_channels && (!dense_only || ir.is(op, "tfl.fully_connected"));
-        let Some(weights) = ir.operand(op, WEIGHTS).filter(|_| is_chosen) else { continue };
+        let is_chosen = |it: &Layer| has_channels && (!dense_only || it.kind == LayerKind::Dense);
+        let Some(layer) = Layer::of(ir, op).filter(is_chosen) else { continue };
+        let Some(weights) = ir.operand(op, layer.weights) else { continue };
         if is_per_axis(ir.ty(weights)) {
             return Err(
                 ir.error(op, "is already quantized per channel: start from the float model")
@@ -43,7 +43,7 @@ fn mark(ir: &mut Ir, function: Op, run: &mut Run<MarkPerTensorOptions>) -> Resul
         let is_trained = source_type(ir, weights).is_some_and(|quant| quant.axis().is_some());
         if let Some(numbers) = real_constant(ir, weights).filter(|_| is_trained) {
             let constant = Builder::before(ir, op).constant_in("tfl", numbers);
-            ir.set_operand(op, WEIGHTS, constant);
+            ir.set_operand(op, layer.weights, constant);
         }
     }
     Ok(())

@@ -20,7 +20,8 @@ use crate::weights::weighted;
 use rustc_hash::FxHashMap;
 use std::fmt;
 use tfmill_interp::Interpreter;
-use tfmill_ir::{Ir, Op, Value};
+use tfmill_ir::{Ir, Op, Value, View};
+use tfmill_tfl as tfl;
 
 /// Of an op's activations if the mode quantizes those, and else of its weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -184,7 +185,7 @@ impl Plan {
 
     /// Whole networks of them have been seen to get nothing right at four bits.
     fn spare_convolutions(&mut self, ir: &Ir, ops: impl Iterator<Item = Op>) {
-        let is_dense = |op: Op| ir.is(op, "tfl.fully_connected");
+        let is_dense = |op: Op| ir.is(op, tfl::FullyConnected::NAME);
         for op in ops.filter(|&op| is_layer(ir, op) && !is_dense(op)) {
             self.raise(ir, op, Precision::Int8, Reason::Unchecked);
         }
@@ -275,6 +276,6 @@ impl Plan {
 /// Whether `op` multiplies by a matrix, which is what takes the time in a model.
 pub(crate) fn is_layer(ir: &Ir, op: Op) -> bool {
     matches!(Role::of(ir, op), Some(Role::Layer(_)))
-        || (ir.is(op, "tfl.batch_matmul")
+        || (ir.is(op, tfl::BatchMatMul::NAME)
             && ir.operands(op).iter().any(|&it| ir.constant_attr(it).is_some()))
 }

@@ -8,7 +8,7 @@ pub mod steps;
 pub use given::{ADOPT_TRAINED_TYPES, STATS};
 
 use crate::per_tensor::is_per_tensor;
-use crate::roles::{Role, WEIGHTS, is_real, real_operands, real_results, role};
+use crate::roles::{Role, is_real, real_operands, real_results, role};
 use crate::round_trip::{after, annotate, intercept, source, source_type, spanning, target_type};
 use crate::round_trip::{dequantize, quantize, volatile_round_trip};
 use tfmill_ir::{Builder, Ir, Op, QuantType, Result, Value, ensure};
@@ -123,7 +123,7 @@ fn constants(ir: &mut Ir, function: Op, scheme: &Scheme) {
             let Some(constant) = ir.const_tensor(value) else { continue };
             let quant = match role(ir, op) {
                 Some(Role::Layer(layer)) if index == layer.bias => continue,
-                Some(Role::Layer(layer)) if index == WEIGHTS => {
+                Some(Role::Layer(layer)) if index == layer.weights => {
                     let axis = (scheme.per_channel && !is_per_tensor(ir, op)).then_some(layer.axis);
                     spanning(&weights, &constant, axis, weights.signed)
                 }

@@ -17,7 +17,8 @@ use crate::round_trip::{source_type, trained_target};
 use crate::statistics::{Histogram, Statistics};
 use relevance::Relevance;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tfmill_ir::{Ir, Op, QuantType, Value};
+use tfmill_ir::{Ir, Op, QuantType, Value, View};
+use tfmill_tfl as tfl;
 
 /// The smallest and the largest number. It holds zero.
 pub type Range = (f32, f32);
@@ -151,7 +152,7 @@ fn trained_types(
     groups: &mut Groups,
 ) -> FxHashMap<Value, QuantType> {
     let ends = |&op: &Op| match ir.name(op) {
-        "tfl.quantize" => ir.operand(op, 0).map(|input| (input, trained_target(ir, op))),
+        tfl::Quantize::NAME => ir.operand(op, 0).map(|input| (input, trained_target(ir, op))),
         _ => ir.result(op).map(|result| (result, source_type(ir, result))),
     };
     let typed = ops.iter().filter_map(ends).filter_map(|(value, quant)| Some((value, quant?)));

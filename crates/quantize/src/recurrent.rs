@@ -2,11 +2,11 @@
 
 use crate::keep_float::is_kept;
 use crate::round_trip::{source, spanning, target_type};
-use tfmill_ir::{Builder, Ir, Op, QuantType, Tensor, Type, Value, require};
+use tfmill_ir::{Builder, Ir, Op, QuantType, Tensor, Type, Value, View, require};
 use tfmill_rewrite::Pass;
-use tfmill_tfl::{Activation, LSTM_INTERMEDIATES, build};
+use tfmill_tfl::{self as tfl, ACTIVATION, Activation, LSTM_INTERMEDIATES, build};
 
-pub const LSTM: &str = "tfl.unidirectional_sequence_lstm";
+pub const LSTM: &str = tfl::UnidirectionalSequenceLstm::NAME;
 /// The largest magnitude that the cell state had during calibration.
 pub const CELL_PEAK: &str = "_tfl_cell_peak";
 
@@ -33,7 +33,7 @@ const GATE_SCALE: f64 = 1.0 / 4096.0;
 
 fn quantize(ir: &mut Ir, op: Op) -> Option<()> {
     let peak: f32 = ir.remove_attr(op, CELL_PEAK)?.get()?;
-    require!(!is_kept(ir, op) && ir.get(op, "fused_activation_function") == Some(Activation::Tanh));
+    require!(!is_kept(ir, op) && ir.get(op, ACTIVATION) == Some(Activation::Tanh));
     let (mut operands, result) = (ir.operands(op).to_vec(), ir.result(op)?);
     require!(operands.iter().filter(|&&operand| ir.ty(operand).is_tensor()).count() == 15);
     operands[0] = source(ir, operands[0])?;

@@ -1,23 +1,20 @@
 //! What the quantizer makes of an op's role, and of its real operands.
 
 use crate::keep_float::is_kept;
-use tfmill_ir::{Ir, Op, QuantType, Type, Value};
-use tfmill_tfl::Spec;
+use tfmill_ir::{Ir, Op, QuantType, Type, Value, View};
 use tfmill_tfl::element::{QI8, QI16};
+use tfmill_tfl::{self as tfl, Spec};
 pub use tfmill_tfl::{Layer, Role, fixed_type};
 
 /// On a division whose divisor stays so far from zero that it cannot round to that.
 pub const SAFE_DIVISOR: &str = "_tfl_safe_divisor";
 
-/// Every layer has its weights here.
-pub const WEIGHTS: usize = 1;
-
 /// `None` for an op that stays in float.
 pub fn role(ir: &Ir, op: Op) -> Option<Role> {
     match ir.name(op) {
         _ if is_kept(ir, op) => None,
-        "tfl.div" if !ir.flag(op, SAFE_DIVISOR) => None,
-        "tfl.custom_tf" => {
+        tfl::Div::NAME if !ir.flag(op, SAFE_DIVISOR) => None,
+        tfl::CustomTf::NAME => {
             let is_marked = ir.str_attr(op, "_tfl_quant_trait") == Some("fully_quantizable");
             is_marked.then_some(Role::Rescales)
         }

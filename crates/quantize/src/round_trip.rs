@@ -1,6 +1,6 @@
 //! Round trips through a quantized type, by which quantization is stated.
 
-use tfmill_ir::{Attr, Builder, Ir, Op, OpState, Origin, Position, QuantType, Tensor, Value};
+use tfmill_ir::{Attr, Builder, Ir, Op, OpState, Origin, Position, QuantType, Tensor, Value, View};
 use tfmill_tfl::{Dequantize, Quantize};
 
 /// Marks a `tfl.quantize` that a pass chose, as opposed to one that the model was trained with.
@@ -19,7 +19,7 @@ pub fn dequantize(b: &mut Builder, input: Value) -> Value {
 
 pub fn volatile_round_trip(b: &mut Builder, input: Value, quant: &QuantType) -> Value {
     let qtype = b.ty(input).with_element(quant.clone().ty());
-    let state = OpState::of("tfl.quantize", &[input]).attr("qtype", qtype);
+    let state = OpState::of(Quantize::NAME, &[input]).attr("qtype", qtype);
     let stored = b.emit_as(qtype, state.attr(VOLATILE, Attr::Unit));
     dequantize(b, stored)
 }
@@ -58,19 +58,19 @@ pub fn source_type(ir: &Ir, value: Value) -> Option<&'static QuantType> {
 /// The type that `value` is quantized to, if nothing else is done with it.
 pub fn target_type(ir: &Ir, value: Value) -> Option<&'static QuantType> {
     let mut targets =
-        ir.users(value).map(|op| ir.result_type(op).filter(|_| ir.is(op, "tfl.quantize")));
+        ir.users(value).map(|op| ir.result_type(op).filter(|_| ir.is(op, Quantize::NAME)));
     let first = targets.next()??;
     targets.all(|other| other == Some(first)).then(|| first.quant())?
 }
 
 /// The type that a `tfl.quantize` gives, if the model was trained with that.
 pub fn trained_target(ir: &Ir, op: Op) -> Option<&'static QuantType> {
-    ir.result_type(op).filter(|_| ir.is(op, "tfl.quantize") && !ir.flag(op, VOLATILE))?.quant()
+    ir.result_type(op).filter(|_| ir.is(op, Quantize::NAME) && !ir.flag(op, VOLATILE))?.quant()
 }
 
 /// The `tfl.quantize` behind `value` and the constant that it takes.
 pub fn quantized_constant(ir: &Ir, value: Value) -> Option<(Op, Tensor)> {
-    let op = ir.defined_by(source(ir, value)?, "tfl.quantize")?;
+    let op = ir.defined_by(source(ir, value)?, Quantize::NAME)?;
     Some((op, ir.const_tensor(ir.operand(op, 0)?)?))
 }
 

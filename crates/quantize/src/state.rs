@@ -4,9 +4,9 @@ use crate::carriers::Carrier;
 use crate::groups::Groups;
 use crate::round_trip::{VOLATILE, dequantize, intercept, quantize, source, target_type};
 use rustc_hash::FxHashSet;
-use tfmill_ir::{Builder, Ir, Op, QuantType, Result, Tensor, Value, require};
+use tfmill_ir::{Builder, Ir, Op, QuantType, Result, Tensor, Value, View, require};
 use tfmill_rewrite::{Pass, Run, erase_dead_ops};
-use tfmill_tfl::build;
+use tfmill_tfl::{self as tfl, build};
 
 pub static QUANTIZE_VARIABLES: Pass = Pass::on_module(
     "tfl-quantize-variables",
@@ -35,7 +35,7 @@ fn quantize_state(ir: &mut Ir, module: Op, _: &mut Run) -> Result {
 
 /// The float that `value` is, but for a round trip that may yet go.
 fn unrounded(ir: &Ir, value: Value) -> Value {
-    let quantize = source(ir, value).and_then(|stored| ir.defined_by(stored, "tfl.quantize"));
+    let quantize = source(ir, value).and_then(|stored| ir.defined_by(stored, tfl::Quantize::NAME));
     let input = quantize.filter(|&op| ir.flag(op, VOLATILE)).and_then(|op| ir.operand(op, 0));
     input.unwrap_or(value)
 }
@@ -74,9 +74,10 @@ fn float_uses(ir: &Ir, value: Value) -> Vec<(Op, usize)> {
     let through = |value: Value, name: &'static str| {
         ir.users(value).filter(move |&op| ir.is(op, name)).filter_map(|op| ir.result(op))
     };
-    let rounded = through(value, "tfl.quantize").flat_map(|it| through(it, "tfl.dequantize"));
+    let rounded =
+        through(value, tfl::Quantize::NAME).flat_map(|it| through(it, tfl::Dequantize::NAME));
     let uses = rounded.chain([value]).flat_map(|it| ir.uses(it));
-    uses.filter(|used| !ir.is(used.op, "tfl.quantize"))
+    uses.filter(|used| !ir.is(used.op, tfl::Quantize::NAME))
         .map(|used| (used.op, used.index()))
         .collect()
 }

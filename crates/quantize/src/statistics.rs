@@ -8,7 +8,8 @@ use crate::bias_correction::INPUT_MEANS;
 use crate::recurrent::CELL_PEAK;
 use crate::roles::{Role, SAFE_DIVISOR, role};
 use rustc_hash::FxHashMap;
-use tfmill_ir::{Ir, Op, Tensor, Value};
+use tfmill_ir::{Ir, Op, Tensor, Value, View};
+use tfmill_tfl::{self as tfl, Activation, LayerKind, Spec};
 use tfmill_vector_kernels::Fold;
 
 /// Gathered once, and kept for every plan that is tried. Takes the same memory however many samples
@@ -93,7 +94,7 @@ impl Statistics {
             if let Some(means) = input.and_then(|input| self.of(input)?.means()) {
                 ir.set_attr(op, INPUT_MEANS, means);
             }
-            let divisor = pole(ir, op).filter(|_| ir.is(op, "tfl.div"));
+            let divisor = pole(ir, op).filter(|_| ir.is(op, tfl::Div::NAME));
             if divisor.and_then(|it| self.of(it)).is_some_and(Seen::stays_far_above_zero) {
                 ir.set_attr(op, SAFE_DIVISOR, true);
             }
@@ -147,17 +148,13 @@ impl Seen {
 
 /// The operand for which the result grows without bound as it nears zero.
 pub fn pole(ir: &Ir, op: Op) -> Option<Value> {
-    match ir.name(op) {
-        "tfl.log" | "tfl.rsqrt" => ir.operand(op, 0),
-        "tfl.div" => ir.operand(op, 1),
-        _ => None,
-    }
+    ir.operand(op, Spec::of(ir, op)?.pole?)
 }
 
 fn input_channels(ir: &Ir, user: Op, value: Value, width: usize) -> Option<usize> {
     let Role::Layer(layer) = role(ir, user)? else { return None };
     let weights = ir.ty(ir.operand(user, layer.weights)?);
-    let depth = weights.dim(1).filter(|_| ir.is(user, "tfl.fully_connected"));
+    let depth = weights.dim(1).filter(|_| layer.kind == LayerKind::Dense);
     let channels = depth.map_or(width, |depth| depth as usize);
     (ir.operand(user, layer.input) == Some(value) && channels > 0).then_some(channels)
 }
@@ -174,14 +171,12 @@ fn is_last_layer(ir: &Ir, value: Value) -> bool {
 
 /// Directly, or after the same number has been added to every element.
 fn only_feeds_softmax(ir: &Ir, value: Value) -> bool {
-    let is_plain =
-        |op: Op| ir.get(op, "fused_activation_function") == Some(tfmill_tfl::Activation::None);
     let shifts = |&op: &Op| {
-        ir.is(op, "tfl.add")
-            && is_plain(op)
-            && ir.operand(op, 1).and_then(|it| ir.const_splat(it)).is_some()
+        ir.view(op).is_some_and(|add: tfl::Add| {
+            add.fused_activation_function == Activation::None && ir.const_splat(add.rhs).is_some()
+        })
     };
     let shifted = ir.single_user(value).filter(shifts).and_then(|op| ir.result(op));
     let user = ir.single_user(shifted.unwrap_or(value));
-    user.is_some_and(|user| ir.is(user, "tfl.softmax") && ir.get(user, "beta") == Some(1.0f32))
+    user.and_then(|user| ir.view(user)).is_some_and(|softmax: tfl::Softmax| softmax.beta == 1.0)
 }

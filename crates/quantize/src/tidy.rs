@@ -5,9 +5,9 @@ use crate::constants::{REARRANGE, stored};
 use crate::roles::is_real;
 use crate::round_trip::{VOLATILE, source};
 use crate::weights::custom_setting;
-use tfmill_ir::{Ir, Op, Result, Value, require};
+use tfmill_ir::{Ir, Op, Result, Value, View, require};
 use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, Run, options, rules};
-use tfmill_tfl::{Dequantize, Gather, Quantize, is_per_axis};
+use tfmill_tfl::{self as tfl, Dequantize, Gather, Quantize, is_per_axis};
 
 options! {
     pub struct PostQuantizeOptions {
@@ -40,7 +40,7 @@ fn post_quantize(ir: &mut Ir, function: Op, run: &mut Run<PostQuantizeOptions>) 
     if !run.options.emit_quant_adaptor_ops {
         boundary::strip_adaptors(ir, function);
     }
-    for op in ir.find_all(function, "tfl.custom").into_iter().rev() {
+    for op in ir.find_all(function, tfl::Custom::NAME).into_iter().rev() {
         let is_pure = custom_setting(ir, op, &run.options.enable_no_side_effect) == Some("true");
         if is_pure && ir.is_unused(op) {
             ir.erase(op);
@@ -51,7 +51,7 @@ fn post_quantize(ir: &mut Ir, function: Op, run: &mut Run<PostQuantizeOptions>) 
 
 fn skip_round_trip(rw: &mut Rewriter, dequantize: Dequantize) -> Option<Value> {
     let quantize =
-        rw.defined_by(dequantize.input, "tfl.quantize").filter(|&op| rw.flag(op, VOLATILE))?;
+        rw.defined_by(dequantize.input, Quantize::NAME).filter(|&op| rw.flag(op, VOLATILE))?;
     let input = rw.operand(quantize, 0)?;
     Some(if is_real(rw, input) { input } else { rw.emit_as(rw.root_type(), Dequantize { input }) })
 }
@@ -67,7 +67,7 @@ fn rescale_directly(rw: &mut Rewriter, quantize: Quantize) -> Option<Value> {
     let (from, to) = (rw.ty(input).quant()?, rw.root_type().quant()?);
     require!(is_plain(rw.ty(input)) && is_plain(rw.root_type()));
     require!(from.bits == to.bits || (from.signed && to.signed));
-    let state = tfmill_ir::OpState::of("tfl.quantize", &[input]).attrs(rw.attrs(op).clone());
+    let state = tfmill_ir::OpState::of(Quantize::NAME, &[input]).attrs(rw.attrs(op).clone());
     let rescaled = rw.emit_as(rw.root_type(), state);
     tfmill_tfl::check_integer_limits(rw, rw.defining_op(rescaled)?).is_ok().then_some(rescaled)
 }

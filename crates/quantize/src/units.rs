@@ -6,7 +6,7 @@ use crate::ranges::Range;
 use crate::round_trip::{after, intercept};
 use crate::weights::hazards::{has_faint_columns, holds_whole_numbers};
 use crate::weights::is_large;
-use tfmill_ir::{Ir, Op, Tensor, Value, require};
+use tfmill_ir::{Ir, Op, Tensor, Value, View, require};
 use tfmill_rewrite::{Pass, erase_dead_ops};
 use tfmill_tensor::BinaryOp;
 use tfmill_tfl::{Activation, Add, Gather, Mul};
@@ -15,7 +15,7 @@ pub static EVEN_OUT_TABLES: Pass = Pass::on_functions(
     "tfl-even-out-tables",
     "Gives the columns of a table one range where some would be rounded away",
     |ir, function, _| {
-        for op in ir.find_all(function, "tfl.gather") {
+        for op in ir.find_all(function, Gather::NAME) {
             even_out_table(ir, op);
         }
         erase_dead_ops(ir, function);

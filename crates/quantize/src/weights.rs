@@ -14,10 +14,12 @@ use crate::roles::real_operands;
 use crate::round_trip::{after, dequantize, grid_for, quantize};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use tfmill_ir::{Attr, DType, Ir, Op, QuantType, Result, Tensor, Traits, Value, ensure, require};
+use tfmill_ir::{
+    Attr, DType, Ir, Op, QuantType, Result, Tensor, Traits, Value, View, ensure, require,
+};
 use tfmill_rewrite::{Greedy, Pass, Run, options};
 use tfmill_tfl::stored::is_bloated;
-use tfmill_tfl::{IntegerWeights, Layer, Spec, build};
+use tfmill_tfl::{self as tfl, IntegerWeights, Layer, Spec, build};
 
 options! {
     pub struct PrepareDynamicRangeOptions {
@@ -152,7 +154,7 @@ fn formats(ir: &Ir, op: Op, options: &PrepareDynamicRangeOptions) -> Result<Vec<
         let exempt = ir.dialect_name(op) != "tfl"
             || ir.has(op, Traits::TERMINATOR)
             || is_kept(ir, op)
-            || ir.is(op, "tfl.quantize");
+            || ir.is(op, tfl::Quantize::NAME);
         let has_weights = weighted(ir, op).is_some() || Layer::of(ir, op).is_some();
         let operands = real_operands(ir, op).into_iter().map(|(index, _)| index);
         let fit = |index: &usize| {
@@ -197,8 +199,9 @@ fn formats(ir: &Ir, op: Op, options: &PrepareDynamicRangeOptions) -> Result<Vec<
 
 /// Whether a dense layer's weights are an embedding too, so that one copy must serve both.
 fn is_tied_to_table(ir: &Ir, op: Op) -> bool {
-    let looks_up = |user: Op| ir.is(user, "tfl.gather") || ir.is(user, "tfl.embedding_lookup");
-    let weights = ir.operand(op, 1).filter(|_| ir.is(op, "tfl.fully_connected"));
+    let looks_up =
+        |user: Op| ir.is(user, tfl::Gather::NAME) || ir.is(user, tfl::EmbeddingLookup::NAME);
+    let weights = ir.view(op).map(|dense: tfl::FullyConnected| dense.filter);
     weights.is_some_and(|weights| ir.users(weights).any(looks_up))
 }
 

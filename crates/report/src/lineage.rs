@@ -5,7 +5,8 @@
 
 use crate::model::{Graph, Model, Node, Role, Source};
 use rustc_hash::{FxHashMap, FxHashSet};
-use tfmill_ir::Op;
+use tfmill_ir::{Ir, Op};
+use tfmill_tfl::Property;
 
 /// More than this tells a reader nothing.
 pub(crate) const MOST_SOURCES: usize = 24;
@@ -19,8 +20,8 @@ fn operators(model: &Model) -> impl Iterator<Item = (&Graph, &Node, Op)> {
     })
 }
 
-/// For the operators of `converted`, the names of the nodes that were merged into them.
-pub fn lineage(original: &Model, converted: &Model) -> FxHashMap<Op, Vec<String>> {
+/// For the operators of `converted`, a model of `ir`, the names of the nodes that were merged into them.
+pub fn lineage(ir: &Ir, original: &Model, converted: &Model) -> FxHashMap<Op, Vec<String>> {
     // A name that several nodes have, as in JAX's models, leads to none of them.
     let mut nodes: FxHashMap<&str, Option<(&Graph, &Node)>> = FxHashMap::default();
     for (graph, node, _) in operators(original) {
@@ -32,7 +33,7 @@ pub fn lineage(original: &Model, converted: &Model) -> FxHashMap<Op, Vec<String>
         let (graph, namesake) = nodes.remove(node.name.as_str())??;
         Some((op, absorbed(graph, namesake, &kept)))
     };
-    let computes = |it: &(_, &Node, _)| it.1.inputs.len() > 1 || !it.1.kind.ends_with("QUANTIZE");
+    let computes = |&(_, _, op): &(_, _, Op)| !Property::ChangesGrid.holds(ir, op);
     operators(converted).filter(computes).filter_map(merged).collect()
 }
 

@@ -4,7 +4,8 @@ use crate::arithmetic::multiply_adds;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use tfmill_ir::{Block, Ir, Op, Tensor, Traits, Type, Value};
+use tfmill_ir::{Block, Ir, Op, Tensor, Traits, Type, Value, View};
+use tfmill_tfl::{self as tfl, Property};
 
 /// A function that a user calls, and its names there.
 pub struct Entry {
@@ -146,9 +147,9 @@ enum Part {
 fn part_of(ir: &Ir, op: Op) -> Part {
     match ir.name(op) {
         "tf.Identity" | "tf.IdentityN" | "quantfork.stats" | "quant.stats" => Part::Relay,
-        "tf_executor.graph" | "tf_executor.island" | "tfl.control_node" => Part::Wrapper,
-        "tf.NoOp" | "tfl.no_value" => Part::Nothing,
-        name if name.starts_with("tfl.pseudo_") => Part::Nothing,
+        "tf_executor.graph" | "tf_executor.island" | tfl::ControlNode::NAME => Part::Wrapper,
+        "tf.NoOp" | tfl::NoValue::NAME => Part::Nothing,
+        _ if Property::Stored.holds(ir, op) => Part::Nothing,
         _ if ir.has(op, Traits::CONSTANT.and(Traits::TERMINATOR)) => Part::Nothing,
         _ => Part::Operator,
     }

@@ -68,6 +68,11 @@ impl Target {
         self.limits.iter().chain(kernel.limits).find_map(|limit| limit.breach(ir, op))
     }
 
+    /// Whether it has a kernel for the op of this name, for any types at all.
+    pub fn has(&self, name: &str) -> bool {
+        self.kernel(name).is_some()
+    }
+
     pub(crate) fn kernel(&self, name: &str) -> Option<&Kernel> {
         let (_, name) = name.split_once('.')?;
         self.kernels.iter().find(|it| it.ops.split(' ').any(|own| own.eq_ignore_ascii_case(name)))

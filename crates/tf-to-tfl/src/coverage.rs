@@ -3,37 +3,37 @@
 use crate::legalize::direct;
 use crate::work_around::{self, elements, ranks};
 use crate::{legalize, pass_through};
-use tfmill_ir::Name;
+use tfmill_ir::{Name, View};
 use tfmill_rewrite::Rule;
 use tfmill_tf::signature;
 use tfmill_tf_passes::{decompose, einsum, lower_tf};
 use tfmill_tfl::element::{INT2, INT4, QI32, QI64, QU4, QU16, QUANTIZED, describe};
-use tfmill_tfl::{Constraint, Spec};
+use tfmill_tfl::{self as tfl, Constraint, Spec};
 
 /// The builtins that hand-written rules choose, which no table can be asked for.
 const CHOSEN: &[(&str, Name)] = &[
-    ("ApproxTopK", "tfl.topk_v2"),
-    ("AvgPool", "tfl.average_pool_2d"),
-    ("BatchMatMul", "tfl.batch_matmul"),
-    ("BatchMatMulV2", "tfl.batch_matmul"),
-    ("BatchMatMulV3", "tfl.batch_matmul"),
-    ("BiasAdd", "tfl.add"),
-    ("ConcatV2", "tfl.concatenation"),
-    ("Conv2D", "tfl.conv_2d"),
-    ("Conv2DBackpropInput", "tfl.transpose_conv"),
-    ("Conv3D", "tfl.conv_3d"),
-    ("Conv3DBackpropInputV2", "tfl.conv_3d_transpose"),
-    ("DepthwiseConv2dNative", "tfl.depthwise_conv_2d"),
-    ("Gather", "tfl.gather"),
-    ("GatherV2", "tfl.gather"),
-    ("MatMul", "tfl.fully_connected"),
-    ("MaxPool", "tfl.max_pool_2d"),
-    ("MirrorPad", "tfl.mirror_pad"),
-    ("NonMaxSuppressionV4", "tfl.non_max_suppression_v4"),
-    ("NonMaxSuppressionV5", "tfl.non_max_suppression_v5"),
-    ("RFFT2D", "tfl.rfft2d"),
-    ("Softmax", "tfl.softmax"),
-    ("StridedSlice", "tfl.strided_slice"),
+    ("ApproxTopK", tfl::TopKV2::NAME),
+    ("AvgPool", tfl::AveragePool2d::NAME),
+    ("BatchMatMul", tfl::BatchMatMul::NAME),
+    ("BatchMatMulV2", tfl::BatchMatMul::NAME),
+    ("BatchMatMulV3", tfl::BatchMatMul::NAME),
+    ("BiasAdd", tfl::Add::NAME),
+    ("ConcatV2", tfl::Concatenation::NAME),
+    ("Conv2D", tfl::Conv2d::NAME),
+    ("Conv2DBackpropInput", tfl::TransposeConv::NAME),
+    ("Conv3D", tfl::Conv3d::NAME),
+    ("Conv3DBackpropInputV2", tfl::Conv3dTranspose::NAME),
+    ("DepthwiseConv2dNative", tfl::DepthwiseConv2d::NAME),
+    ("Gather", tfl::Gather::NAME),
+    ("GatherV2", tfl::Gather::NAME),
+    ("MatMul", tfl::FullyConnected::NAME),
+    ("MaxPool", tfl::MaxPool2d::NAME),
+    ("MirrorPad", tfl::MirrorPad::NAME),
+    ("NonMaxSuppressionV4", tfl::NonMaxSuppressionV4::NAME),
+    ("NonMaxSuppressionV5", tfl::NonMaxSuppressionV5::NAME),
+    ("RFFT2D", tfl::Rfft2d::NAME),
+    ("Softmax", tfl::Softmax::NAME),
+    ("StridedSlice", tfl::StridedSlice::NAME),
 ];
 
 /// One Markdown row for each op that some rule lowers.

@@ -15,7 +15,7 @@ pub(crate) mod window;
 
 use tfmill_ir::{Build, DType, Ir, Op, OpState, Type, Value};
 use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, options, rules};
-use tfmill_tfl::check_runtime;
+use tfmill_tfl::{self as tfl, ACTIVATION, check_runtime};
 
 options! {
     pub struct LegalizeTfOptions {
@@ -81,7 +81,7 @@ fn narrow(rw: &mut Rewriter, value: Value) -> Value {
         });
     match constant {
         Some(constant) => rw.constant_in("tfl", constant),
-        None => rw.emit_as(rw.ty(value).with_element(Type::I32), OpState::of("tfl.cast", &[value])),
+        None => rw.emit_as(rw.ty(value).with_element(Type::I32), tfl::Cast { input: value }),
     }
 }
 
@@ -94,7 +94,7 @@ fn scalar(rw: &mut Rewriter, like: Value, number: f64) -> Option<Value> {
 
 /// An arithmetic builtin without a fused activation.
 fn plain(name: &'static str, lhs: Value, rhs: Value) -> OpState {
-    OpState::of(name, &[lhs, rhs]).attr("fused_activation_function", tfmill_tfl::Activation::None)
+    OpState::of(name, &[lhs, rhs]).attr(ACTIVATION, tfmill_tfl::Activation::None)
 }
 
 /// Why the builtin that stands for `op`, if there is one, cannot run it.

@@ -1,10 +1,10 @@
 //! `TFLite_Detection_PostProcess`, the custom op that ends an SSD detector and that every LiteRT
 //! build has. An export only holds a stand-in for it, whose results have no true shapes.
 
-use tfmill_ir::{Attr, Attrs, Builder, Ir, Op, Result, Traits, Type, Value, bail, ensure};
+use tfmill_ir::{Attr, Attrs, Builder, Ir, Op, Result, Traits, Type, Value, View, bail, ensure};
 use tfmill_rewrite::Pass;
 use tfmill_tf_flow::calls::{CallSite, mentioned_functions};
-use tfmill_tfl::ConstBytes;
+use tfmill_tfl::{self as tfl, ConstBytes};
 use tfmill_tflite_files::flex::{Flex, Reader};
 
 use tfmill_tfl_escape::{DETECTOR, custom_op, public_attrs};
@@ -67,7 +67,7 @@ fn legalize(ir: &mut Ir, op: Op) -> Result {
     let options = if ir.name(op).strip_prefix("tf.") == Some(DETECTOR) {
         let options = options(&public_attrs(ir, op));
         options.map_err(|fault| format!("is a detector, {}", fault.message))?
-    } else if ir.is(op, "tfl.custom") && ir.str_attr(op, "custom_code") == Some(DETECTOR) {
+    } else if ir.is(op, tfl::Custom::NAME) && ir.str_attr(op, "custom_code") == Some(DETECTOR) {
         ir.get::<ConstBytes>(op, "custom_option").unwrap_or_default().0.to_vec()
     } else {
         return Ok(());
@@ -78,7 +78,7 @@ fn legalize(ir: &mut Ir, op: Op) -> Result {
     let Some(count) = most_detections(&options) else { bail!("has unreadable options") };
     let shapes: [&[i64]; 4] = [&[1, count, 4], &[1, count], &[1, count], &[1]];
     let types = shapes.map(|shape| Type::tensor(shape, Type::F32));
-    if ir.is(op, "tfl.custom") && ir.result_types(op) == types {
+    if ir.is(op, tfl::Custom::NAME) && ir.result_types(op) == types {
         return Ok(());
     }
     let results = custom_op(&mut Builder::before(ir, op), DETECTOR, options, &operands, &types);

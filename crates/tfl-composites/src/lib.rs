@@ -8,9 +8,12 @@ mod text;
 pub use detector::LEGALIZE_DETECTORS;
 pub use stablehlo::LEGALIZE_STABLEHLO_COMPOSITES;
 
-use tfmill_ir::{Attr, Attrs, Builder, Ir, Op, OpState, Result, Severity, Type, Value, ensure};
+use tfmill_ir::{
+    Attr, Attrs, Builder, Ir, Op, OpState, Result, Severity, Type, Value, View, ensure,
+};
 use tfmill_rewrite::{AnyPass, Pass, Run, options};
 
+use tfmill_tfl as tfl;
 use tfmill_tfl_escape::{DETECTOR, custom_op, options};
 
 /// Every pass of this crate.
@@ -129,7 +132,7 @@ impl Claim {
             }
             "embedding_matmul" => {
                 self.expect_counts(2, 1)?;
-                Fused::Builtin { name: "tfl.embedding_lookup", operands: &[1, 0] }
+                Fused::Builtin { name: tfl::EmbeddingLookup::NAME, operands: &[1, 0] }
             }
             // The builtin takes one image, and its index vector may be longer than the body's.
             "non_max_suppression_padded_v2" if prefers_bodies => return Ok(None),
@@ -137,7 +140,7 @@ impl Claim {
                 ensure!(self.inputs.len() >= 5, "but takes fewer than 5 arguments");
                 self.expect_counts(self.inputs.len(), 2)?;
                 ensure!(rank(0).is_none_or(|rank| rank == 2), "but its boxes come in batches");
-                Fused::Builtin { name: "tfl.non_max_suppression_v4", operands: &[0, 1, 2, 3, 4] }
+                Fused::Builtin { name: tfl::NonMaxSuppressionV4::NAME, operands: &[0, 1, 2, 3, 4] }
             }
             "addons:MaxUnpooling2D" | "addons:DenseImageWarp" if prefers_bodies => return Ok(None),
             "addons:MaxUnpooling2D" => addons::max_unpooling(self)?,

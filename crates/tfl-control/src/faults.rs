@@ -1,9 +1,9 @@
 //! What LiteRT's kernels for loops and branches get wrong, and how to keep clear of it.
 
 use rustc_hash::FxHashSet;
-use tfmill_ir::{Block, Builder, DYNAMIC, Ir, Op, OpState, Origin, Tensor, Type, Value};
+use tfmill_ir::{Block, Builder, DYNAMIC, Ir, Op, Origin, Tensor, Type, Value, View};
 use tfmill_rewrite::Pass;
-use tfmill_tfl::build;
+use tfmill_tfl::{self as tfl, Property, build};
 
 pub static AVOID_FLOW_FAULTS: Pass = Pass::on_functions(
     "tfl-avoid-control-flow-faults",
@@ -12,8 +12,10 @@ pub static AVOID_FLOW_FAULTS: Pass = Pass::on_functions(
         for op in ir.descendants(function) {
             let parts = subgraphs(ir, op);
             match (ir.name(op), &parts[..]) {
-                ("tfl.while", &[condition, body]) => _ = mend_loop(ir, op, condition, body),
-                ("tfl.if" | "tf.If", _) => parts.iter().for_each(|&it| _ = mend_branch(ir, it)),
+                (tfl::While::NAME, &[condition, body]) => _ = mend_loop(ir, op, condition, body),
+                (tfl::If::NAME | "tf.If", _) => {
+                    parts.iter().for_each(|&it| _ = mend_branch(ir, it))
+                }
                 _ => {}
             }
         }
@@ -86,10 +88,14 @@ fn may_change_rows(ir: &Ir, body: Block) -> bool {
         let source = ir.defining_op(value).filter(|&op| ir.block(op) == Some(body));
         let Some(op) = source.filter(|&op| seen.insert(op)) else { continue };
         let changes_rows = match ir.name(op) {
-            "tfl.concatenation" => ir.get(op, "axis") == Some(0) || ir.rank(value) < Some(2),
-            name => ["pad", "slice", "tile", ".if"].iter().any(|kind| name.contains(kind)),
+            tfl::Concatenation::NAME => {
+                ir.view(op).is_some_and(|join: tfl::Concatenation| join.axis == 0)
+                    || ir.rank(value) < Some(2)
+            }
+            tfl::If::NAME => true,
+            _ => Property::ChangesSizes.holds(ir, op),
         };
-        if changes_rows && !ir.is(op, "tfl.dynamic_update_slice") {
+        if changes_rows {
             return true;
         }
         pending.extend(ir.operands(op).iter().copied().filter(has_open_rows));
@@ -104,6 +110,6 @@ fn yield_copy(ir: &mut Ir, end: Op, at: usize) {
         return;
     }
     let shape = build::shape_of(b, value);
-    let copy = b.emit_as(ty, OpState::of("tfl.reshape", &[value, shape]));
+    let copy = b.emit_as(ty, tfl::Reshape { input: value, shape });
     b.set_operand(end, at, copy);
 }

@@ -1,8 +1,11 @@
 //! From TensorFlow's branches and loops to `tfl.if` and `tfl.while`.
 
-use tfmill_ir::{Attr, Builder, Effect, Ir, Op, OpState, Region, Tensor, Type, Value, require};
+use tfmill_ir::{
+    Attr, Builder, Effect, Ir, Op, OpState, Region, Tensor, Type, Value, View, require,
+};
 use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, inline_call, rules};
 use tfmill_tf_flow::calls::{CallSite, symbol};
+use tfmill_tfl as tfl;
 
 use super::end_region;
 
@@ -58,7 +61,7 @@ fn inline_branch(rw: &mut Rewriter, op: Op) -> Option<()> {
 }
 
 fn build_loop(b: &mut Builder, op: Op, [condition, body]: [Region; 2]) -> Vec<Value> {
-    let state = OpState::of("tfl.while", b.operands(op)).results(&b.result_types(op));
+    let state = OpState::of(tfl::While::NAME, b.operands(op)).results(&b.result_types(op));
     let state = state.attr("is_stateless", b.flag(op, "is_stateless"));
     let built = b.build(state.region(condition).region(body));
     b.results(built).to_vec()
@@ -99,14 +102,14 @@ fn is_predicate(ir: &Ir, value: Value) -> bool {
 /// Takes the blocks of a TensorFlow op's region.
 fn adopt(ir: &mut Ir, region: Region) -> Region {
     if let Some(end) = ir.entry(region).and_then(|block| ir.last(block)) {
-        ir.rename(end, "tfl.yield");
+        ir.rename(end, tfl::Yield::NAME);
         ir.edit_attrs(end, std::mem::take);
     }
     ir.take_region(region)
 }
 
 fn build_branch(b: &mut Builder, holds: Value, regions: [Region; 2], types: &[Type]) -> Vec<Value> {
-    let state = OpState::of("tfl.if", &[holds]).results(types);
+    let state = OpState::of(tfl::If::NAME, &[holds]).results(types);
     let built = b.build(state.region(regions[0]).region(regions[1]));
     b.results(built).to_vec()
 }
@@ -125,7 +128,7 @@ fn case(b: &mut Builder, op: Op) -> Option<Vec<Value>> {
     let regions: Vec<Region> = regions.into_iter().map(|region| adopt(b, region)).collect();
     // An index out of range takes the last branch.
     let (is_negative, last) = (is_below(b, index, 0), int(b, regions.len() - 1));
-    let index = b.emit_as(b.ty(index), OpState::of("tfl.select_v2", &[is_negative, last, index]));
+    let index = b.emit_as(b.ty(index), tfl::SelectV2 { condition: is_negative, x: last, y: index });
     Some(bisect(b, index, 0, &regions, &types))
 }
 
@@ -158,5 +161,5 @@ fn int(b: &mut Builder, value: usize) -> Value {
 
 fn is_below(b: &mut Builder, index: Value, bound: usize) -> Value {
     let bound = int(b, bound);
-    b.emit_as(b.ty(index).with_element(Type::BOOL), OpState::of("tfl.less", &[index, bound]))
+    b.emit_as(b.ty(index).with_element(Type::BOOL), tfl::Less { lhs: index, rhs: bound })
 }

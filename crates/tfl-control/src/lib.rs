@@ -12,8 +12,9 @@ pub use outline::{OUTLINE_BRANCHES, OUTLINE_LOOPS};
 pub use reduce::REDUCE_WHILE;
 pub use trim::TRIM_FUNCTIONS;
 
-use tfmill_ir::{Builder, OpState, Value};
+use tfmill_ir::{Builder, OpState, Value, View};
 use tfmill_rewrite::AnyPass;
+use tfmill_tfl as tfl;
 
 /// Every pass of this crate.
 pub static PASSES: &[&dyn AnyPass] = &[
@@ -27,5 +28,5 @@ pub static PASSES: &[&dyn AnyPass] = &[
 ];
 
 fn end_region(b: &mut Builder, values: &[Value]) {
-    b.build(OpState::of("tfl.yield", values).results(&[]));
+    b.build(OpState::of(tfl::Yield::NAME, values).results(&[]));
 }

@@ -1,8 +1,9 @@
 //! Moving the regions of `tfl.while` and `tfl.if` into functions, which they then call.
 
-use tfmill_ir::{Attr, Builder, Ir, Op, OpState, Region, Value, require};
+use tfmill_ir::{Attr, Builder, Ir, Op, OpState, Region, Value, View, require};
 use tfmill_rewrite::Pass;
 use tfmill_tf_flow::control::{outline_region, sink_constants};
+use tfmill_tfl as tfl;
 
 use super::end_region;
 
@@ -10,7 +11,7 @@ pub static OUTLINE_LOOPS: Pass = Pass::on_module(
     "tfl-while-loop-outline",
     "Moves the condition and the body of each tfl.while into functions",
     |ir, module, _| {
-        outline_all(ir, module, "tfl.while", outline_loop);
+        outline_all(ir, module, tfl::While::NAME, outline_loop);
         Ok(())
     },
 );
@@ -19,7 +20,7 @@ pub static OUTLINE_BRANCHES: Pass = Pass::on_module(
     "tfl-if-outline",
     "Moves the branches of each tfl.if into functions",
     |ir, module, _| {
-        outline_all(ir, module, "tfl.if", outline_branch);
+        outline_all(ir, module, tfl::If::NAME, outline_branch);
         Ok(())
     },
 );
@@ -40,13 +41,15 @@ fn outline_loop(ir: &mut Ir, op: Op, name: &str) -> Option<()> {
     sink_constants(ir, &regions);
     let captures = ir.captures(&regions);
     // A control node gives exactly the results that its op has.
-    require!(captures.is_empty() || !ir.parent(op).is_some_and(|it| ir.is(it, "tfl.control_node")));
+    require!(
+        captures.is_empty() || !ir.parent(op).is_some_and(|it| ir.is(it, tfl::ControlNode::NAME))
+    );
     let body = ir.entry(regions[1])?;
     let b = &mut Builder::before(ir, ir.last(body)?);
     let (end, types) = (b.root(), b.types(b.args(body)));
     for (at, (value, ty)) in b.operands(end).to_vec().into_iter().zip(types).enumerate() {
         if b.ty(value) != ty {
-            let cast = b.emit_as(ty, OpState::of("tfl.cast", &[value]));
+            let cast = b.emit_as(ty, tfl::Cast { input: value });
             b.set_operand(end, at, cast);
         }
     }

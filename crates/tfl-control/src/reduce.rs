@@ -1,4 +1,8 @@
 //! `tfl-reduce-while`: removes what loops and branches compute for nothing.
+//!
+//! It marks and sweeps. The function's results and the ops that write state are live, and so is all
+//! that they need. A value that a loop or a branch carries is a channel, whose inlets become live
+//! only once one of its outlets is. A counter that feeds nothing but itself therefore dies.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfmill_ir::{Block, Effect, Ir, Op, Origin, Traits, Value};

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Write;
 
-use tfmill_ir::{Ir, Op, Query, Traits, Type};
+use tfmill_ir::{Ir, Op, Query, Traits, Type, View};
 use tfmill_tf::data_type::is_resource;
 use tfmill_tf::signature::Trait;
 use tfmill_tf::signature_of;
-use tfmill_tfl::check_runtime;
+use tfmill_tfl::{self as tfl, check_runtime};
 
 use super::{BUNDLED, REFUSAL};
 
@@ -76,7 +76,7 @@ fn draws_for_training(ir: &Ir, op: Op) -> bool {
     })
     .take(MOST_OPS_BACK);
     ir.name(op).starts_with("tf.StatelessRandomGetKeyCounter")
-        && sources.any(|it| matches!(ir.name(it), "tfl.read_variable" | "tf.ReadVariableOp"))
+        && sources.any(|it| matches!(ir.name(it), tfl::ReadVariable::NAME | "tf.ReadVariableOp"))
 }
 
 /// Whether known sizes could let `op` convert: some rule is for it, and not its types are at fault.

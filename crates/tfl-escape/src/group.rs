@@ -1,8 +1,9 @@
 //! `tfl-partitioned-topological-sort`: each switch between LiteRT and TensorFlow copies tensors.
 
 use rustc_hash::FxHashMap;
-use tfmill_ir::{Block, Effect, Ir, Op, Position, Traits};
+use tfmill_ir::{Block, Effect, Ir, Op, Position, Traits, View};
 use tfmill_rewrite::Pass;
+use tfmill_tfl as tfl;
 
 use super::FLEX;
 
@@ -17,8 +18,10 @@ pub static GROUP_FLEX_OPS: Pass = Pass::on_functions(
 
 fn runs_in_tensorflow(ir: &Ir, op: Op) -> bool {
     match ir.name(op) {
-        "tfl.custom" => ir.str_attr(op, "custom_code").is_some_and(|code| code.starts_with(FLEX)),
-        "tfl.custom_tf" => true,
+        tfl::Custom::NAME => {
+            ir.str_attr(op, "custom_code").is_some_and(|code| code.starts_with(FLEX))
+        }
+        tfl::CustomTf::NAME => true,
         "tf.If" | "tf.Const" => false,
         _ => ir.dialect_name(op) == "tf",
     }

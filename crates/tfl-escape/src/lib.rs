@@ -12,10 +12,10 @@ pub use raise::RAISE_CUSTOM_OPS;
 
 use std::collections::BTreeSet;
 
-use tfmill_ir::{Attrs, Builder, Ir, Op, OpState, Result, Type, Value};
+use tfmill_ir::{Attrs, Builder, Ir, Op, OpState, Result, Type, Value, View};
 use tfmill_rewrite::{AnyPass, Pass, Run, options};
 use tfmill_tf::signature_of;
-use tfmill_tfl::ConstBytes;
+use tfmill_tfl::{self as tfl, ConstBytes};
 
 use blockers::{Hatch, Hatches, refusal};
 
@@ -97,7 +97,7 @@ pub fn custom_op(
     operands: &[Value],
     types: &[Type],
 ) -> Vec<Value> {
-    let state = OpState::of("tfl.custom", operands).results(types).attr("custom_code", code);
+    let state = OpState::of(tfl::Custom::NAME, operands).results(types).attr("custom_code", code);
     let op = b.build(state.attr("custom_option", ConstBytes(options.into())));
     b.results(op).to_vec()
 }
@@ -105,7 +105,7 @@ pub fn custom_op(
 /// What a runtime needs besides its own kernels to run the module: the TensorFlow ops, then the
 /// custom ones. Each list is sorted.
 pub fn foreign_ops(ir: &Ir) -> [Vec<String>; 2] {
-    let customs = ir.find_all(ir.module(), "tfl.custom").into_iter();
+    let customs = ir.find_all(ir.module(), tfl::Custom::NAME).into_iter();
     let codes: BTreeSet<&str> = customs.filter_map(|op| ir.str_attr(op, "custom_code")).collect();
     let select = codes.iter().filter_map(|code| code.strip_prefix(FLEX));
     let custom =

@@ -1,11 +1,11 @@
 //! `tfl-lift-tflite-flex-ops`.
 
-use tfmill_ir::{Builder, Ir, Op, Query, Result, bail, ensure};
+use tfmill_ir::{Builder, Ir, Op, Query, Result, View, bail, ensure};
 use tfmill_rewrite::{Pass, replace_op};
 use tfmill_tf::data_type::is_resource;
 use tfmill_tf_files::Message;
 use tfmill_tf_files::proto::NodeDef;
-use tfmill_tfl::ConstBytes;
+use tfmill_tfl::{self as tfl, ConstBytes};
 use tfmill_tflite_files::flex::Reader;
 
 use super::FLEX;
@@ -14,7 +14,7 @@ pub static LIFT_FLEX_OPS: Pass = Pass::on_functions(
     "tfl-lift-tflite-flex-ops",
     "Turns Select TF ops back into the TensorFlow ops that they carry",
     |ir, function, run| {
-        for op in ir.find_all(function, "tfl.custom") {
+        for op in ir.find_all(function, tfl::Custom::NAME) {
             if ir.str_attr(op, "custom_code").is_some_and(|code| code.starts_with(FLEX))
                 && let Err(fault) = lift(ir, op)
             {

@@ -1,9 +1,10 @@
 //! `tfl-raise-custom-ops`.
 
-use tfmill_ir::{Builder, Ir, Op, OpState, Position};
+use tfmill_ir::{Builder, Ir, Op, OpState, Position, View};
 use tfmill_rewrite::{Pass, options};
 use tfmill_tf::signature::Trait;
 use tfmill_tf::signature_of;
+use tfmill_tfl as tfl;
 
 options! {
     pub struct RaiseCustomOpsOptions {
@@ -24,7 +25,7 @@ pub static RAISE_CUSTOM_OPS: Pass<RaiseCustomOpsOptions> = Pass::on_functions(
                 && ir.next(op).is_some()
                 && ir.captures(ir.regions(op)).is_empty()
                 && (is_unknown(op) || targets.iter().any(|it| it == ir.name(op)))
-                && !ir.parent(op).is_some_and(|parent| ir.is(parent, "tfl.custom_tf"))
+                && !ir.parent(op).is_some_and(|parent| ir.is(parent, tfl::CustomTf::NAME))
         });
         ops.into_iter().for_each(|op| wrap(ir, op));
         Ok(())
@@ -33,7 +34,7 @@ pub static RAISE_CUSTOM_OPS: Pass<RaiseCustomOpsOptions> = Pass::on_functions(
 
 fn wrap(ir: &mut Ir, op: Op) {
     let (region, block) = ir.new_body(&ir.operand_types(op));
-    let state = OpState::of("tfl.custom_tf", ir.operands(op)).results(&ir.result_types(op));
+    let state = OpState::of(tfl::CustomTf::NAME, ir.operands(op)).results(&ir.result_types(op));
     let state = state.attrs(ir.attrs(op).clone()).region(region);
     let wrapper = Builder::before(ir, op).build(state);
     let (results, args) = (ir.results(op).to_vec(), ir.args(block).to_vec());
@@ -42,5 +43,5 @@ fn wrap(ir: &mut Ir, op: Op) {
     }
     ir.place(op, Position::End(block));
     ir.set_operands(op, &args);
-    Builder::after(ir, op).build(OpState::of("tfl.yield", &results).results(&[]));
+    Builder::after(ir, op).build(OpState::of(tfl::Yield::NAME, &results).results(&[]));
 }

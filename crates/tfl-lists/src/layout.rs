@@ -1,4 +1,8 @@
 //! Choosing the tensors that stand for a list.
+//!
+//! All accesses to the list are looked at together. What they state and what they write gives the
+//! type of an item, and whether items may differ. Whether any of them changes the length decides
+//! between a buffer of fixed rows and one with a count.
 
 use tfmill_ir::{DYNAMIC, Ir, Result, Type, Value};
 

@@ -1,11 +1,11 @@
 //! Making sure that effects happen when they should, and to the right tensor.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tfmill_ir::{Block, Builder, Effect, Ir, Mapping, Op, OpState, Traits, Value};
+use tfmill_ir::{Block, Builder, Effect, Ir, Mapping, Op, OpState, Traits, Value, View};
 use tfmill_rewrite::Pass;
 use tfmill_tf::data_type::is_resource;
 use tfmill_tf::saved_model::{initializers, is_exported};
-use tfmill_tfl::{Spec, build};
+use tfmill_tfl::{self as tfl, Spec, build};
 
 pub static INSERT_CALL_ONCE: Pass = Pass::on_module(
     "tfl-insert-call-once-op",
@@ -19,7 +19,9 @@ pub static INSERT_CALL_ONCE: Pass = Pass::on_module(
         for body in entries.iter().filter_map(|&it| ir.body(it)).collect::<Vec<_>>() {
             let b = &mut Builder::at_start(ir, body);
             for name in &names {
-                b.build(OpState::new("tfl.call_once").attr("session_init_function", name.as_str()));
+                b.build(
+                    OpState::new(tfl::CallOnce::NAME).attr("session_init_function", name.as_str()),
+                );
             }
         }
         Ok(())
@@ -45,14 +47,15 @@ pub static PIN_SIDE_EFFECTS: Pass = Pass::on_functions(
 
 fn must_keep_place(ir: &Ir, op: Op) -> bool {
     let mut values = ir.operands(op).iter().chain(ir.results(op));
-    let runs_subgraph = matches!(ir.name(op), "tf.If" | "tfl.if" | "tfl.while" | "tfl.call_once");
-    let is_wrapper = |op| matches!(ir.name(op), "tfl.control_node" | "tfl.custom_tf");
+    let runs_subgraph =
+        matches!(ir.name(op), "tf.If" | tfl::If::NAME | tfl::While::NAME | tfl::CallOnce::NAME);
+    let is_wrapper = |op| matches!(ir.name(op), tfl::ControlNode::NAME | tfl::CustomTf::NAME);
     let is_operator = !ir.has(op, Traits::TERMINATOR)
         && ir.next(op).is_some()
         // A call is inlined before export, and a control node holds just one op.
         && ir.def(op).callee.is_none()
         && ir.dialect_name(op) != "tf_executor"
-        && !ir.is(op, "tfl.control_node")
+        && !ir.is(op, tfl::ControlNode::NAME)
         && !ir.parent(op).is_some_and(is_wrapper);
     is_operator && (runs_subgraph || values.any(|&value| is_resource(ir.ty(value))))
 }
@@ -80,7 +83,7 @@ pub static SPLIT_MERGED_OPERANDS: Pass = Pass::on_functions(
 /// A copy of a constant, which may be stored in a narrower type.
 fn copy(b: &mut Builder, value: Value) -> Option<Value> {
     let op = b.defining_op(value).filter(|&op| b.effect(op) == Effect::None)?;
-    let stored = b.operand(op, 0).filter(|_| b.is(op, "tfl.dequantize"));
+    let stored = b.operand(op, 0).filter(|_| b.is(op, tfl::Dequantize::NAME));
     let mut mapping = Mapping::default();
     if let Some(source) = stored.and_then(|stored| b.defining_op(stored)) {
         b.insert_copy(source, &mut mapping);

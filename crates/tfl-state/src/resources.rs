@@ -1,4 +1,7 @@
 //! Finding all that a module does with one resource.
+//!
+//! From each op that opens one, its handle is followed through calls, loops and branches, and on to
+//! the openers of the same name. All handles that meet on the way count as one resource.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfmill_ir::{Ir, Op, Type, Value};

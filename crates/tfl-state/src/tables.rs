@@ -1,11 +1,12 @@
 //! Lookup tables. LiteRT's own map strings to `i64` or back; others are put in those terms, or
 //! into none at all.
 
-use tfmill_ir::{Attrs, DType, Ir, Op, Scalar, Tensor, Type, require};
+use tfmill_ir::{Attrs, DType, Ir, Op, Scalar, Tensor, Type, View, require};
 use tfmill_rewrite::{Pass, replace_op};
 use tfmill_tf::expr::{Expr, Site};
 
 use super::resources::Resource;
+use tfmill_tfl as tfl;
 use tfmill_tfl_escape::explain;
 
 pub static LOWER_TABLES: Pass = Pass::on_module(
@@ -82,10 +83,10 @@ fn make_builtin(ir: &mut Ir, table: &Resource, id: i32) {
         let (name, attrs) = match ir.name(op) {
             OPEN => {
                 let types = ir.attrs(op).filtered(|name| name.ends_with("_dtype"));
-                ("tfl.hashtable", types.with("table_id", id))
+                (tfl::Hashtable::NAME, types.with("table_id", id))
             }
-            FIND => ("tfl.hashtable_find", Attrs::new()),
-            _ => ("tfl.hashtable_import", Attrs::new()),
+            FIND => (tfl::HashtableFind::NAME, Attrs::new()),
+            _ => (tfl::HashtableImport::NAME, Attrs::new()),
         };
         ir.rename(op, name);
         ir.edit_attrs(op, |old| *old = attrs);

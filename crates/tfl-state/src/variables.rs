@@ -1,9 +1,9 @@
 //! Variables that the model writes become LiteRT's own.
 
-use tfmill_ir::{Attr, Attrs, Builder, Ir, Op, OpState, Result, Type};
+use tfmill_ir::{Attr, Attrs, Builder, Ir, Op, OpState, Result, Type, View};
 use tfmill_rewrite::{Greedy, Pass};
 use tfmill_tf::data_type::is_resource;
-use tfmill_tfl::check_runtime;
+use tfmill_tfl::{self as tfl, check_runtime};
 
 use super::resources::Resource;
 use tfmill_tfl_escape::explain;
@@ -28,9 +28,9 @@ pub static LEGALIZE_VARIABLES: Pass = Pass::on_module(
 );
 
 const BUILTINS: [(&str, &str); 3] = [
-    ("tf.VarHandleOp", "tfl.var_handle"),
-    ("tf.ReadVariableOp", "tfl.read_variable"),
-    ("tf.AssignVariableOp", "tfl.assign_variable"),
+    ("tf.VarHandleOp", tfl::VarHandle::NAME),
+    ("tf.ReadVariableOp", tfl::ReadVariable::NAME),
+    ("tf.AssignVariableOp", tfl::AssignVariable::NAME),
 ];
 
 fn builtin(ir: &Ir, op: Op) -> Option<&'static str> {
@@ -121,12 +121,12 @@ fn allow_resizing(ir: &mut Ir, variable: &Resource) {
         if let Some(read) = ir.result(op) {
             let (ty, b) = (ir.ty(read), &mut Builder::after(ir, op));
             b.set_type(read, Type::unranked(stored(ty)));
-            let bits = b.build(OpState::of("tfl.bitcast", &[read]).result(ty));
+            let bits = b.build(OpState::of(tfl::Bitcast::NAME, &[read]).result(ty));
             let value = b.results(bits)[0];
             b.replace_uses_if(read, value, |_, used| used.op != bits);
         } else if let Some([_, value]) = ir.inputs(op) {
             let ty = ir.ty(value).with_element(stored(ir.ty(value)));
-            let bits = Builder::before(ir, op).emit_as(ty, OpState::of("tfl.bitcast", &[value]));
+            let bits = Builder::before(ir, op).emit_as(ty, tfl::Bitcast { input: value });
             ir.set_operand(op, 1, bits);
         }
     }

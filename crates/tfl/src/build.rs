@@ -1,8 +1,8 @@
 //! Shorthands for the ops that rules build most.
 
-use tfmill_ir::{Builder, DYNAMIC, Ir, Op, OpState, Position, Tensor, Type, Value, require};
+use tfmill_ir::{Builder, DYNAMIC, Ir, Op, OpState, Position, Tensor, Type, Value, View, require};
 
-use crate::{Reshape, Transpose, control_type};
+use crate::{ControlNode, Reshape, Shape, Transpose, Yield, control_type};
 
 /// A constant vector of 32-bit integers, as kernels want sizes and axes, if they all fit.
 pub fn ints(builder: &mut Builder, values: &[i64]) -> Option<Value> {
@@ -16,7 +16,7 @@ pub fn shape_of(builder: &mut Builder, value: Value) -> Value {
     let known = ty.shape().filter(|_| ty.is_static()).and_then(|sizes| ints(builder, sizes));
     known.unwrap_or_else(|| {
         let rank = ty.rank().map_or(DYNAMIC, |rank| rank as i64);
-        builder.emit_as(Type::tensor(&[rank], Type::I32), OpState::of("tfl.shape", &[value]))
+        builder.emit_as(Type::tensor(&[rank], Type::I32), Shape { input: value })
     })
 }
 
@@ -69,13 +69,13 @@ pub fn blockwise(builder: &mut Builder, integers: Tensor, scales: Tensor) -> Val
 pub fn control_node(ir: &mut Ir, op: Op) -> Op {
     let (region, block) = ir.new_body(&[]);
     let state =
-        OpState::new("tfl.control_node").results(&ir.result_types(op)).result(control_type());
+        OpState::new(ControlNode::NAME).results(&ir.result_types(op)).result(control_type());
     let node = Builder::before(ir, op).build(state.region(region));
     let results = ir.results(op).to_vec();
     for (&inner, outer) in results.iter().zip(ir.results(node).to_vec()) {
         ir.replace_uses(inner, outer);
     }
     ir.place(op, Position::End(block));
-    Builder::after(ir, op).build(OpState::of("tfl.yield", &results).results(&[]));
+    Builder::after(ir, op).build(OpState::of(Yield::NAME, &results).results(&[]));
     node
 }

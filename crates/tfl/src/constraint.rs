@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use tfmill_ir::{Ir, Op, Port, Query, Result, Type, Value, bail, ensure};
+use tfmill_ir::{Ir, Op, Port, Query, Result, Type, Value, View, bail, ensure};
 
 use crate::element::{Elements, QU8, describe, is_in, same_storage};
 use crate::infer::broadcast_all;
 use crate::version::is_per_axis;
-use crate::{BroadcastTo, Spec};
+use crate::{BroadcastTo, Concatenation, Spec};
 
 /// Operands are named by position. One that is omitted, or whose rank is unknown, passes.
 pub enum Constraint {
@@ -149,7 +149,7 @@ fn broadcast_rank(ir: &Ir, op: Op, limit: usize) -> Result {
 fn same_scale(ir: &Ir, op: Op) -> Result {
     let types = ir.operand_types(op).into_iter().chain(ir.result_types(op));
     // The kernel that joins unsigned bytes rescales them.
-    let rescales = |ty: Type| ir.is(op, "tfl.concatenation") && is_in(ty, QU8);
+    let rescales = |ty: Type| ir.is(op, Concatenation::NAME) && is_in(ty, QU8);
     let mut quantized =
         types.filter(|&ty| ty.quant().is_some() && !is_per_axis(ty) && !rescales(ty));
     let Some(first) = quantized.next() else { return Ok(()) };

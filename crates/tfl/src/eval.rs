@@ -2,13 +2,13 @@
 
 use std::cmp::Ordering;
 
-use tfmill_ir::{DType, Query, Scalar, Tensor, Type, require};
+use tfmill_ir::{DType, Query, Scalar, Tensor, Type, View, require};
 use tfmill_kernels::elementwise::{self, Binary, Comparison, Unary};
 use tfmill_kernels::reduce::{self, Reduction};
 use tfmill_kernels::{Result, generate, index, linalg, movement, shape};
 use tfmill_tensor::BinaryOp;
 
-use crate::{Activation, MirrorMode, Spec, WeightsFormat, infer};
+use crate::{ACTIVATION, Activation, MirrorMode, Select, Spec, WeightsFormat, infer};
 
 type Values = Option<Vec<Tensor>>;
 
@@ -40,7 +40,7 @@ fn clamped(x: Tensor, low: f64, high: f64) -> Result<Tensor> {
 
 /// Applies the op's fused activation, if it has one.
 fn activated(q: &Query, x: Result<Tensor>) -> Values {
-    let (low, high) = q.get("fused_activation_function").unwrap_or(Activation::None).bounds()?;
+    let (low, high) = q.get(ACTIVATION).unwrap_or(Activation::None).bounds()?;
     one(clamped(x.ok()?, low, high))
 }
 
@@ -91,7 +91,7 @@ pub fn compare(q: &Query, comparison: Comparison) -> Values {
 
 pub fn select(q: &Query) -> Values {
     let [mut condition, x, y] = inputs(q)?.try_into().ok()?;
-    if q.ir.is(q.op, "tfl.select") && condition.rank() == 1 && x.rank() > 1 {
+    if q.ir.is(q.op, Select::NAME) && condition.rank() == 1 && x.rank() > 1 {
         let mut column = vec![1; x.rank()];
         column[0] = condition.len();
         condition = condition.reshape(&column).ok()?;

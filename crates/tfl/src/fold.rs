@@ -3,7 +3,7 @@
 use tfmill_ir::{DYNAMIC, Folded, Ir, Op, Query, Traits, Value, require};
 use tfmill_kernels::shape;
 
-use crate::{Activation, Pack, Slice, Unpack, build, infer};
+use crate::{ACTIVATION, Activation, Pack, Slice, Unpack, build, infer};
 
 type Fold = Option<Vec<Folded>>;
 
@@ -13,7 +13,7 @@ fn give(ir: &Ir, op: Op, value: Value) -> Fold {
 }
 
 fn is_linear(ir: &Ir, op: Op) -> bool {
-    ir.get(op, "fused_activation_function").is_none_or(|it: Activation| it == Activation::None)
+    ir.get(op, ACTIVATION).is_none_or(|it: Activation| it == Activation::None)
 }
 
 /// Whether broadcasting `other` against `value` leaves its shape as it is.

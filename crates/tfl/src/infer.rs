@@ -1,12 +1,12 @@
 //! Shape functions. A result that exists keeps its element type, since a quantized one cannot be
 //! told from the operands.
 
-use tfmill_ir::{DYNAMIC, Query, Type, TypeKind, require};
+use tfmill_ir::{DYNAMIC, Query, Type, TypeKind, View, require};
 use tfmill_kernels::strided_slice::{Masks, StridedSlice};
 use tfmill_kernels::window::{self, Window};
 use tfmill_kernels::{generate, shape};
 
-use crate::Padding;
+use crate::{Conv3d, Padding};
 
 type Inferred = Option<Vec<Type>>;
 
@@ -129,7 +129,7 @@ pub fn windows(q: &Query, kernel: &[i64]) -> Option<Vec<Window>> {
 
 /// The windows of a 2-D, depthwise or 3-D convolution.
 pub fn conv_windows(q: &Query) -> Option<Vec<Window>> {
-    match q.ir.is(q.op, "tfl.conv_3d") {
+    match q.ir.is(q.op, Conv3d::NAME) {
         true => windows(q, &ranked(q, 1, 5)?[..3]),
         false => windows(q, &ranked(q, 1, 4)?[1..3]),
     }

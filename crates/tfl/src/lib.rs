@@ -25,7 +25,7 @@ mod verify;
 mod version;
 mod weights;
 
-use tfmill_ir::{Attr, Dialect, OpState, Type};
+use tfmill_ir::{Attr, Dialect, OpState, Type, View};
 
 pub use attrs::*;
 pub use constraint::{Constraint, check_runtime, is_within_limits};
@@ -41,7 +41,7 @@ pub use weights::{IntegerWeights, Layer, LayerKind};
 pub static DIALECT: Dialect = Dialect {
     ops: ops::ALL,
     constant,
-    cast: |_, value, ty| Some(OpState::of("tfl.cast", &[value]).result(ty)),
+    cast: |_, value, ty| Some(OpState::of(Cast::NAME, &[value]).result(ty)),
     types: Some(|name| name == "control"),
     ..Dialect::new("tfl")
 };
@@ -53,9 +53,9 @@ pub fn control_type() -> Type {
 
 fn constant(value: Attr, ty: Type) -> Option<OpState> {
     let name = match value {
-        Attr::Unit => "tfl.no_value",
+        Attr::Unit => NoValue::NAME,
         _ if value.ty()? == ty && ty.dialect_name().is_none() => "arith.constant",
-        _ => "tfl.pseudo_const",
+        _ => Const::NAME,
     };
     Some(OpState::new(name).attr("value", value).result(ty))
 }

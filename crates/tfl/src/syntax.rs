@@ -1,10 +1,10 @@
 //! The custom forms of the dialect's ops.
 
-use tfmill_ir::{Op, OpState, Position, Result, require};
+use tfmill_ir::{Op, OpState, Position, Result, View, require};
 use tfmill_std_ops::syntax::SAME_TYPE;
 use tfmill_text::{Parser, Printer, Syntax};
 
-use crate::control_type;
+use crate::{Yield, control_type};
 
 /// `%a, %b {attrs} : type` if all types are one, else `(%a, %b) <{attrs}> : (types) -> type`.
 pub static SHORT: Syntax = Syntax { parse: parse_short, print: print_short };
@@ -40,7 +40,7 @@ fn parse_control_node(parser: &mut Parser, state: &mut OpState) -> Result {
     let ir = &mut *parser.ir;
     let (region, block) = ir.new_body(&[]);
     let (results, loc) = (ir.results(inner).to_vec(), ir.loc(inner).clone());
-    let end = ir.create(OpState::of("tfl.yield", &results), loc.clone());
+    let end = ir.create(OpState::of(Yield::NAME, &results), loc.clone());
     ir.place(inner, Position::End(block));
     ir.place(end, Position::End(block));
     state.results = Some([ir.types(&results), vec![control_type()]].concat());

@@ -31,15 +31,14 @@ pub enum LayerKind {
 
 impl Layer {
     pub(crate) const DENSE: Layer = Layer { kind: LayerKind::Dense, ..Layer::convolution(0) };
-    pub(crate) const DEPTHWISE: Layer =
-        Layer { kind: LayerKind::Depthwise, ..Layer::convolution(3) };
+    pub const DEPTHWISE: Layer = Layer { kind: LayerKind::Depthwise, ..Layer::convolution(3) };
 
-    pub(crate) const fn convolution(axis: usize) -> Layer {
+    pub const fn convolution(axis: usize) -> Layer {
         Layer { input: 0, weights: 1, bias: 2, axis, kind: LayerKind::Convolution }
     }
 
     /// Its first operand is the shape of its result.
-    pub(crate) const fn transposed(axis: usize) -> Layer {
+    pub const fn transposed(axis: usize) -> Layer {
         Layer { input: 2, weights: 1, bias: 3, axis, kind: LayerKind::Transposed }
     }
 

@@ -5,8 +5,9 @@ mod regions;
 mod subgraph;
 
 use tfmill_ir::{
-    Attr, Attrs, Bytes, Diagnostic, Ir, Loc, Name, Op, Result, Type, bail, ensure, intern,
+    Attr, Attrs, Bytes, Diagnostic, Ir, Loc, Name, Op, Result, Type, View, bail, ensure, intern,
 };
+use tfmill_tfl as tfl;
 use tfmill_tflite_files::{self as file, Model};
 
 use crate::locations::Origins;
@@ -66,7 +67,7 @@ pub fn import(ir: &mut Ir, bytes: Bytes, settings: &ImportOptions) -> Result {
     }
     regions::absorb_subgraphs(ir, &functions);
     if model.metadata.iter().any(|(name, _)| name == KEEP_STABLEHLO_CONSTANTS) {
-        ir.find_all(ir.module(), "tfl.pseudo_const")
+        ir.find_all(ir.module(), tfl::Const::NAME)
             .into_iter()
             .for_each(|op| ir.rename(op, "stablehlo.constant"));
     }

@@ -5,9 +5,11 @@ mod api {
     mod checked;
     mod damage;
     mod devices;
+    mod elementwise;
     mod files;
     mod inspection;
     mod memory;
+    mod names;
     mod numbers;
     mod quantized;
     mod random_graphs;

@@ -5,10 +5,10 @@ mod layers;
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use crate::node::{Dense, Node, fits};
-use tfmill_ir::{DType, Result, Tensor, ensure, require};
+use tfmill_ir::{DType, Result, Tensor, View, ensure, require};
 use tfmill_kernels::shape;
-use tfmill_tfl::Role;
 use tfmill_tfl::options::takes_power_of_two_path;
+use tfmill_tfl::{self as tfl, Property, Role};
 use tfmill_vector_kernels::integer::{self, Curve, Pairwise, Sampling, Softmax, Table};
 use tfmill_vector_kernels::{Arithmetic, Bounds, Fold};
 
@@ -18,13 +18,13 @@ pub fn run(n: &Node) -> Result<Option<Vec<Tensor>>> {
         n.steps(operand).is_some_and(|(elements, ..)| is_bad(&elements))
     };
     match n.name() {
-        "tfl.rsqrt" | "tfl.sqrt" => {
+        tfl::Rsqrt::NAME | tfl::Sqrt::NAME => {
             ensure!(!any(0, |x| x.iter().any(|&x| x < 0)), "fails on a negative quantized value");
         }
-        "tfl.div" => {
+        tfl::Div::NAME => {
             ensure!(!any(1, |y| y.contains(&0)), "fails on a divisor that is rounded to 0")
         }
-        "tfl.softmax" => {
+        tfl::Softmax::NAME => {
             let shares = softmax(n, |it, x, width| Some(it.shares(x, width)));
             let aborts =
                 "aborts the reference kernels on a row whose largest share is 1/512 or less";
@@ -36,57 +36,43 @@ pub fn run(n: &Node) -> Result<Option<Vec<Tensor>>> {
 }
 
 fn single(n: &Node) -> Option<Tensor> {
-    match n.name().strip_prefix("tfl.")? {
-        "conv_2d" => layers::convolution(n),
-        "depthwise_conv_2d" => layers::depthwise(n),
-        "transpose_conv" => layers::transposed(n),
-        "fully_connected" => layers::dense(n),
-        "batch_matmul" => layers::matmul(n),
-        "max_pool_2d" => layers::pool(n, integer::max_pool),
-        "average_pool_2d" => layers::pool(n, integer::average_pool),
-        "sum" => reduce(n, Fold::Sum),
-        "mean" => reduce(n, Fold::Mean),
-        "reduce_max" => reduce(n, Fold::Max),
-        "log_softmax" => softmax(n, |it, x, width| it.logarithms(x, width).map(Some))?,
-        "l2_normalization" => l2_normalize(n),
-        "resize_bilinear" => resize(n),
-        "quantize" => quantize(n).or_else(|| unary(n, Curve::Requantize)),
-        "abs" => unary(n, Curve::Abs),
-        "elu" => unary(n, Curve::Elu),
-        "exp" => unary(n, Curve::Exp),
-        "gelu" => unary(n, if n.flag("approximate") { Curve::GeluTanh } else { Curve::Gelu }),
-        "hard_swish" if !n.operand_steps(0)?.is_wide() => unary(n, Curve::HardSwish),
-        "leaky_relu" => unary(n, Curve::LeakyRelu(n.get("alpha")?)),
-        "log" => unary(n, Curve::Log),
-        "logistic" => unary(n, Curve::Logistic),
-        "relu" => unary(n, Curve::Clamp(Bounds(0.0, f32::INFINITY))),
-        "relu6" => unary(n, Curve::Clamp(Bounds(0.0, 6.0))),
-        "relu_0_to_1" => unary(n, Curve::Clamp(Bounds(0.0, 1.0))),
-        "relu_n1_to_1" => unary(n, Curve::Clamp(Bounds(-1.0, 1.0))),
-        "rsqrt" => unary(n, Curve::Rsqrt),
-        "sqrt" => unary(n, Curve::Sqrt),
-        "tanh" => unary(n, Curve::Tanh),
-        "add" => binary(n, Arithmetic::Add),
-        "div" => binary(n, Arithmetic::Div),
-        "maximum" if n.keeps_grid() => binary(n, Arithmetic::Max),
-        "minimum" if n.keeps_grid() => binary(n, Arithmetic::Min),
-        "mul" => binary(n, Arithmetic::Mul),
-        "prelu" => binary(n, Arithmetic::Prelu),
-        "squared_difference" => binary(n, Arithmetic::SquaredDifference),
-        "sub" => binary(n, Arithmetic::Sub),
-        "equal" => compare(n, &[Equal]),
-        "greater" => compare(n, &[Greater]),
-        "greater_equal" => compare(n, &[Greater, Equal]),
-        "less" => compare(n, &[Less]),
-        "less_equal" => compare(n, &[Less, Equal]),
-        "not_equal" => compare(n, &[Less, Greater]),
-        _ => None,
+    require!(!n.is_tf());
+    if let Some(Role::Layer(layer)) = Role::of(n.ir, n.op) {
+        return layers::run(n, layer);
+    }
+    match n.name() {
+        tfl::BatchMatMul::NAME => layers::matmul(n),
+        tfl::MaxPool2d::NAME => layers::pool(n, integer::max_pool),
+        tfl::AveragePool2d::NAME => layers::pool(n, integer::average_pool),
+        tfl::Sum::NAME => reduce(n, Fold::Sum),
+        tfl::Mean::NAME => reduce(n, Fold::Mean),
+        tfl::ReduceMax::NAME => reduce(n, Fold::Max),
+        tfl::LogSoftmax::NAME => softmax(n, |it, x, width| it.logarithms(x, width).map(Some))?,
+        tfl::L2Normalization::NAME => l2_normalize(n),
+        tfl::ResizeBilinear::NAME => resize(n),
+        tfl::Quantize::NAME => quantize(n).or_else(|| unary(n, Curve::Requantize)),
+        tfl::HardSwish::NAME if n.operand_steps(0)?.is_wide() => None,
+        tfl::Add::NAME => binary(n, Arithmetic::Add),
+        tfl::Div::NAME => binary(n, Arithmetic::Div),
+        tfl::Maximum::NAME if n.keeps_grid() => binary(n, Arithmetic::Max),
+        tfl::Minimum::NAME if n.keeps_grid() => binary(n, Arithmetic::Min),
+        tfl::Mul::NAME => binary(n, Arithmetic::Mul),
+        tfl::Prelu::NAME => binary(n, Arithmetic::Prelu),
+        tfl::SquaredDifference::NAME => binary(n, Arithmetic::SquaredDifference),
+        tfl::Sub::NAME => binary(n, Arithmetic::Sub),
+        tfl::Equal::NAME => compare(n, &[Equal]),
+        tfl::Greater::NAME => compare(n, &[Greater]),
+        tfl::GreaterEqual::NAME => compare(n, &[Greater, Equal]),
+        tfl::Less::NAME => compare(n, &[Less]),
+        tfl::LessEqual::NAME => compare(n, &[Less, Equal]),
+        tfl::NotEqual::NAME => compare(n, &[Less, Greater]),
+        _ => unary(n, super::curves::of(n)?.integer?),
     }
 }
 
 /// Picking steps is picking real numbers, so the plain kernels do that.
 fn on_steps(n: &Node) -> Option<Vec<Tensor>> {
-    if matches!(n.name(), "tfl.shape" | "tfl.rank") {
+    if Property::ReadsOnlyShape.holds(n.ir, n.op) {
         return n.eval();
     }
     require!(Role::of(n.ir, n.op) == Some(Role::Picks) && n.keeps_grid());

@@ -9,6 +9,7 @@ use tfmill_kernels::shape;
 use tfmill_kernels::window::Window;
 use tfmill_tensor::Element;
 use tfmill_tf::image::{self, Layout};
+use tfmill_tfl::{Layer, LayerKind};
 use tfmill_vector_kernels::{Axis, Bounds, Filter, Finish, Fold, Function, Taps};
 
 /// An operand with its channels last, and a window's way over it.
@@ -102,21 +103,16 @@ impl Images<f32> {
     }
 
     /// `weights` has the output channels first, or else last.
-    fn convolve(
-        &self,
-        n: &Node,
-        weights: &Tensor,
-        outputs_first: bool,
-        bias: usize,
-    ) -> Option<Tensor> {
+    fn convolve(&self, n: &Node, weights: &Tensor, layer: Layer) -> Option<Tensor> {
+        let outputs_first = layer.axis == 0;
         let (outputs, depth) = match (outputs_first, weights.shape()) {
             (true, &[outputs, .., depth]) | (false, &[.., depth, outputs]) => (outputs, depth),
             _ => return None,
         };
         let groups = self.groups(depth, outputs)?;
         let pack = || Some(Filter::new(&Floats::of(weights)?, outputs, groups, outputs_first));
-        let filter = n.filter(1, pack).filter(|filter| filter.groups() == groups)?;
-        let finish = Finish { bias: &n.bias(bias, outputs)?, bounds: n.bounds()? };
+        let filter = n.filter(layer.weights, pack).filter(|filter| filter.groups() == groups)?;
+        let finish = Finish { bias: &n.bias(layer.bias, outputs)?, bounds: n.bounds()? };
         self.result(outputs, || {
             Some(tfmill_vector_kernels::convolve(&self.input(n), &self.taps, &filter, finish))
         })
@@ -129,36 +125,57 @@ fn as_seen<'a>(n: &Node, input: &'a [f32], run: usize) -> Cow<'a, [f32]> {
     n.quantized.hybrids.get(&n.op).map_or(input.into(), rounded)
 }
 
-pub fn convolution(n: &Node) -> Option<Tensor> {
-    let (weights, outputs_first) = (n.constant(1)?, n.name() == "tfl.conv_2d");
-    let kernel =
-        weights.shape().get(usize::from(outputs_first)..)?.get(..weights.rank().checked_sub(2)?)?;
-    Images::new(n, 0, kernel, None)?.convolve(n, &weights, outputs_first, 2)
+/// TensorFlow's convolutions have their operands where LiteRT's do, but for the bias.
+pub fn of(n: &Node) -> Option<Layer> {
+    Layer::of(n.ir, n.op).or_else(|| match n.name() {
+        "tf.Conv2D" => Some(Layer::convolution(3)),
+        "tf.Conv3D" => Some(Layer::convolution(4)),
+        "tf.DepthwiseConv2dNative" => Some(Layer::DEPTHWISE),
+        "tf.Conv2DBackpropInput" => Some(Layer::transposed(2)),
+        "tf.Conv3DBackpropInputV2" => Some(Layer::transposed(3)),
+        _ => None,
+    })
 }
 
-pub fn transposed(n: &Node) -> Option<Tensor> {
-    let mut weights = n.constant(1)?;
+pub fn run(n: &Node, layer: Layer) -> Option<Tensor> {
+    match layer.kind {
+        LayerKind::Dense => dense(n, layer),
+        LayerKind::Convolution => convolution(n, layer),
+        LayerKind::Depthwise => depthwise(n, layer),
+        LayerKind::Transposed => transposed(n, layer),
+    }
+}
+
+fn convolution(n: &Node, layer: Layer) -> Option<Tensor> {
+    let (weights, outputs_first) = (n.constant(layer.weights)?, layer.axis == 0);
+    let kernel =
+        weights.shape().get(usize::from(outputs_first)..)?.get(..weights.rank().checked_sub(2)?)?;
+    Images::new(n, layer.input, kernel, None)?.convolve(n, &weights, layer)
+}
+
+fn transposed(n: &Node, layer: Layer) -> Option<Tensor> {
+    let mut weights = n.constant(layer.weights)?;
     let spatial = weights.rank().checked_sub(2)?;
-    if n.name() != "tfl.transpose_conv" {
+    if layer.axis != 0 {
         let order: Vec<_> = [spatial].into_iter().chain(0..spatial).chain([spatial + 1]).collect();
         weights = weights.transpose(&order).ok()?;
     }
     let target = n.ints(0).filter(|target| target.len() == weights.rank())?;
-    let images = Images::new(n, 2, &weights.shape()[1..=spatial], Some(&target))?;
+    let images = Images::new(n, layer.input, &weights.shape()[1..=spatial], Some(&target))?;
     require!(weights.shape().last() == Some(&images.channels));
-    images.convolve(n, &weights, true, 3)
+    images.convolve(n, &weights, Layer { axis: 0, ..layer })
 }
 
-pub fn depthwise(n: &Node) -> Option<Tensor> {
-    let (filter, weights) = n.floats(1)?;
+fn depthwise(n: &Node, layer: Layer) -> Option<Tensor> {
+    let (filter, weights) = n.floats(layer.weights)?;
     let (kernel, outputs) = match (n.is_tf(), weights.shape()) {
         (true, &[height, width, depth, multiplier]) => ([height, width], depth * multiplier),
         (false, &[1, height, width, outputs]) => ([height, width], outputs),
         _ => return None,
     };
-    let images = Images::new(n, 0, &kernel, None)?;
+    let images = Images::new(n, layer.input, &kernel, None)?;
     let input = images.repeated(images.input(n), outputs)?;
-    let finish = Finish { bias: &n.bias(2, outputs)?, bounds: n.bounds()? };
+    let finish = Finish { bias: &n.bias(layer.bias, outputs)?, bounds: n.bounds()? };
     images.result(outputs, || {
         Some(tfmill_vector_kernels::depthwise(&input, &images.taps, &filter, finish))
     })
@@ -196,11 +213,12 @@ pub fn dense_sizes(
     Some((rows, outputs, shape))
 }
 
-pub fn dense(n: &Node) -> Option<Tensor> {
-    let ((input, _), weights) = (n.floats(0)?, n.constant(1)?);
+fn dense(n: &Node, layer: Layer) -> Option<Tensor> {
+    let ((input, _), weights) = (n.floats(layer.input)?, n.constant(layer.weights)?);
     let (rows, outputs, shape) = dense_sizes(n, input.len(), weights.shape())?;
-    let filter = n.filter(1, || Some(Filter::new(&Floats::of(&weights)?, outputs, 1, true)))?;
-    let finish = Finish { bias: &n.bias(2, outputs)?, bounds: n.bounds()? };
+    let filter =
+        n.filter(layer.weights, || Some(Filter::new(&Floats::of(&weights)?, outputs, 1, true)))?;
+    let finish = Finish { bias: &n.bias(layer.bias, outputs)?, bounds: n.bounds()? };
     let input = as_seen(n, &input, weights.shape()[1]);
     Some(Tensor::from_vec(
         &shape,

@@ -3,7 +3,7 @@
 use crate::node::{Floats, LstmState, Node};
 use tfmill_ir::{Tensor, require};
 use tfmill_kernels::movement;
-use tfmill_tfl::Activation;
+use tfmill_tfl::{ACTIVATION, Activation};
 use tfmill_vector_kernels::{Bounds, Filter, Finish, Function, Taps};
 
 pub fn lstm(n: &Node) -> Option<Tensor> {
@@ -27,7 +27,7 @@ pub fn lstm(n: &Node) -> Option<Tensor> {
     require!(
         bias.len() == 4 * units && units > 0 && !x.is_empty() && n.ty(1)?.dim(1)? == depth as i64
     );
-    let activation = match n.get("fused_activation_function")? {
+    let activation = match n.get(ACTIVATION)? {
         Activation::Tanh => Function::Tanh,
         _ => Function::Clamp(n.bounds()?),
     };

@@ -9,7 +9,7 @@ use crate::roles::Role;
 use crate::units::Units;
 use tfmill_ir::{Builder, Ir, Op, Tensor, require};
 use tfmill_tensor::BinaryOp;
-use tfmill_tfl::Activation;
+use tfmill_tfl::{ACTIVATION, Activation};
 
 /// For 8 bits and for 16. Inputs beyond the samples need room, which 16 bits have plenty of.
 pub const RANGES: [Range; 2] = [(-1.25, 1.25), (-4.0, 4.0)];
@@ -21,7 +21,7 @@ pub fn can_even_out(ir: &Ir, op: Op) -> bool {
     Role::of(ir, op)
         .and_then(Role::layer)
         .is_some_and(|it| is_constant(it.weights) && is_constant(it.bias))
-        && ir.get(op, "fused_activation_function") == Some(Activation::None)
+        && ir.get(op, ACTIVATION) == Some(Activation::None)
 }
 
 /// `channels` has the range of each. Gives the two new ops, of which the second makes what the layer

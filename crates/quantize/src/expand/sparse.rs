@@ -4,9 +4,9 @@
 //! into blocks. A dense level has all positions below each node, a compressed one lists some. The
 //! leaves are the stored elements, in order.
 
-use tfmill_ir::{Builder, Ir, Op, Result, Tensor, require};
+use tfmill_ir::{Builder, Ir, Op, Result, Tensor, View, require};
 use tfmill_rewrite::{Pass, Run, erase_dead_ops};
-use tfmill_tfl::{SparseDimension, Sparsity, build};
+use tfmill_tfl::{self as tfl, SparseDimension, Sparsity, build};
 
 pub static DENSIFY_WEIGHTS: Pass =
     Pass::on_functions("tfl-densify-weights", "Writes out the zeros of sparse constants", densify);
@@ -16,7 +16,7 @@ const MOST_ELEMENTS: usize = 1 << 28;
 
 fn densify(ir: &mut Ir, function: Op, _: &mut Run) -> Result {
     for op in ir.descendants(function) {
-        if matches!(ir.name(op), "tfl.pseudo_sparse_const" | "tfl.pseudo_sparse_qconst") {
+        if matches!(ir.name(op), tfl::SparseConst::NAME | tfl::SparseQConst::NAME) {
             let complaint = format!("is damaged, or has more than {MOST_ELEMENTS} elements");
             write_out(ir, op).ok_or_else(|| ir.error(op, complaint))?;
         }
@@ -34,7 +34,8 @@ fn write_out(ir: &mut Ir, op: Op) -> Option<()> {
         Some(_) => build::quantized(b, dense, ty.element()),
         None => b.constant(dense),
     };
-    for user in ir.users(result).filter(|&user| ir.is(user, "tfl.densify")).collect::<Vec<_>>() {
+    for user in ir.users(result).filter(|&user| ir.is(user, tfl::Densify::NAME)).collect::<Vec<_>>()
+    {
         ir.replace(user, &[constant]);
     }
     ir.replace(op, &[constant]);

@@ -1,11 +1,16 @@
 //! What must stay in float since any rounding would show: whole numbers, and what is compared.
+//!
+//! Whole numbers are followed forwards from the ops that make them, as far as the samples show them
+//! to stay whole, and then backwards from the places where an error would matter. The ops on both
+//! walks stay in float. So does a comparison, if nothing has rounded its operands before: then it
+//! would be the first to.
 
 use super::{Plan, Precision, Reason};
 use crate::roles::{Role, is_real, real_operands, real_results, role};
 use crate::statistics::Statistics;
 use rustc_hash::FxHashSet;
-use tfmill_ir::{Ir, Op, Traits, Type, Value};
-use tfmill_tfl::{Family, family};
+use tfmill_ir::{Ir, Op, Traits, Type, Value, View};
+use tfmill_tfl::{self as tfl, Family, Property, family};
 
 pub fn spare(ir: &Ir, ops: &[Op], statistics: &Statistics, plan: &mut Plan) {
     let counts = whole_numbers(ir, ops, statistics, plan).into_iter();
@@ -25,14 +30,14 @@ fn computed_operands(ir: &Ir, op: Op) -> impl Iterator<Item = Value> {
 }
 
 fn is_equality(ir: &Ir, op: Op) -> bool {
-    matches!(ir.name(op), "tfl.equal" | "tfl.not_equal")
+    matches!(ir.name(op), tfl::Equal::NAME | tfl::NotEqual::NAME)
 }
 
 /// An op that makes a decision from values which nothing has rounded yet. For an equality, also
 /// the ops that only bring those to it.
 fn comparison_of_floats(ir: &Ir, op: Op, plan: &Plan) -> Option<Vec<Op>> {
     let decides = role(ir, op).is_some() && real_results(ir, op).is_empty();
-    tfmill_ir::require!(decides && !matches!(ir.name(op), "tfl.shape" | "tfl.rank"));
+    tfmill_ir::require!(decides && !Property::ReadsOnlyShape.holds(ir, op));
     let (mut found, mut pending) = (vec![op], Vec::from_iter(computed_operands(ir, op)));
     let mut seen = FxHashSet::default();
     while let Some(value) = pending.pop() {
@@ -40,7 +45,7 @@ fn comparison_of_floats(ir: &Ir, op: Op, plan: &Plan) -> Option<Vec<Op>> {
             tfmill_ir::require!(!plan.scheme.has_integer_inputs);
             continue;
         };
-        tfmill_ir::require!(!ir.is(origin, "tfl.dequantize"));
+        tfmill_ir::require!(!ir.is(origin, tfl::Dequantize::NAME));
         if plan.is_integer(ir, origin) && seen.insert(origin) {
             tfmill_ir::require!(is_equality(ir, op) && role(ir, origin) == Some(Role::Picks));
             found.push(origin);
@@ -55,7 +60,7 @@ fn comparison_of_floats(ir: &Ir, op: Op, plan: &Plan) -> Option<Vec<Op>> {
 fn whole_numbers(ir: &Ir, ops: &[Op], statistics: &Statistics, plan: &Plan) -> Vec<Op> {
     let is_whole = |value: Value| statistics.of(value).is_some_and(|seen| seen.is_whole);
     let keeps_whole = |op: Op| {
-        let selects = matches!(ir.name(op), "tfl.select" | "tfl.select_v2");
+        let selects = Property::Selects.holds(ir, op);
         (role(ir, op) == Some(Role::Picks) && !selects) || ir.result(op).is_some_and(is_whole)
     };
     let mut whole = FxHashSet::default();
@@ -70,7 +75,7 @@ fn whole_numbers(ir: &Ir, ops: &[Op], statistics: &Statistics, plan: &Plan) -> V
         let is_carrier = real_results(ir, op).iter().any(|it| wanted.contains(it));
         let is_end = match ir.name(op) {
             "func.return" => !plan.scheme.has_integer_outputs,
-            "tfl.cast" => real_results(ir, op).is_empty(),
+            tfl::Cast::NAME => real_results(ir, op).is_empty(),
             _ => is_equality(ir, op) || ir.has(op, Traits::TERMINATOR),
         };
         let operands: Vec<_> = computed_operands(ir, op).filter(|it| whole.contains(it)).collect();
@@ -84,16 +89,16 @@ fn whole_numbers(ir: &Ir, ops: &[Op], statistics: &Statistics, plan: &Plan) -> V
 
 /// Whether the result can only be one of a few numbers, or is made from an integer.
 fn makes_whole_numbers(ir: &Ir, op: Op) -> bool {
+    let has_only_constants = || computed_operands(ir, op).next().is_none();
     match ir.name(op) {
-        "tfl.floor" | "tfl.ceil" | "tfl.round" | "tfl.floor_div" | "tfl.one_hot" => true,
+        tfl::OneHot::NAME => true,
         // Bytes are pixels, which are measurements and not counts.
-        "tfl.cast" => {
+        tfl::Cast::NAME => {
             ir.operand(op, 0).is_some_and(|it| !is_real(ir, it) && ir.element(it) != Type::U8)
         }
-        "tfl.gather" | "tfl.gather_nd" | "tfl.select" | "tfl.select_v2" => {
-            computed_operands(ir, op).next().is_none()
-        }
-        _ => false,
+        tfl::Gather::NAME | tfl::GatherNd::NAME => has_only_constants(),
+        _ if Property::Selects.holds(ir, op) => has_only_constants(),
+        _ => Property::GivesWholeNumbers.holds(ir, op),
     }
 }
 
@@ -104,7 +109,7 @@ fn integer_arithmetic(ir: &Ir, ops: &[Op]) -> Vec<Op> {
     };
     let mut found = FxHashSet::default();
     for &op in ops {
-        let is_derived = if ir.is(op, "tfl.cast") {
+        let is_derived = if ir.is(op, tfl::Cast::NAME) {
             is_wide(ir.operand(op, 0))
         } else {
             let is_known = |it: &Value| found.contains(it) || ir.constant_attr(*it).is_some();
@@ -115,7 +120,7 @@ fn integer_arithmetic(ir: &Ir, ops: &[Op]) -> Vec<Op> {
     for result in ops.iter().rev().filter_map(|&op| ir.result(op)) {
         let goes_on = |user: Op| {
             ir.result(user).is_some_and(|it| found.contains(&it))
-                || (ir.is(user, "tfl.cast") && is_wide(ir.result(user)))
+                || (ir.is(user, tfl::Cast::NAME) && is_wide(ir.result(user)))
         };
         if found.contains(&result) && !ir.users(result).all(goes_on) {
             found.remove(&result);

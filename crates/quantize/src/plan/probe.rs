@@ -12,7 +12,8 @@ use crate::round_trip::{source, trained_target};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use tfmill_interp::Interpreter;
-use tfmill_ir::{Ir, Op, QuantType, Tensor, Traits, Value};
+use tfmill_ir::{Ir, Op, QuantType, Tensor, Traits, Value, View};
+use tfmill_tfl as tfl;
 
 /// Every value of one run. Of a loop, the last turn.
 pub type Trace = FxHashMap<Value, Tensor>;
@@ -146,7 +147,7 @@ impl<'a> Prober<'a> {
             let mut through: BTreeSet<Op> =
                 operands().flat_map(|it| &disturbed[it].through).copied().collect();
             through.extend(operands().any(|&it| it == value).then_some(op));
-            let is_product = is_layer(ir, op) || ir.is(op, "tfl.batch_matmul");
+            let is_product = is_layer(ir, op) || ir.is(op, tfl::BatchMatMul::NAME);
             (replayed, products) = (replayed + 1, products + usize::from(is_product));
             let goes_on = replayed <= MOST_OPS
                 && (!is_product || products <= MOST_PRODUCTS)

@@ -1,7 +1,7 @@
 //! Biases, whose scale is that of the input times that of the weights.
 
 use crate::constants::real_constant;
-use crate::roles::{Layer, Role, WEIGHTS, is_real, role};
+use crate::roles::{Layer, Role, is_real, role};
 use crate::round_trip::{source_type, volatile_round_trip};
 use tfmill_ir::{Builder, Grid, Ir, Op, QuantType, Tensor, Value, require};
 
@@ -18,7 +18,7 @@ pub fn wanted(ir: &Ir, op: Op) -> Option<(Value, QuantType)> {
     let Role::Layer(layer) = role(ir, op)? else { return None };
     let bias = ir.operand(op, layer.bias).filter(|&bias| is_real(ir, bias))?;
     let input = source_type(ir, ir.operand(op, layer.input)?)?;
-    let weights = source_type(ir, ir.operand(op, WEIGHTS)?)?;
+    let weights = source_type(ir, ir.operand(op, layer.weights)?)?;
     let (inputs, channels) = (input.grids(), weights.grids());
     require!(!channels.is_empty() && (inputs.len() == 1 || inputs.len() == channels.len()));
     let product = |(channel, input): (&Grid, &Grid)| (channel.0 * input.0, 0);
@@ -36,7 +36,7 @@ pub fn quantize(ir: &mut Ir, op: Op, layer: Layer) -> Option<()> {
         ir.set_operand(op, layer.bias, rounded);
         return Some(());
     };
-    coarsen_weights(ir, op, &numbers, &quant);
+    coarsen_weights(ir, op, layer, &numbers, &quant);
     let (_, quant) = wanted(ir, op)?;
     // Each layer has a copy of its own, since their scales differ.
     let definition = ir.defining_op(bias)?;
@@ -54,20 +54,26 @@ pub fn room(bits: u32) -> f64 {
 }
 
 /// Where a bias would overflow its accumulator, the weights are too small to matter, and give way.
-fn coarsen_weights(ir: &mut Ir, op: Op, bias: &Tensor, quant: &QuantType) -> Option<()> {
+fn coarsen_weights(
+    ir: &mut Ir,
+    op: Op,
+    layer: Layer,
+    bias: &Tensor,
+    quant: &QuantType,
+) -> Option<()> {
     let room = room(if quant.bits == 64 { 16 } else { 8 });
     let excess =
         |((min, max), (scale, _)): ((f32, f32), Grid)| f64::from(max.max(-min)) / scale / room;
     let ends = bias.extremes(quant.axis()).ok()?;
     let excesses: Vec<f64> = ends.into_iter().zip(quant.grids()).map(excess).collect();
     require!(excesses.iter().any(|&excess| excess > 1.0));
-    let weights = ir.operand(op, WEIGHTS)?;
+    let weights = ir.operand(op, layer.weights)?;
     let (numbers, fine) = (real_constant(ir, weights)?, source_type(ir, weights)?);
     let coarsen = |((scale, zero), excess): (Grid, f64)| (scale * excess.max(1.0), zero);
     let grids: Vec<_> = fine.grids().into_iter().zip(excesses).map(coarsen).collect();
     let b = &mut Builder::before(ir, op);
     let copy = b.constant(numbers);
     let rounded = volatile_round_trip(b, copy, &fine.with_grids(fine.axis(), &grids));
-    ir.set_operand(op, WEIGHTS, rounded);
+    ir.set_operand(op, layer.weights, rounded);
     Some(())
 }

@@ -2,12 +2,14 @@
 
 use super::Scheme;
 use crate::constants::stored;
-use crate::roles::{Role, WEIGHTS, is_real, real_operands, real_results, role};
+use crate::roles::{Role, is_real, real_operands, real_results, role};
 use crate::round_trip::{after, dequantize, grid_for, retype, source, volatile_round_trip};
 use rustc_hash::FxHashSet;
-use tfmill_ir::{Builder, Ir, NARROWEST_RANGE, Op, Position, QuantType, Tensor, Value, require};
+use tfmill_ir::{
+    Builder, Ir, NARROWEST_RANGE, Op, Position, QuantType, Tensor, Value, View, require,
+};
 use tfmill_rewrite::{Greedy, Pass};
-use tfmill_tfl::build;
+use tfmill_tfl::{self as tfl, build};
 
 pub static ADOPT_TRAINED_TYPES: Pass = Pass::on_functions(
     "tfl-adopt-trained-types",
@@ -15,7 +17,7 @@ pub static ADOPT_TRAINED_TYPES: Pass = Pass::on_functions(
     |ir, function, _| {
         Greedy::canonical(&[]).run(ir, function)?;
         for op in ir.descendants(function) {
-            if matches!(ir.name(op), "tfl.quantize" | "tfl.pseudo_qconst") {
+            if matches!(ir.name(op), tfl::Quantize::NAME | tfl::QConst::NAME) {
                 make_signed(ir, op);
             }
         }
@@ -33,7 +35,7 @@ pub fn adopt(ir: &mut Ir, function: Op, scheme: &Scheme) {
     for op in ir.descendants(function) {
         match ir.name(op) {
             STATS => drop(range_to_type(ir, op, scheme)),
-            "tfl.quantize" | "tfl.pseudo_qconst" if scheme.activations.signed => {
+            tfl::Quantize::NAME | tfl::QConst::NAME if scheme.activations.signed => {
                 make_signed(ir, op);
             }
             _ if scheme.post_training => drop(release_unfit_weights(ir, op)),
@@ -44,7 +46,7 @@ pub fn adopt(ir: &mut Ir, function: Op, scheme: &Scheme) {
 }
 
 pub fn share_all(ir: &mut Ir, function: Op) {
-    for op in ir.find_all(function, "tfl.quantize") {
+    for op in ir.find_all(function, tfl::Quantize::NAME) {
         share(ir, op);
     }
 }
@@ -94,7 +96,7 @@ fn range_to_type(ir: &mut Ir, op: Op, scheme: &Scheme) -> Option<()> {
 fn make_signed(ir: &mut Ir, op: Op) -> Option<()> {
     let result = ir.result(op)?;
     let unsigned = ir.ty(result).quant().filter(|quant| !quant.signed && quant.bits == 8)?;
-    require!(ir.users(result).all(|user| ir.is(user, "tfl.dequantize")));
+    require!(ir.users(result).all(|user| ir.is(user, tfl::Dequantize::NAME)));
     let signed = unsigned.with_sign(true);
     match stored(ir, result) {
         Some((integers, _)) => {
@@ -110,10 +112,10 @@ fn make_signed(ir: &mut Ir, op: Op) -> Option<()> {
 /// Weights that were trained on a grid which the kernel does not take are quantized afresh.
 fn release_unfit_weights(ir: &mut Ir, op: Op) -> Option<()> {
     let Role::Layer(layer) = role(ir, op)? else { return None };
-    let (integers, quant) = stored(ir, source(ir, ir.operand(op, WEIGHTS)?)?)?;
+    let (integers, quant) = stored(ir, source(ir, ir.operand(op, layer.weights)?)?)?;
     require!(quant.signed && !fits_layer(quant, layer.axis));
     let weights = Builder::before(ir, op).constant(quant.dequantize(&integers)?);
-    ir.set_operand(op, WEIGHTS, weights);
+    ir.set_operand(op, layer.weights, weights);
     Some(())
 }
 
@@ -127,7 +129,7 @@ fn share(ir: &mut Ir, op: Op) -> Option<()> {
     require!(is_real(ir, input) && !ir.has_one_use(input) && source(ir, input).is_none());
     require!(ir.constant_attr(input).is_none() && ir.defining_block(input) == ir.block(op));
     after(ir, input).insert(op);
-    let existing = ir.users(result).find(|&user| ir.is(user, "tfl.dequantize"));
+    let existing = ir.users(result).find(|&user| ir.is(user, tfl::Dequantize::NAME));
     existing.into_iter().for_each(|user| ir.place(user, Position::After(op)));
     let rounded = existing.and_then(|user| ir.result(user));
     let rounded = rounded.unwrap_or_else(|| dequantize(&mut after(ir, result), result));

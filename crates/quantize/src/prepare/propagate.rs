@@ -1,11 +1,16 @@
 //! The types that kernels dictate: a fixed one, or the same on both sides.
+//!
+//! Fixed grids are set first. Shared ones then spread in sweeps over the ops that keep a grid,
+//! forwards and backwards in turn. An op is settled once any of its values has a type, and two
+//! sweeps that settle nothing end it.
 
 use super::Scheme;
 use crate::constants::reshaped_axis;
 use crate::roles::{Role, fixed_type, real_operands, real_results, role};
 use crate::round_trip::volatile_round_trip;
 use crate::round_trip::{after, annotate, dequantize, quantize, source, source_type, target_type};
-use tfmill_ir::{Builder, Ir, Op, QuantType, require};
+use tfmill_ir::{Builder, Ir, Op, QuantType, View, require};
+use tfmill_tfl as tfl;
 
 pub fn fixed_grids(ir: &mut Ir, function: Op, scheme: &Scheme) {
     for op in ir.descendants(function) {
@@ -43,7 +48,7 @@ fn settle(ir: &mut Ir, op: Op) -> Option<()> {
         return follow_axis(ir, op, quant).filter(|()| taken.is_some());
     }
     // The kernel that joins unsigned bytes rescales them.
-    let rescales = ir.is(op, "tfl.concatenation") && !quant.signed;
+    let rescales = ir.is(op, tfl::Concatenation::NAME) && !quant.signed;
     for (index, _) in operands {
         let value = ir.operand(op, index)?;
         let replacement = match source(ir, value) {
@@ -76,8 +81,8 @@ fn follow_axis(ir: &mut Ir, op: Op, quant: &QuantType) -> Option<()> {
     let ([input, how], result, axis) = (ir.inputs(op)?, ir.result(op)?, quant.axis()?);
     require!(target_type(ir, result).is_none());
     let moved = match ir.name(op) {
-        "tfl.transpose" => ir.const_ints(how)?.iter().position(|&from| from == axis as i64)?,
-        "tfl.reshape" => {
+        tfl::Transpose::NAME => ir.const_ints(how)?.iter().position(|&from| from == axis as i64)?,
+        tfl::Reshape::NAME => {
             reshaped_axis(&ir.ty(input).static_shape()?, axis, &ir.ty(result).static_shape()?)?
         }
         _ => return None,

@@ -1,4 +1,8 @@
 //! The part of a value's range that its grid must hold.
+//!
+//! It starts from what the samples showed. The range narrows where the only user cannot tell the
+//! values beyond it apart, and widens to a table that other inputs may pick from. A value that is
+//! only picked from, or that holds a filler which is meant to lose, gives no range at all.
 
 use super::Range;
 use crate::constants::constant_ranges;
@@ -6,7 +10,8 @@ use crate::recurrent::LSTM;
 use crate::roles::{Role, is_real, real_operands};
 use crate::statistics::{Histogram, Statistics};
 use std::iter::successors;
-use tfmill_ir::{Ir, Op, Value};
+use tfmill_ir::{Ir, Op, Value, View};
+use tfmill_tfl::{self as tfl, Property, Spec};
 
 pub struct Relevance<'a> {
     pub ir: &'a Ir,
@@ -39,19 +44,12 @@ impl Relevance<'_> {
         const OPEN: f32 = f32::INFINITY;
         let faint = faint(self.bits);
         let Some(user) = self.ir.single_user(value) else { return (-OPEN, OPEN) };
-        match self.ir.name(user) {
-            "tfl.relu" => (0.0, OPEN),
-            "tfl.relu6" => (0.0, 6.0),
-            "tfl.hard_swish" => (-3.0, OPEN),
-            "tfl.gelu" => (-4.5, OPEN),
-            "tfl.logistic" => (-faint, faint),
-            "tfl.tanh" => (-faint / 2.0, faint / 2.0),
-            // Of what lies far below the largest in its row, softmax sees only that it does.
-            _ => {
-                let peak = self.statistics.of(value).and_then(|seen| seen.lowest_peak);
-                (peak.map_or(-OPEN, |peak| peak - 3.0 * faint), OPEN)
-            }
+        if let Some(varies) = Spec::of(self.ir, user).and_then(|spec| spec.varies) {
+            return varies(faint);
         }
+        // Of what lies far below the largest in its row, softmax sees only that it does.
+        let peak = self.statistics.of(value).and_then(|seen| seen.lowest_peak);
+        (peak.map_or(-OPEN, |peak| peak - 3.0 * faint), OPEN)
     }
 
     /// Whether its users pick the same elements for any input, or clamp them, so that the range of
@@ -59,8 +57,7 @@ impl Relevance<'_> {
     fn is_only_picked_from(&self, value: Value) -> bool {
         let ir = self.ir;
         let picks = |user: Op| {
-            let compares =
-                takes_extreme(ir, user) || matches!(ir.name(user), "tfl.maximum" | "tfl.minimum");
+            let compares = takes_extreme(ir, user) || Property::TakesExtremeOperand.holds(ir, user);
             let clamps = real_operands(ir, user).iter().any(|it| ir.constant_attr(it.1).is_some());
             (self.role)(user) == Some(Role::Picks)
                 && !depends_on_indices(ir, user)
@@ -75,10 +72,11 @@ impl Relevance<'_> {
     fn has_losing_filler(&self, value: Value) -> bool {
         let ir = self.ir;
         let is_alike = |op: Op| (self.role)(op).is_some();
-        let rearranges =
-            |&op: &Op| matches!(ir.name(op), "tfl.reshape" | "tfl.transpose") && is_alike(op);
+        let rearranges = |&op: &Op| {
+            matches!(ir.name(op), tfl::Reshape::NAME | tfl::Transpose::NAME) && is_alike(op)
+        };
         let fills = |op: Op| {
-            matches!(ir.name(op), "tfl.padv2" | "tfl.select" | "tfl.select_v2")
+            (ir.is(op, tfl::PadV2::NAME) || Property::Selects.holds(ir, op))
                 && real_operands(ir, op).iter().any(|&(_, it)| ir.const_splat(it).is_some())
         };
         let before = |it: &Value| ir.operand(ir.defining_op(*it).filter(rearranges)?, 0);
@@ -102,11 +100,11 @@ impl Relevance<'_> {
 }
 
 fn takes_extreme(ir: &Ir, op: Op) -> bool {
-    matches!(ir.name(op), "tfl.max_pool_2d" | "tfl.reduce_max" | "tfl.reduce_min")
+    Property::TakesExtreme.holds(ir, op)
 }
 
 /// Other inputs may pick elements that the samples never did.
 fn depends_on_indices(ir: &Ir, op: Op) -> bool {
     let is_index = |&value: &Value| !is_real(ir, value) && ir.constant_attr(value).is_none();
-    !ir.is(op, "tfl.reshape") && ir.operands(op).iter().any(is_index)
+    !ir.is(op, tfl::Reshape::NAME) && ir.operands(op).iter().any(is_index)
 }

@@ -2,6 +2,7 @@
 
 use tfmill_ir::{DType, Ir, Op, Tensor};
 use tfmill_tensor::{BinaryOp, f16};
+use tfmill_tfl as tfl;
 
 /// The shortest block that XNNPACK takes.
 const BLOCK: usize = 32;
@@ -10,10 +11,8 @@ const BLOCK: usize = 32;
 const FEWEST_ROWS: i64 = 4;
 
 pub fn suits(ir: &Ir, op: Op) -> bool {
-    let sizes = ir.operand(op, 1).and_then(|weights| ir.shape(weights));
-    let fits =
-        matches!(sizes, Some(&[rows, depth]) if rows >= FEWEST_ROWS && depth % BLOCK as i64 == 0);
-    ir.is(op, "tfl.fully_connected") && fits
+    let sizes = ir.view(op).and_then(|dense: tfl::FullyConnected| ir.shape(dense.filter));
+    matches!(sizes, Some(&[rows, depth]) if rows >= FEWEST_ROWS && depth % BLOCK as i64 == 0)
 }
 
 /// The integers, and the scales in half precision.

@@ -1,9 +1,9 @@
 //! The constants that must not be rounded unchecked, as their own numbers show.
 
 use super::is_large;
-use tfmill_ir::{Ir, Op, Origin, Tensor, Value};
+use tfmill_ir::{Ir, Op, Origin, Tensor, Value, View};
 use tfmill_tensor::Span;
-use tfmill_tfl::Layer;
+use tfmill_tfl::{self as tfl, Layer};
 
 /// The rows of a matrix that are looked at.
 const ROWS: usize = 256;
@@ -12,18 +12,15 @@ const FAINT: f32 = 1.0 / 32.0;
 
 /// Why the table or the weights of `op` should not become integers, if they should not.
 pub fn of_rounding(ir: &Ir, op: Op) -> Option<&'static str> {
-    let constant = |index| ir.const_tensor(ir.operand(op, index)?).filter(is_large);
-    match ir.name(op) {
-        "tfl.gather" if constant(0).is_some_and(|table| holds_whole_numbers(&table)) => {
-            Some("it holds whole numbers, which must stay exact")
-        }
-        // Further in, faint weights are dead ones. Here they may well make up for large inputs.
-        "tfl.fully_connected" if is_input(ir, ir.operand(op, 0)?) => {
-            has_faint_columns(&constant(1)?, |min, max| max.max(-min))
-                .then_some("it takes inputs of unlike units, and rounding would drop some")
-        }
-        _ => None,
+    let large = |value: Value| ir.const_tensor(value).filter(is_large);
+    if let Some(tfl::Gather { params, .. }) = ir.view(op) {
+        return holds_whole_numbers(&large(params)?)
+            .then_some("it holds whole numbers, which must stay exact");
     }
+    let tfl::FullyConnected { input, filter, .. } = ir.view(op)?;
+    // Further in, faint weights are dead ones. Here they may well make up for large inputs.
+    (is_input(ir, input) && has_faint_columns(&large(filter)?, |min, max| max.max(-min)))
+        .then_some("it takes inputs of unlike units, and rounding would drop some")
 }
 
 /// Whether half precision would spoil the table or the weights of `op`. A channel below its range is
@@ -37,7 +34,7 @@ pub fn of_halving(ir: &Ir, op: Op) -> bool {
         (f32::MIN_POSITIVE..tfmill_tensor::f16::MIN_POSITIVE.to_f32()).contains(&max.max(-min))
     };
     channels.into_iter().flatten().any(underflows)
-        || (ir.is(op, "tfl.gather") && of_rounding(ir, op).is_some())
+        || (ir.is(op, tfl::Gather::NAME) && of_rounding(ir, op).is_some())
 }
 
 fn is_input(ir: &Ir, value: Value) -> bool {

@@ -9,10 +9,10 @@ use crate::keep_float::is_kept;
 use crate::roles::{Role, real_operands, real_results};
 use crate::round_trip::dequantize;
 use rustc_hash::FxHashMap;
-use tfmill_ir::{Builder, Ir, Op, OpState, QuantType, Tensor, Value, require};
+use tfmill_ir::{Builder, Ir, Op, OpState, QuantType, Tensor, Value, View, require};
 use tfmill_rewrite::{Pass, erase_dead_ops};
 use tfmill_tensor::{BinaryOp, Span};
-use tfmill_tfl::{Activation, Mul, build};
+use tfmill_tfl::{self as tfl, Activation, Mul, build};
 
 pub static QUANTIZE_STACKS: Pass = Pass::on_functions(
     "tfl-quantize-stacked-weights",
@@ -34,17 +34,13 @@ pub fn is_stack_slice(ir: &Ir, op: Op) -> bool {
     let takes_layers = || {
         let stack =
             ir.const_tensor(ir.operand(op, 0)?).filter(|it| it.rank() > 2 && is_large(it))?;
-        require!(match ir.name(op) {
-            "tfl.gather" =>
-                ir.get(op, "axis") == Some(0) && ir.get(op, "batch_dims").unwrap_or(0) == 0,
-            "tfl.slice" => ir.const_ints(ir.operand(op, 2)?).is_some(),
-            name => name == "tfl.strided_slice" && ir.get(op, "ellipsis_mask") == Some(0),
-        });
         let result = ir.result(op)?;
         Some(ir.shape(result)?.ends_with(&stack.dims()[1..]) && serves_as_weights(ir, result))
     };
-    matches!(ir.name(op), "tfl.gather" | "tfl.slice" | "tfl.strided_slice")
-        && takes_layers() == Some(true)
+    let is_plain = ir.view(op).is_some_and(|it: tfl::Gather| it.axis == 0 && it.batch_dims == 0)
+        || ir.view(op).is_some_and(|it: tfl::Slice| ir.const_ints(it.size).is_some())
+        || ir.view(op).is_some_and(|it: tfl::StridedSlice| it.ellipsis_mask == 0);
+    is_plain && takes_layers() == Some(true)
 }
 
 fn serves_as_weights(ir: &Ir, value: Value) -> bool {
@@ -56,7 +52,7 @@ fn serves_as_weights(ir: &Ir, value: Value) -> bool {
                 Some(Role::Picks) if real_operands(ir, used.op).len() == 1 => {
                     pending.extend(real_results(ir, used.op));
                 }
-                _ if ir.is(used.op, "tfl.batch_matmul") => return true,
+                _ if ir.is(used.op, tfl::BatchMatMul::NAME) => return true,
                 _ => {}
             }
         }
@@ -84,7 +80,7 @@ fn quantize(ir: &mut Ir, op: Op, encoded: &mut FxHashMap<Value, Encoded>) -> Opt
     let slice = b.emit_as(ty.with_element(b.element(bytes)), state);
     let lhs = dequantize(b, slice);
     operands[0] = scales;
-    if name == "tfl.slice" {
+    if name == tfl::Slice::NAME {
         operands[2] = build::ints(b, &sizes)?;
     }
     let rhs = b.emit_as(ty.with_shape(&sizes), OpState::of(name, &operands).attrs(attrs));

@@ -1,10 +1,10 @@
 //! Broadcasting spelled out, for kernels that do it only up to some rank or not at all.
 
 use super::direct;
-use tfmill_ir::{Op, Tensor, Type, Value, require};
+use tfmill_ir::{Op, Tensor, Type, Value, View, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rewriter;
-use tfmill_tfl::{BroadcastArgs, BroadcastTo, Family, Shape, Spec};
+use tfmill_tfl::{self as tfl, BroadcastArgs, BroadcastTo, Family, Shape, Spec};
 
 /// Gives all operands the shape of the result first.
 pub(super) fn explicitly(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
@@ -12,7 +12,7 @@ pub(super) fn explicitly(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     let def = rw.lookup_def(builtin);
     let operands = rw.operands(op).to_vec();
     let is_elementwise = def.interface::<Spec>()?.family == Family::Elementwise;
-    require!(operands.len() > 1 && (is_elementwise || builtin == "tfl.atan2"));
+    require!(operands.len() > 1 && (is_elementwise || builtin == tfl::Atan2::NAME));
     let shapes: Vec<&[i64]> =
         operands.iter().map(|&operand| rw.shape(operand)).collect::<Option<_>>()?;
     let common = shapes

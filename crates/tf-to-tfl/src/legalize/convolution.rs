@@ -2,9 +2,9 @@
 
 use super::narrow;
 use super::window::Window;
-use tfmill_ir::{Attr, Op, OpState, Scalar, Tensor, Value, require};
+use tfmill_ir::{Attr, Op, OpState, Scalar, Tensor, Value, View, require};
 use tfmill_rewrite::{Rewriter, Rule, rules};
-use tfmill_tfl::build;
+use tfmill_tfl::{self as tfl, build};
 
 pub(super) static VOLUME_AND_TRANSPOSED: &[Rule] = rules![
     "tf.Conv2DBackpropInput" => transposed_conv_2d,
@@ -40,12 +40,13 @@ pub(crate) fn conv_2d(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let state = match multiplier {
         Some(multiplier) => {
             let filter = build::reshape(rw, filter, &[1, height, width, outputs])?;
-            OpState::of("tfl.depthwise_conv_2d", &[input, filter, bias])
+            OpState::of(tfl::DepthwiseConv2d::NAME, &[input, filter, bias])
                 .attr("depth_multiplier", i32::try_from(multiplier).ok()?)
         }
-        None => {
-            OpState::of("tfl.conv_2d", &[input, build::transpose(rw, filter, &[3, 0, 1, 2])?, bias])
-        }
+        None => OpState::of(
+            tfl::Conv2d::NAME,
+            &[input, build::transpose(rw, filter, &[3, 0, 1, 2])?, bias],
+        ),
     };
     window.leave(rw, state.attrs(window.attrs_with_dilations()))
 }
@@ -54,7 +55,7 @@ fn conv_3d(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let ([input, filter], window) = (rw.inputs(op)?, Window::of(rw, op)?);
     require!(window.strides.len() == 3);
     let input = window.enter(rw, input, 0.0)?;
-    let state = OpState::of("tfl.conv_3d", &[input, filter, rw.constant_in("tfl", Attr::Unit)]);
+    let state = OpState::of(tfl::Conv3d::NAME, &[input, filter, rw.constant_in("tfl", Attr::Unit)]);
     window.leave(rw, state.attrs(window.attrs_with_dilations()))
 }
 
@@ -73,7 +74,7 @@ fn transposed_conv_2d(rw: &mut Rewriter, op: Op) -> Option<Value> {
     require!(!window.is_dilated() && !is_grouped);
     let filter = build::transpose(rw, filter, &[2, 0, 1, 3])?;
     let state = OpState::of(
-        "tfl.transpose_conv",
+        tfl::TransposeConv::NAME,
         &[sizes, filter, input, rw.constant_in("tfl", Attr::Unit)],
     );
     window.leave(rw, state.attrs(window.attrs()))
@@ -82,6 +83,6 @@ fn transposed_conv_2d(rw: &mut Rewriter, op: Op) -> Option<Value> {
 fn transposed_conv_3d(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let ([sizes, filter, input], window) = (rw.inputs(op)?, transposed_window(rw, op, 3)?);
     let bias = rw.constant_in("tfl", Attr::Unit);
-    let state = OpState::of("tfl.conv_3d_transpose", &[narrow(rw, sizes), filter, input, bias]);
+    let state = OpState::of(tfl::Conv3dTranspose::NAME, &[narrow(rw, sizes), filter, input, bias]);
     window.leave(rw, state.attrs(window.attrs_with_dilations()))
 }

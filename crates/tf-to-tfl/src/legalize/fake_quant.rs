@@ -1,9 +1,9 @@
 //! Fake quantization with known ranges, as a real round trip through integers.
 
-use tfmill_ir::{Grid, Op, OpState, QuantType, Tensor, Type, Value, require};
+use tfmill_ir::{Grid, Op, OpState, QuantType, Tensor, Type, Value, View, require};
 use tfmill_rewrite::{Pass, Rewriter, Rule, rules};
 use tfmill_tf::fake_quant::FakeQuant;
-use tfmill_tfl::{Dequantize, Quantize, build};
+use tfmill_tfl::{self as tfl, Dequantize, Quantize, build};
 
 pub(super) static RULES: &[Rule] = rules![
     "tf.FakeQuantWithMinMaxArgs"
@@ -70,7 +70,8 @@ fn clamp(rw: &mut Rewriter, mut input: Value, quant: &QuantType) -> Option<Value
         shape = vec![1; rw.rank(input)?.checked_sub(axis)?];
         *shape.first_mut()? = grids.len();
     }
-    let ends = [("tfl.maximum", quant.range.0, byte.0), ("tfl.minimum", quant.range.1, byte.1)];
+    let ends =
+        [(tfl::Maximum::NAME, quant.range.0, byte.0), (tfl::Minimum::NAME, quant.range.1, byte.1)];
     for (name, limit, _) in ends.into_iter().filter(|(_, limit, byte)| limit != byte) {
         let real = |&(scale, zero_point): &Grid| ((limit - zero_point) as f64 * scale) as f32;
         let bound =

@@ -1,9 +1,11 @@
 //! Constants, and ops that move data and keep some operand as an attribute.
 
 use super::{like_root, narrow};
-use tfmill_ir::{Keyword, Op, OpState, Value, require};
+use tfmill_ir::{Keyword, Op, Value, require};
 use tfmill_rewrite::{Rewriter, Rule, rules};
-use tfmill_tfl::{Activation, Concatenation, Gather, MirrorMode, MirrorPad, Rfft2d, StridedSlice};
+use tfmill_tfl::{
+    self as tfl, Activation, Concatenation, Gather, MirrorMode, MirrorPad, Rfft2d, StridedSlice,
+};
 
 pub(super) static RULES: &[Rule] = rules![
     "tf.Const" => constant,
@@ -46,13 +48,13 @@ fn main_diagonal(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
             && is_square(rows)
             && is_square(columns)
     );
-    like_root(rw, OpState::of("tfl.matrix_diag", &[diagonal]))
+    like_root(rw, tfl::MatrixDiag { diagonal })
 }
 
 fn set_main_diagonal(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     let [input, diagonal, offset] = rw.inputs(op)?;
     require!(rw.const_int(offset)? == 0);
-    like_root(rw, OpState::of("tfl.matrix_set_diag", &[input, diagonal]))
+    like_root(rw, tfl::MatrixSetDiag { input, diagonal })
 }
 
 fn mirror_pad(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {

@@ -1,9 +1,9 @@
 //! Matrix products.
 
 use super::like_root;
-use tfmill_ir::{Op, Value, require};
+use tfmill_ir::{Op, Value, View, require};
 use tfmill_rewrite::{Rewriter, Rule, rules};
-use tfmill_tfl::{Activation, BatchMatMul, FullyConnected, WeightsFormat, build};
+use tfmill_tfl::{self as tfl, Activation, BatchMatMul, FullyConnected, WeightsFormat, build};
 
 pub(super) static RULES: &[Rule] = rules![
     "tf.MatMul" | "tf.BatchMatMul" | "tf.BatchMatMulV2" | "tf.BatchMatMulV3" => fully_connected,
@@ -23,7 +23,7 @@ fn fully_connected(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     let ([left, right], [transpose_left, transpose_right]) = (rw.inputs(op)?, transposes(rw, op));
     let is_plain = rw.is(op, "tf.MatMul");
     let is_weights =
-        rw.constant_attr(right).is_some() || rw.defined_by(right, "tfl.dequantize").is_some();
+        rw.constant_attr(right).is_some() || rw.defined_by(right, tfl::Dequantize::NAME).is_some();
     require!(rw.ty(left).is_float() && rw.rank(right)? == 2 && (is_plain || !transpose_left));
     require!(is_weights || (is_plain && transpose_right && rw.ty(right).is_static()));
     require!(rw.ty(right).num_elements() != Some(0));

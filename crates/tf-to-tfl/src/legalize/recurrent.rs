@@ -1,15 +1,15 @@
 //! The fused recurrent layers that TensorFlow 1's op hints leave in a graph.
 
-use tfmill_ir::{Attr, Op, OpState, Value, require};
+use tfmill_ir::{Attr, Op, OpState, Value, View, require};
 use tfmill_rewrite::{Rewriter, Rule, rules};
-use tfmill_tfl::Activation;
+use tfmill_tfl::{self as tfl, ACTIVATION, Activation};
 
 pub(super) static RULES: &[Rule] = rules![
     "tf.UnidirectionalSequenceLstm" => |rw, op| {
-        let state = OpState::new("tfl.unidirectional_sequence_lstm");
+        let state = OpState::new(tfl::UnidirectionalSequenceLstm::NAME);
         layer(rw, op, state.attr("cell_clip", 0f32).attr("proj_clip", 0f32), 24)
     },
-    "tf.UnidirectionalSequenceRnn" => |rw, op| layer(rw, op, OpState::new("tfl.unidirectional_sequence_rnn"), 5),
+    "tf.UnidirectionalSequenceRnn" => |rw, op| layer(rw, op, OpState::new(tfl::UnidirectionalSequenceRnn::NAME), 5),
 ];
 
 /// The hint lists the places that its operands have among the builtin's. Its last result is the
@@ -29,7 +29,7 @@ fn layer(
     for (place, &operand) in places.into_iter().zip(rw.operands(op)) {
         *state.operands.get_mut(place)? = operand;
     }
-    let state = state.attr("fused_activation_function", Activation::Tanh).attr("time_major", true);
+    let state = state.attr(ACTIVATION, Activation::Tanh).attr("time_major", true);
     let output = rw.emit_as(rw.ty(output), state);
     let mut results = rw.results(op).to_vec();
     *results.last_mut()? = output;

@@ -1,14 +1,14 @@
 //! Ops that choose among elements.
 
 use super::like_root;
-use tfmill_ir::{DYNAMIC, Op, OpState, Tensor, Value, require};
+use tfmill_ir::{DYNAMIC, Op, OpState, Tensor, Value, View, require};
 use tfmill_rewrite::{Rewriter, Rule, rules};
-use tfmill_tfl::{Slice, TopKV2, build};
+use tfmill_tfl::{self as tfl, Slice, TopKV2, build};
 
 pub(super) static RULES: &[Rule] = rules![
     "tf.ApproxTopK" => exact_top_k,
-    "tf.NonMaxSuppressionV4" => |rw, op| suppression(rw, op, "tfl.non_max_suppression_v4"),
-    "tf.NonMaxSuppressionV5" => |rw, op| suppression(rw, op, "tfl.non_max_suppression_v5"),
+    "tf.NonMaxSuppressionV4" => |rw, op| suppression(rw, op, tfl::NonMaxSuppressionV4::NAME),
+    "tf.NonMaxSuppressionV5" => |rw, op| suppression(rw, op, tfl::NonMaxSuppressionV5::NAME),
     "tf.SelectV2" => select_without_broadcast,
 ];
 
@@ -53,5 +53,5 @@ fn select_without_broadcast(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
         rw.root_type().is_static()
             && operands.iter().all(|&value| rw.shape(value) == rw.root_type().shape())
     );
-    like_root(rw, OpState::of("tfl.select", &operands))
+    like_root(rw, OpState::of(tfl::Select::NAME, &operands))
 }

@@ -1,12 +1,12 @@
 //! The geometry that convolutions and pools share, and the pools.
 
-use tfmill_ir::{Attrs, Ir, Keyword, Op, OpState, Tensor, Value, require};
+use tfmill_ir::{Attrs, Ir, Keyword, Op, OpState, Tensor, Value, View, require};
 use tfmill_rewrite::{Rewriter, Rule, rules};
-use tfmill_tfl::{Activation, Pad, PadV2, Padding, build};
+use tfmill_tfl::{self as tfl, ACTIVATION, Activation, Pad, PadV2, Padding, build};
 
 pub(super) static POOLS: &[Rule] = rules![
-    "tf.AvgPool" => |rw, op| pool(rw, op, "tfl.average_pool_2d"),
-    "tf.MaxPool" => |rw, op| pool(rw, op, "tfl.max_pool_2d"),
+    "tf.AvgPool" => |rw, op| pool(rw, op, tfl::AveragePool2d::NAME),
+    "tf.MaxPool" => |rw, op| pool(rw, op, tfl::MaxPool2d::NAME),
 ];
 
 /// How an op slides over its input. Lists have one entry for each spatial axis.
@@ -48,9 +48,8 @@ impl Window {
 
     /// The attributes that every windowed builtin has.
     pub fn attrs(&self) -> Attrs {
-        let mut attrs = Attrs::new()
-            .with("padding", self.padding)
-            .with("fused_activation_function", Activation::None);
+        let mut attrs =
+            Attrs::new().with("padding", self.padding).with(ACTIVATION, Activation::None);
         attrs.extend(by_axis(["stride_d", "stride_h", "stride_w"], &self.strides));
         attrs
     }

@@ -1,12 +1,12 @@
 //! Fake quantization that `tfl-raise-custom-ops` has shielded from folding.
 
-use tfmill_ir::{Mapping, Op, OpState, QuantType, Query, Value, require};
+use tfmill_ir::{Mapping, Op, OpState, QuantType, Query, Value, View, require};
 use tfmill_rewrite::{Rewriter, Rule, rules};
 use tfmill_tf::fake_quant::FakeQuant;
-use tfmill_tfl::{Dequantize, Quantize};
+use tfmill_tfl::{CustomTf, Dequantize, Quantize};
 
 pub(super) static RULES: &[Rule] = rules![
-    "tfl.custom_tf" => unwrap_and_state_type,
+    CustomTf => |rw, _| unwrap_and_state_type(rw, rw.root()),
     "tf.Reshape" | "tf.Transpose" => rearrange_first,
 ];
 
@@ -19,7 +19,7 @@ fn unwrap_and_state_type(rw: &mut Rewriter, wrapper: Op) -> Option<Value> {
     mapping.insert_all(rw.args(body), rw.operands(wrapper));
     let op = rw.insert_copy(inner, &mut mapping);
     let input = rw.result(op)?;
-    let is_stated = rw.users(rw.result(wrapper)?).any(|user| rw.is(user, "tfl.quantize"));
+    let is_stated = rw.users(rw.result(wrapper)?).any(|user| rw.is(user, Quantize::NAME));
     let Some(FakeQuant(exact)) = FakeQuant::of(&Query::new(rw, op)).filter(|_| !is_stated) else {
         return Some(input);
     };

@@ -1,7 +1,8 @@
 //! Computing in a wider element type, for which there is a kernel.
 
-use tfmill_ir::{Op, OpState, Traits, Type, Value, require};
+use tfmill_ir::{Op, OpState, Traits, Type, Value, View, require};
 use tfmill_rewrite::{Rewriter, Rule, rules};
+use tfmill_tfl as tfl;
 
 pub(crate) static RULES: &[Rule] = rules![
     // The results are exact, or wrap around as they would have.
@@ -85,7 +86,7 @@ fn widen(rw: &mut Rewriter, op: Op, narrow: &[Type], wide: Type) -> Option<Vec<V
 
 fn cast(rw: &mut Rewriter, value: Value, element: Type) -> Value {
     let producer =
-        rw.defining_op(value).filter(|&op| rw.is(op, "tf.Cast") || rw.is(op, "tfl.cast"));
+        rw.defining_op(value).filter(|&op| rw.is(op, "tf.Cast") || rw.is(op, tfl::Cast::NAME));
     match producer.and_then(|cast| rw.operand(cast, 0)) {
         _ if rw.element(value) == element => value,
         // Between two ops that both compute in float32, rounding would only lose precision.

@@ -1,11 +1,11 @@
 //! What all kernels ask of grids, and what follows from an op's role.
 
-use tfmill_ir::{QuantType, Result, Type, bail, ensure};
+use tfmill_ir::{QuantType, Result, Type, View, bail, ensure};
 
 use super::NORMAL;
 use super::site::{Extent, Site};
 use crate::element::{F32, I32, I64, QI16, QI32, QI64, QU8, is_in, same_storage};
-use crate::{Activation, Layer, Role, fixed_type};
+use crate::{ACTIVATION, Activation, Concatenation, Layer, Role, fixed_type};
 
 /// How far a scale may be off the one that a kernel assumes, as a ratio.
 const TOLERANCE: f64 = 1e-3;
@@ -33,7 +33,7 @@ pub fn check(site: &Site, converts: bool) -> Result {
 
 fn shared(site: &Site) -> Result {
     // The kernel that joins unsigned bytes rescales them.
-    let rescales = |ty: Type| site.ir.is(site.op, "tfl.concatenation") && is_in(ty, QU8);
+    let rescales = |ty: Type| site.ir.is(site.op, Concatenation::NAME) && is_in(ty, QU8);
     let types = site.operands.iter().chain(site.results).filter(|&&ty| !rescales(ty));
     let grids = types.filter_map(|ty| ty.quant()).filter(|quant| quant.axis().is_none());
     let grids: Vec<_> = grids.flat_map(QuantType::grids).map(|it| (it.0 as f32, it.1)).collect();
@@ -44,7 +44,7 @@ fn shared(site: &Site) -> Result {
 }
 
 fn clamps(site: &Site) -> Result {
-    let activation = site.ir.get(site.op, "fused_activation_function");
+    let activation = site.ir.get(site.op, ACTIVATION);
     let clamps = activation.is_none_or(|it: Activation| it.bounds().is_some());
     ensure!(clamps || site.input_elements() == F32, "cannot apply its activation to integers");
     Ok(())

@@ -1,13 +1,13 @@
 //! The limits that are particular to a few ops.
 
-use tfmill_ir::{DType, Result, bail, ensure, require};
+use tfmill_ir::{DType, Result, View, bail, ensure, require};
 
 use super::formula::{depth, known, reduced_axes};
 use super::site::Site;
 use super::{Formula, NORMAL, power};
-use crate::Activation;
 use crate::element::{F32, I32, I64, QI32, QI64, QU8, classify, is_in};
 use crate::options::{accumulator_type, takes_power_of_two_path};
+use crate::{ACTIVATION, Activation, Add, LayerKind};
 
 /// A kernel finds the code of a bound in 32 bits.
 pub fn bound_in_steps(bound: f64) -> Option<(f64, f64)> {
@@ -15,7 +15,7 @@ pub fn bound_in_steps(bound: f64) -> Option<(f64, f64)> {
 }
 
 pub fn activation_in_steps(site: &Site) -> Option<(f64, f64)> {
-    bound_in_steps(site.ir.get::<Activation>(site.op, "fused_activation_function")?.bounds()?.1)
+    bound_in_steps(site.ir.get::<Activation>(site.op, ACTIVATION)?.bounds()?.1)
 }
 
 /// The kernel shifts a quotient right by more than 31 bits if that is well below one step.
@@ -33,7 +33,7 @@ pub fn shifts_one_operand(site: &Site) -> Result {
         let shifts = [x, y].map(|operand| (result / operand.scale).log2().round() as i32);
         let fits = matches!(shifts, [0, 0..32] | [0..32, 0]);
         ensure!(fits, "has 'pot_scale_int16', so its result must have the larger operand's scale");
-        let broadcasts = site.ir.is(site.op, "tfl.add") && site.shape(0) != site.shape(1);
+        let broadcasts = site.ir.is(site.op, Add::NAME) && site.shape(0) != site.shape(1);
         ensure!(!broadcasts, "has 'pot_scale_int16', so its operands must have one shape");
     }
     Ok(())
@@ -84,7 +84,7 @@ pub fn wide_sums(site: &Site) -> Result {
     let bias = site.layer().and_then(|layer| site.operands.get(layer.bias));
     let has_bias = |elements| bias.is_some_and(|&ty| is_in(ty, elements));
     let stated = site.ir.get(site.op, "quantized_bias_type");
-    let is_dense = site.ir.is(site.op, "tfl.fully_connected");
+    let is_dense = LayerKind::of(site.ir, site.op) == Some(LayerKind::Dense);
     let is_narrow = match stated.or_else(|| accumulator_type(site.ir, site.op)).map(classify) {
         Some(I32) if !has_bias(I64 | QI64) => true,
         Some(I64) if !has_bias(I32 | QI32) => false,

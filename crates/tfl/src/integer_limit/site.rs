@@ -1,10 +1,10 @@
 //! An op with the quantized types that it has, or might get.
 
-use tfmill_ir::{Ir, Op, QuantType, Tensor, Type, Value};
+use tfmill_ir::{Ir, Op, QuantType, Tensor, Type, Value, View};
 
 use crate::element::{Elements, OTHER, classify};
 use crate::stored::is_bloated;
-use crate::{Layer, Role};
+use crate::{Layer, Property, QConst, Role};
 
 #[derive(Clone, Copy)]
 pub struct Site<'a> {
@@ -79,7 +79,7 @@ impl Site<'_> {
     /// The stored integers of constant weights, with a row for each position along `axis`.
     pub(crate) fn rows(&self, operand: usize, axis: usize) -> Option<Tensor> {
         let definition = self.ir.defining_op(self.ir.operand(self.op, operand)?)?;
-        let codes = match self.ir.is(definition, "tfl.pseudo_qconst") {
+        let codes = match self.ir.is(definition, QConst::NAME) {
             true => self.ir.get::<Tensor>(definition, "value").filter(|it| !is_bloated(it))?,
             false => self.quant(operand)?.quantize(&self.numbers(operand)?)?,
         };
@@ -95,8 +95,8 @@ pub fn numbers(ir: &Ir, mut value: Value) -> Option<Tensor> {
     loop {
         let op = ir.defining_op(value)?;
         match ir.name(op) {
-            "tfl.quantize" | "tfl.dequantize" => value = ir.operand(op, 0)?,
-            "tfl.pseudo_qconst" => return ir.ty(value).quant()?.dequantize(&ir.get(op, "value")?),
+            _ if Property::ChangesGrid.holds(ir, op) => value = ir.operand(op, 0)?,
+            QConst::NAME => return ir.ty(value).quant()?.dequantize(&ir.get(op, "value")?),
             _ => return ir.const_tensor(value),
         }
     }

@@ -1,4 +1,8 @@
 //! The shapes that tensors have when every open size of the inputs is 1. TFLite Micro trusts them.
+//!
+//! One walk in program order asks each op for its result types, given those found so far. Small
+//! values are evaluated too, since shapes are computed from them. A loop's body is walked once,
+//! with the shapes that enter it.
 
 use rustc_hash::FxHashMap;
 use tfmill_ir::{Block, Effect, Ir, Knowledge, Op, Query, Tensor, Type, Value};

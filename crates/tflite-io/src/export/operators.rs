@@ -1,8 +1,8 @@
 //! The operators of one subgraph.
 
 use rustc_hash::FxHashMap;
-use tfmill_ir::{Attr, Block, Ir, Op, Result, Tensor, Type, Value, bail, ensure};
-use tfmill_tfl::{ConstBytes, LSTM_INTERMEDIATES, Release, Spec, required_version};
+use tfmill_ir::{Attr, Block, Ir, Op, Result, Tensor, Type, Value, View, bail, ensure};
+use tfmill_tfl::{self as tfl, ConstBytes, LSTM_INTERMEDIATES, Release, Spec, required_version};
 use tfmill_tflite_files::{Operator, OperatorCode, Options};
 
 use super::tensors::{Tensors, is_constant};
@@ -38,14 +38,14 @@ impl Exporter<'_> {
         match ir.name(op) {
             _ if is_constant(ir, op) => Ok(()),
             "quantfork.stats" | "quant.stats" => record_range(ir, graph, op),
-            "tfl.control_node" => self.control_node(graph, op),
-            "tfl.while" => self.while_regions(graph, op),
-            "tfl.if" => self.if_regions(graph, op),
+            tfl::ControlNode::NAME => self.control_node(graph, op),
+            tfl::While::NAME => self.while_regions(graph, op),
+            tfl::If::NAME => self.if_regions(graph, op),
             "tf.If" => {
                 let branches = [self.called(op, "then_branch")?, self.called(op, "else_branch")?];
                 self.control_flow(graph, op, code::IF, &branches, &[])
             }
-            "tfl.call_once" => {
+            tfl::CallOnce::NAME => {
                 let name = ir.str_attr(op, "session_init_function").unwrap_or_default();
                 let initializer = self.function_index(ir.lookup(op, name))?;
                 let mut operator = self.builtin(graph, op)?;
@@ -204,7 +204,7 @@ impl Exporter<'_> {
 }
 
 fn is_loop(ir: &Ir, op: Op) -> bool {
-    matches!(ir.name(op), "tfl.while" | "stablehlo.while")
+    matches!(ir.name(op), tfl::While::NAME | "stablehlo.while")
 }
 
 /// What the regions of `op` need from outside. Constants are copied in instead.

@@ -1,7 +1,8 @@
 //! The tensors of one subgraph.
 
 use rustc_hash::FxHashMap;
-use tfmill_ir::{Attr, Ir, Knowledge, Op, Result, Traits, Type, Value, bail, ensure};
+use tfmill_ir::{Attr, Ir, Knowledge, Op, Result, Traits, Type, Value, View, bail, ensure};
+use tfmill_tfl::{self as tfl, Property};
 use tfmill_tflite_files::{self as file, OMITTED};
 
 use super::InitialShapes;
@@ -17,7 +18,7 @@ pub struct Tensors<'a> {
 
 /// Whether a file holds the op as a tensor with data. Each subgraph that uses it has its own.
 pub fn is_constant(ir: &Ir, op: Op) -> bool {
-    ir.has(op, Traits::CONSTANT) || ir.name(op).starts_with("tfl.pseudo_")
+    ir.has(op, Traits::CONSTANT) || Property::Stored.holds(ir, op)
 }
 
 impl<'a> Tensors<'a> {
@@ -126,7 +127,7 @@ impl<'a> Tensors<'a> {
         }
         let mut unnamed: Vec<_> = self.all.iter_mut().filter(|it| it.0.name.is_empty()).collect();
         // An op that only widens weights has the name of the layer that they are for.
-        let widens = |value: Value| ir.defined_by(value, "tfl.dequantize").is_some();
+        let widens = |value: Value| ir.defined_by(value, tfl::Dequantize::NAME).is_some();
         unnamed.sort_by_key(|(tensor, value)| (tensor.data.is_some(), value.is_some_and(widens)));
         for (tensor, value) in unnamed {
             let wanted = value.map_or("intermediate".into(), |value| names::of_value(ir, value));

@@ -1,8 +1,9 @@
 //! The ops for the tensors that no operator computes.
 
 use tfmill_ir::{
-    Attr, Bytes, Ir, Op, OpState, QuantType, Result, Scalar, Tensor, Type, TypeKind, bail,
+    Attr, Bytes, Ir, Op, OpState, QuantType, Result, Scalar, Tensor, Type, TypeKind, View, bail,
 };
+use tfmill_tfl as tfl;
 use tfmill_tflite_files as file;
 
 use crate::{data, tensor_type};
@@ -19,7 +20,7 @@ pub fn constant(tensor: &file::Tensor, reading: Reading) -> Result<OpState> {
     let Some(buffer) = &tensor.data else { return without_data(tensor, ty) };
     if reading.external {
         let index = tensor.buffer_index as i32;
-        return Ok(OpState::new("tfl.external_const").attr("buffer_index", index).result(ty));
+        return Ok(OpState::new(tfl::ExternalConst::NAME).attr("buffer_index", index).result(ty));
     }
     let stored_ty = match (&tensor.sparsity, ty.dtype()) {
         (Some(_), Some(dtype)) => ty.with_shape(&[(buffer.byte_len() / dtype.size()) as i64]),
@@ -30,8 +31,7 @@ pub fn constant(tensor: &file::Tensor, reading: Reading) -> Result<OpState> {
         ty = without_lowest_value(ty, &stored).unwrap_or(ty);
     }
     let Some(sparsity) = tensor.sparsity.clone() else { return Ok(dense(ty, stored)) };
-    let name =
-        if ty.quant().is_some() { "tfl.pseudo_sparse_qconst" } else { "tfl.pseudo_sparse_const" };
+    let name = if ty.quant().is_some() { tfl::SparseQConst::NAME } else { tfl::SparseConst::NAME };
     let state =
         dense(ty, zeros(ty, stored.dtype())?).attr("s_param", data::decode_sparsity(sparsity));
     Ok(OpState { name, ..state.attr("compressed_data", stored) })
@@ -39,8 +39,8 @@ pub fn constant(tensor: &file::Tensor, reading: Reading) -> Result<OpState> {
 
 fn dense(ty: Type, value: Tensor) -> OpState {
     match ty.quant() {
-        Some(_) => OpState::new("tfl.pseudo_qconst").attr("qtype", ty).attr("value", value),
-        None => OpState::new("tfl.pseudo_const").attr("value", Attr::Dense(ty, value)),
+        Some(_) => OpState::new(tfl::QConst::NAME).attr("qtype", ty).attr("value", value),
+        None => OpState::new(tfl::Const::NAME).attr("value", Attr::Dense(ty, value)),
     }
     .result(ty)
 }
@@ -75,7 +75,7 @@ fn without_lowest_value(ty: Type, stored: &Tensor) -> Option<Type> {
 /// A constant that a branch or a loop's body returns is no weight, and has the type of its caller.
 pub fn widen_returned(ir: &mut Ir, function: Op) {
     for value in ir.returned(function).to_vec() {
-        let (ty, constant) = (ir.ty(value), ir.defined_by(value, "tfl.pseudo_qconst"));
+        let (ty, constant) = (ir.ty(value), ir.defined_by(value, tfl::QConst::NAME));
         if let Some((constant, quant)) = constant.zip(ty.quant()) {
             let range = QuantType::full_range(quant.signed, quant.bits);
             let wide = ty.with_element(QuantType { range, ..quant.clone() }.ty());

@@ -1,7 +1,8 @@
 //! StableHLO's ops hold their bodies themselves, where a file has subgraphs for them.
 
 use rustc_hash::FxHashMap;
-use tfmill_ir::{Ir, Name};
+use tfmill_ir::{Ir, Name, View};
+use tfmill_tfl as tfl;
 
 use super::Callee;
 
@@ -14,7 +15,7 @@ pub fn absorb_subgraphs(ir: &mut Ir, functions: &[Callee]) {
     for (user, name) in functions.iter().flat_map(|function| ir.symbol_uses(function.op)) {
         callers.entry(name).or_default().push(user);
     }
-    let initializers = ir.find_all(ir.module(), "tfl.call_once").into_iter();
+    let initializers = ir.find_all(ir.module(), tfl::CallOnce::NAME).into_iter();
     for name in initializers.filter_map(|op| ir.str_attr(op, "session_init_function")) {
         callers.remove(name);
     }

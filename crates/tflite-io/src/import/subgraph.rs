@@ -2,10 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfmill_ir::{
-    Arity, Attr, Builder, Ir, Loc, Name, Op, OpState, Region, Result, Tensor, Type, Value, bail,
-    ensure,
+    Arity, Attr, Builder, Ir, Loc, Name, Op, OpState, Region, Result, Tensor, Type, Value, View,
+    bail, ensure,
 };
-use tfmill_tfl::{ConstBytes, LSTM_INTERMEDIATES, LstmKernel, build, builtins};
+use tfmill_tfl::{self as tfl, ConstBytes, LSTM_INTERMEDIATES, LstmKernel, build, builtins};
 use tfmill_tflite_files::{self as file, Field, OMITTED, Operator};
 
 use super::constants::{Reading, constant};
@@ -109,7 +109,7 @@ impl Importer<'_> {
         }
         let state = if index == OMITTED {
             self.builder.loc = Loc::Unknown;
-            OpState::new("tfl.no_value").attr("value", Attr::Unit).result(Type::NONE)
+            OpState::new(tfl::NoValue::NAME).attr("value", Attr::Unit).result(Type::NONE)
         } else {
             let tensor = tensor(self.graph, index)?;
             self.builder.loc = Loc::named(tensor.name.as_str());
@@ -136,7 +136,7 @@ impl Importer<'_> {
     fn operator(&mut self, operator: &Operator) -> Result<Op> {
         let results = types(self.graph, &operator.outputs)?;
         let mut state = self.kind(operator)?.results(&results);
-        if let ("tfl.quantize", &[qtype]) = (state.name, &results[..]) {
+        if let (tfl::Quantize::NAME, &[qtype]) = (state.name, &results[..]) {
             state.attrs.set("qtype", qtype);
         }
         let ports = self.builder.lookup_def(state.name).operands;
@@ -172,18 +172,18 @@ impl Importer<'_> {
     /// The op for an operator, with its attributes and regions.
     fn kind(&mut self, operator: &Operator) -> Result<OpState> {
         Ok(match operator.code.builtin {
-            code::CUSTOM => OpState::new("tfl.custom")
+            code::CUSTOM => OpState::new(tfl::Custom::NAME)
                 .attr("custom_code", operator.code.custom.as_str())
                 .attr("custom_option", ConstBytes(operator.custom_options.clone())),
-            code::CALL_ONCE => OpState::new("tfl.call_once")
+            code::CALL_ONCE => OpState::new(tfl::CallOnce::NAME)
                 .attr("session_init_function", self.callee(operator, 0)?.name),
             code::IF => OpState::new("tf.If")
                 .attr("then_branch", Attr::Symbol(self.callee(operator, 0)?.name))
                 .attr("else_branch", Attr::Symbol(self.callee(operator, 1)?.name))
                 .attr("is_stateless", false),
-            code::WHILE => OpState::new("tfl.while")
-                .region(self.calling_region(self.callee(operator, 0)?, None, "tfl.yield"))
-                .region(self.calling_region(self.callee(operator, 1)?, None, "tfl.yield")),
+            code::WHILE => OpState::new(tfl::While::NAME)
+                .region(self.calling_region(self.callee(operator, 0)?, None, tfl::Yield::NAME))
+                .region(self.calling_region(self.callee(operator, 1)?, None, tfl::Yield::NAME)),
             code if let Some(builtin) = Builtin::with_code(code) => {
                 self.stablehlo(operator, builtin)?
             }
@@ -205,7 +205,7 @@ impl Importer<'_> {
             state.attrs.set(name, ty);
         }
         if state.attrs.get("kernel_type").and_then(Attr::get) == Some(LstmKernel::Basic) {
-            state.name = "tfl.basic_lstm";
+            state.name = tfl::BasicLstm::NAME;
         } else {
             state.regions.extend((0..def.regions.unwrap_or(0)).map(|_| self.builder.new_region()));
         }

@@ -84,7 +84,7 @@ impl<'a> Journal<'a> {
                 .chain(summary.notes.iter().cloned())
                 .collect(),
             steps: summary.timings.iter().map(step).collect(),
-            lineage: lineage(&survey(&original.ir), &model),
+            lineage: lineage(ir, &survey(&original.ir), &model),
             ..Page::default()
         };
         match self.float.as_ref().map(|float| self.layer_errors(float, ir)) {

@@ -4,7 +4,7 @@ use crate::kernels::layers::{Images, Matrices, dense_sizes, pool_window};
 use crate::node::{Node, fits};
 use crate::quantized::with_codes;
 use tfmill_ir::{DType, QuantType, Tensor, Type, require};
-use tfmill_tfl::Role;
+use tfmill_tfl::{Layer, LayerKind, Role};
 use tfmill_vector_kernels::Taps;
 use tfmill_vector_kernels::integer::{self, Codes, Filter, Rescale, Rounding, Steps};
 
@@ -74,7 +74,11 @@ fn rescale(
     let units: Vec<_> = scales.map(|scale| f64::from(input.scale) * scale).collect();
     let (bias, is_narrow) = bias(n, &units)?;
     let gains = units.iter().map(|unit| unit / f64::from(result.scale));
-    let rounding = if n.name() == "tfl.fully_connected" { Rounding::Real } else { Rounding::Fixed };
+    let rounding = if LayerKind::of(n.ir, n.op) == Some(LayerKind::Dense) {
+        Rounding::Real
+    } else {
+        Rounding::Fixed
+    };
     let is_wide = weights.is_wide || input.is_wide() && !is_narrow;
     Some(Rescale::new(
         &bias.into_iter().zip(gains).collect::<Vec<_>>(),
@@ -110,18 +114,21 @@ fn convolve(n: &Node, operand: usize, target: Option<&[i64]>) -> Option<Tensor> 
     images.result(outputs, || multiply(n, input, &images.taps, &weights, (outputs, groups, true)))
 }
 
-pub fn convolution(n: &Node) -> Option<Tensor> {
-    convolve(n, 0, None)
+pub fn run(n: &Node, Layer { input, kind, .. }: Layer) -> Option<Tensor> {
+    match kind {
+        LayerKind::Dense => dense(n, input),
+        LayerKind::Convolution => convolve(n, input, None),
+        LayerKind::Depthwise => depthwise(n, input),
+        LayerKind::Transposed => {
+            convolve(n, input, Some(&n.ints(0).filter(|target| target.len() == 4)?))
+        }
+    }
 }
 
-pub fn transposed(n: &Node) -> Option<Tensor> {
-    convolve(n, 2, Some(&n.ints(0).filter(|target| target.len() == 4)?))
-}
-
-pub fn depthwise(n: &Node) -> Option<Tensor> {
-    let (weights, given) = (Weights::of(n)?, n.operand_steps(0)?);
+fn depthwise(n: &Node, operand: usize) -> Option<Tensor> {
+    let (weights, given) = (Weights::of(n)?, n.operand_steps(operand)?);
     let &[1, height, width, outputs] = weights.steps.shape() else { return None };
-    let images = Images::<i16>::new(n, 0, &[height, width], None)?;
+    let images = Images::<i16>::new(n, operand, &[height, width], None)?;
     let prepare = || {
         Some((
             with_codes(&weights.steps, true, |codes| codes.steps(0))?,
@@ -141,8 +148,8 @@ pub fn pool(n: &Node, kernel: fn(&[i16], &Taps, usize, Steps) -> Vec<i16>) -> Op
     })
 }
 
-pub fn dense(n: &Node) -> Option<Tensor> {
-    let ((input, _, given), weights) = (n.steps(0)?, Weights::of(n)?);
+fn dense(n: &Node, operand: usize) -> Option<Tensor> {
+    let ((input, _, given), weights) = (n.steps(operand)?, Weights::of(n)?);
     let (rows, outputs, shape) = dense_sizes(n, input.len(), weights.steps.shape())?;
     let product =
         multiply(n, (&input, given), &Taps::new(rows, &[]), &weights, (outputs, 1, true))?;
