@@ -20,7 +20,8 @@ fn operators(model: &Model) -> impl Iterator<Item = (&Graph, &Node, Op)> {
     })
 }
 
-/// For the operators of `converted`, a model of `ir`, the names of the nodes that were merged into them.
+/// For the operators of `converted`, a model of `ir`, the names of the nodes that were merged
+/// into them.
 pub fn lineage(ir: &Ir, original: &Model, converted: &Model) -> FxHashMap<Op, Vec<String>> {
     // A name that several nodes have, as in JAX's models, leads to none of them.
     let mut nodes: FxHashMap<&str, Option<(&Graph, &Node)>> = FxHashMap::default();

@@ -87,6 +87,7 @@ macro_rules! setters {
     )*};
 }
 
+#[expect(clippy::wrong_self_convention, reason = "each setter has the name of its field")]
 impl Spec {
     pub(crate) const fn new(slots: &'static [Slot]) -> Self {
         Self {
