@@ -7,7 +7,7 @@ pub(crate) mod datasets;
 pub(crate) mod islands;
 pub(crate) mod nested_module;
 pub(crate) mod outline;
-mod policy;
+pub(crate) mod policy;
 pub(crate) mod tidy;
 pub(crate) mod tpu;
 mod tpu_replicas;
@@ -29,7 +29,6 @@ pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &outline::OUTLINE_CLUSTERS,
     &outline::OUTLINE_LAUNCHES,
     &policy::CLUSTER_BY_POLICY,
-    &policy::SHOW_CONSTRAINTS,
     &tidy::CLEAN_UP_ATTRIBUTES,
     &tidy::PRUNE_IDENTITIES,
     &tidy::SINK_CONSTANTS,

@@ -17,6 +17,8 @@ mod topology;
 mod variables;
 mod wrappers;
 
+pub use clustering::policy::{Constraint, Constraints, static_shapes};
+
 use tfmill_rewrite::AnyPass;
 
 /// Every pass of this crate, by topic.

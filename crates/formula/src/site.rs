@@ -51,6 +51,11 @@ impl<'g, V: Vocabulary> Site<'g, V> {
         Some(self.graph.ir().inputs(self.op)?.map(|value| self.graph.expr(value)))
     }
 
+    /// The first result.
+    pub fn result(self) -> Option<V::Expr<'g>> {
+        Some(self.expr(self.graph.ir().result(self.op)?))
+    }
+
     pub fn results(self) -> Vec<V::Expr<'g>> {
         self.graph.exprs(self.graph.ir().results(self.op))
     }

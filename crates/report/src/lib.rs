@@ -5,12 +5,14 @@
 
 mod arithmetic;
 mod lineage;
+mod memory;
 mod model;
 mod page;
 mod types;
 
 pub use arithmetic::multiply_adds;
 pub use lineage::lineage;
+pub use memory::peak_activation_bytes;
 pub use model::{Entry, Model, OpTotal, Weight, count_operators};
 pub use page::{LayerError, Obstacle, Page, Step};
 pub use types::element_name;

@@ -1,10 +1,11 @@
 //! `tfl-check-target`: names the ops that the consumer cannot run.
 
 use crate::consumer::Consumer;
-use crate::table::is_operator;
+use crate::table::{Floats, is_operator};
 use rustc_hash::{FxHashMap, FxHashSet};
-use tfmill_ir::{Diagnostic, Ir, Op, Result, Severity};
+use tfmill_ir::{Diagnostic, Ir, Op, Result, Severity, View};
 use tfmill_rewrite::{Pass, Run};
+use tfmill_tfl::{ArgMax, ArgMin, While};
 
 pub static CHECK: Pass<Consumer> = Pass::on_module(
     "tfl-check-target",
@@ -47,15 +48,15 @@ fn fault(ir: &Ir, op: Op, consumer: &Consumer) -> Option<Diagnostic> {
         true => (Severity::Warning, "is left to the CPU"),
         false => (Severity::Error, "cannot run"),
     };
-    let why = target.obstacle(ir, op, false)?;
+    let why = target.obstacle(ir, op, Floats::Stay)?;
     let message = format!("{fate}: {} {why}{}", target.title, advice(ir, op));
     Some(Diagnostic { severity, ..ir.error(op, message) })
 }
 
 fn advice(ir: &Ir, op: Op) -> &'static str {
     match ir.name(op) {
-        "tfl.while" => "; see --rnn",
-        "tfl.arg_max" | "tfl.arg_min" if ir.result_type(op).is_some_and(is_long) => {
+        While::NAME => "; see --rnn",
+        ArgMax::NAME | ArgMin::NAME if ir.result_type(op).is_some_and(is_long) => {
             "; export it with output_type=tf.int32, or end before it with --outputs"
         }
         _ => "",

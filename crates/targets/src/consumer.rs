@@ -1,6 +1,6 @@
 //! Whoever is to load the file: a target, a runtime of some age, or both.
 
-use crate::{TARGETS, Target};
+use crate::{Floats, TARGETS, Target};
 use tfmill_ir::{Diagnostic, Ir, Op};
 use tfmill_rewrite::{OptionValue, options};
 use tfmill_tfl::{Release, check_integer_limits, required_version};
@@ -56,9 +56,14 @@ impl Consumer {
         self.runtime.and_then(|_| check_integer_limits(ir, op).err())
     }
 
-    pub fn takes(&self, ir: &Ir, op: Op, is_to_be_quantized: bool) -> bool {
+    pub fn takes(&self, ir: &Ir, op: Op, floats: Floats) -> bool {
         self.newer_runtime(ir, op).is_none()
             && self.integer_fault(ir, op).is_none()
-            && self.target.is_none_or(|it| it.obstacle(ir, op, is_to_be_quantized).is_none())
+            && self.target.is_none_or(|it| it.obstacle(ir, op, floats).is_none())
+    }
+
+    /// Whether an op that it takes is better written in another way.
+    pub fn avoids(&self, ir: &Ir, op: Op, floats: Floats) -> bool {
+        self.target.is_some_and(|target| (target.avoids)(ir, op, floats))
     }
 }

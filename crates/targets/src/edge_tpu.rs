@@ -1,10 +1,12 @@
 //! What the Edge TPU compiler maps. docs/targets.md says where each fact comes from.
 
 use crate::table::Limit::{self, *};
-use crate::table::{FIXED_SIZES, NO_ACTIVATION, Target, data, is_constant, is_stored, kernel};
+use crate::table::{FIXED_SIZES, NO_ACTIVATION, Target, is_constant, kernel, ops, weights};
 use tfmill_ir::{Ir, Op, Value};
 use tfmill_kernels::shape;
 use tfmill_tfl::element::Q8;
+use tfmill_tfl::inspect::{is_stored, real_constant};
+use tfmill_tfl::{Prelu, data, field};
 
 pub static EDGE_TPU: Target = Target {
     name: "edgetpu",
@@ -13,22 +15,30 @@ pub static EDGE_TPU: Target = Target {
     limits: &[FIXED_SIZES, THREE_AXES],
     avoids: |_, _, _| false,
     kernels: &[
-        kernel("conv_2d", Q8, &[Constant(1), Constant(2), EVEN_DILATION, MaxVersion(5)]),
-        kernel("depthwise_conv_2d", Q8, &[Constant(1), Constant(2), EVEN_DILATION, MaxVersion(6)]),
-        kernel("transpose_conv", Q8, &[Constant(1), NO_ACTIVATION]),
-        kernel("fully_connected", Q8, &[Constant(2), ONE_ROW, ONE_SCALE]),
-        kernel("unidirectional_sequence_lstm", Q8, &[]),
-        kernel("average_pool_2d max_pool_2d", Q8, &[NO_ACTIVATION]),
-        kernel("add sub mul maximum minimum squared_difference", Q8, &[]),
-        kernel("l2_normalization logistic relu relu6 relu_n1_to_1 rsqrt tanh", Q8, &[]),
-        kernel("prelu", Q8, &[SLOPE_PER_CHANNEL]),
-        kernel("softmax", Q8, &[SHORT_ROWS]),
-        kernel("mean", Q8, &[KEEPS_BATCH, CHANNELS_IN_FOURS]),
-        kernel("sum reduce_max reduce_min pack pad split", Q8, &[KEEPS_BATCH]),
-        kernel("concatenation", Q8, &[NO_ACTIVATION, ONLY_ZEROS_ARE_CONSTANT]),
-        kernel("quantize reshape expand_dims space_to_depth transpose", Q8, &[]),
-        kernel("resize_bilinear resize_nearest_neighbor", Q8, &[Constant(1)]),
-        kernel("slice", Q8, &[Constant(1), Constant(2)]),
+        kernel(
+            ops![Conv2d],
+            Q8,
+            &[Constant("filter"), Constant("bias"), EVEN_DILATION, MaxVersion(5)],
+        ),
+        kernel(
+            ops![DepthwiseConv2d],
+            Q8,
+            &[Constant("filter"), Constant("bias"), EVEN_DILATION, MaxVersion(6)],
+        ),
+        kernel(ops![TransposeConv], Q8, &[Constant("weights"), NO_ACTIVATION]),
+        kernel(ops![FullyConnected], Q8, &[Constant("bias"), ONE_ROW, ONE_SCALE]),
+        kernel(ops![UnidirectionalSequenceLstm], Q8, &[]),
+        kernel(ops![AveragePool2d MaxPool2d], Q8, &[NO_ACTIVATION]),
+        kernel(ops![Add Sub Mul Maximum Minimum SquaredDifference], Q8, &[]),
+        kernel(ops![L2Normalization Logistic Relu Relu6 ReluN1To1 Rsqrt Tanh], Q8, &[]),
+        kernel(ops![Prelu], Q8, &[SLOPE_PER_CHANNEL]),
+        kernel(ops![Softmax], Q8, &[SHORT_ROWS]),
+        kernel(ops![Mean], Q8, &[KEEPS_BATCH, CHANNELS_IN_FOURS]),
+        kernel(ops![Sum ReduceMax ReduceMin Pack Pad Split], Q8, &[KEEPS_BATCH]),
+        kernel(ops![Concatenation], Q8, &[NO_ACTIVATION, ONLY_ZEROS_ARE_CONSTANT]),
+        kernel(ops![Quantize Reshape ExpandDims SpaceToDepth Transpose], Q8, &[]),
+        kernel(ops![ResizeBilinear ResizeNearestNeighbor], Q8, &[Constant("size")]),
+        kernel(ops![Slice], Q8, &[Constant("begin"), Constant("size")]),
         // It has SQUEEZE and STRIDED_SLICE only where RESHAPE and SLICE do the same.
     ],
 };
@@ -43,7 +53,10 @@ const THREE_AXES: Limit = Holds(
 );
 
 const EVEN_DILATION: Limit = Holds(
-    |ir, op| ir.get::<i32>(op, "dilation_h_factor") == ir.get(op, "dilation_w_factor"),
+    |ir, op| {
+        ir.get::<i32>(op, field!(Conv2d.dilation_h_factor))
+            == ir.get(op, field!(Conv2d.dilation_w_factor))
+    },
     "needs the same dilation along both axes",
 );
 
@@ -53,13 +66,13 @@ const ONE_ROW: Limit = Holds(
 );
 
 const ONE_SCALE: Limit = Holds(
-    |ir, op| !ir.operand(op, 1).is_some_and(|weights| tfmill_tfl::is_per_axis(ir.ty(weights))),
+    |ir, op| !weights(ir, op).is_some_and(|weights| tfmill_tfl::is_per_axis(ir.ty(weights))),
     "has it only for weights with one scale",
 );
 
 const SLOPE_PER_CHANNEL: Limit = Holds(
     |ir, op| {
-        let slopes = ir.operand(op, 1).and_then(|slopes| ir.shape(slopes));
+        let slopes = ir.view(op).and_then(|Prelu { alpha, .. }| ir.shape(alpha));
         slopes.is_some_and(|sizes| sizes.iter().rev().skip(1).all(|&size| size == 1))
     },
     "takes one slope for each channel at most",
@@ -100,6 +113,6 @@ fn reduced_channels(ir: &Ir, op: Op) -> Option<i64> {
 }
 
 fn is_zero(ir: &Ir, constant: Value) -> bool {
-    let numbers = crate::emit::real_constant(ir, constant);
+    let numbers = real_constant(ir, constant);
     numbers.and_then(|numbers| numbers.as_splat()).is_some_and(|number| number.is(0.0))
 }

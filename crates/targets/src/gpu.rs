@@ -1,26 +1,17 @@
 //! What LiteRT's GPU delegate claims. docs/targets.md says where each fact comes from.
 
 use crate::table::Limit::{self, *};
-use crate::table::{FIXED_SIZES, Target, is_constant, kernel};
-use tfmill_ir::{Ir, Op};
+use crate::table::{FIXED_SIZES, Target, is_constant, kernel, ops};
+use tfmill_ir::{Ir, Name, Op};
 use tfmill_kernels::shape;
-use tfmill_tfl::MirrorMode;
 use tfmill_tfl::element::*;
+use tfmill_tfl::{Gather, MirrorMode, MirrorPad, OneHot, SelectV2, Softmax, StridedSlice, data};
 
 /// It computes on quantized values as floats.
 const REAL: Elements = F32 | F16 | Q8;
 
 /// Older delegates lack these, so another form is taken where there is one.
-const RECENT: [&str; 8] = [
-    "tfl.add_n",
-    "tfl.ceil",
-    "tfl.dynamic_update_slice",
-    "tfl.gather",
-    "tfl.gelu",
-    "tfl.reduce_any",
-    "tfl.reverse_v2",
-    "tfl.sign",
-];
+const RECENT: &[Name] = ops![AddN Ceil DynamicUpdateSlice Gather Gelu ReduceAny ReverseV2 Sign];
 
 pub static GPU: Target = Target {
     name: "gpu",
@@ -29,46 +20,58 @@ pub static GPU: Target = Target {
     limits: &[FIXED_SIZES, MaxRank(4)],
     avoids: |ir, op, _| RECENT.contains(&ir.name(op)),
     kernels: &[
-        kernel("conv_2d depthwise_conv_2d", REAL, &[Constant(2), MaxVersion(6)]),
-        kernel("transpose_conv", REAL, &[Constant(0), Constant(3), MaxVersion(3)]),
-        kernel("fully_connected", REAL, &[COMPUTED_INPUT, Constant(2), MaxVersion(9)]),
-        kernel("batch_matmul lstm average_pool_2d max_pool_2d", REAL, &[]),
-        kernel("add mul", REAL, &[ONE_SIDE_BROADCASTS]),
-        kernel("sub div floor_div floor_mod maximum minimum pow squared_difference", REAL, &[]),
-        kernel("equal not_equal greater greater_equal less less_equal", REAL | I32, &[]),
-        kernel("logical_and logical_not logical_or", BOOL, &[]),
-        kernel("reduce_all reduce_any", BOOL, &[Constant(1)]),
-        kernel("atan2 ceil gelu round sign", REAL, &[]),
-        kernel("add_n", REAL, &[Holds(|ir, op| ir.operands(op).len() == 2, "adds only two")]),
-        kernel("gather", REAL, &[Operand(1, I32), LIST_OF_INDICES]),
-        kernel("embedding_lookup", REAL | I32, &[]),
-        kernel("dynamic_update_slice", REAL, &[Operand(2, I32)]),
-        kernel("reverse_v2 topk_v2", REAL, &[Constant(1)]),
-        kernel("abs cos elu exp floor log logistic neg rsqrt sin sqrt square tanh", REAL, &[]),
-        kernel("hard_swish leaky_relu prelu relu relu6 relu_n1_to_1", REAL, &[]),
-        kernel("softmax", REAL, &[Holds(|ir, op| ir.get(op, "beta") == Some(1f32), "has no beta")]),
-        kernel("mean sum reduce_max reduce_min reduce_prod cumsum", REAL, &[Constant(1)]),
-        kernel("select_v2", REAL, &[SELECTS_WHOLE]),
-        kernel("cast", F32 | F16 | I32 | BOOL, &[CASTS]),
-        kernel("one_hot", F32, &[Operand(0, I32), ONE_INDEX_EACH]),
-        kernel("quantize densify", REAL, &[]),
-        kernel("dequantize", REAL, &[MaxVersion(3)]),
+        kernel(ops![Conv2d DepthwiseConv2d], REAL, &[Constant("bias"), MaxVersion(6)]),
         kernel(
-            "reshape transpose tile resize_bilinear resize_nearest_neighbor",
+            ops![TransposeConv],
             REAL,
-            &[Constant(1)],
+            &[Constant("output_shape"), Constant("bias"), MaxVersion(3)],
         ),
-        kernel("concatenation pack split split_v depth_to_space space_to_depth", REAL, &[]),
-        kernel("slice", REAL, &[MinRank(3), Constant(1), Constant(2)]),
-        kernel("strided_slice", REAL, &[MinRank(3), Constant(1), Constant(2), KEEPS_AXES]),
-        kernel("pad", REAL, &[MinRank(3), Constant(1)]),
-        kernel("padv2", F32, &[MinRank(3), Constant(1), Constant(2)]),
-        kernel("mirror_pad", REAL, &[MinRank(3), Constant(1), REFLECTS]),
+        kernel(ops![FullyConnected], REAL, &[COMPUTED_INPUT, Constant("bias"), MaxVersion(9)]),
+        kernel(ops![BatchMatMul Lstm AveragePool2d MaxPool2d], REAL, &[]),
+        kernel(ops![Add Mul], REAL, &[ONE_SIDE_BROADCASTS]),
+        kernel(ops![Sub Div FloorDiv FloorMod Maximum Minimum Pow SquaredDifference], REAL, &[]),
+        kernel(ops![Equal NotEqual Greater GreaterEqual Less LessEqual], REAL | I32, &[]),
+        kernel(ops![LogicalAnd LogicalNot LogicalOr], BOOL, &[]),
+        kernel(ops![ReduceAll ReduceAny], BOOL, &[Constant("reduction_indices")]),
+        kernel(ops![Atan2 Ceil Gelu Round Sign], REAL, &[]),
+        kernel(ops![AddN], REAL, &[Holds(|ir, op| ir.operands(op).len() == 2, "adds only two")]),
+        kernel(ops![Gather], REAL, &[Operand("indices", I32), LIST_OF_INDICES]),
+        kernel(ops![EmbeddingLookup], REAL | I32, &[]),
+        kernel(ops![DynamicUpdateSlice], REAL, &[Operand("start_indices", I32)]),
+        kernel(ops![ReverseV2], REAL, &[Constant("axis")]),
+        kernel(ops![TopKV2], REAL, &[Constant("k")]),
+        kernel(ops![Abs Cos Elu Exp Floor Log Logistic Neg Rsqrt Sin Sqrt Square Tanh], REAL, &[]),
+        kernel(ops![HardSwish LeakyRelu Prelu Relu Relu6 ReluN1To1], REAL, &[]),
+        kernel(ops![Softmax], REAL, &[NO_BETA]),
+        kernel(ops![Mean Cumsum], REAL, &[Constant("axis")]),
+        kernel(ops![Sum ReduceMax ReduceMin ReduceProd], REAL, &[Constant("axes")]),
+        kernel(ops![SelectV2], REAL, &[SELECTS_WHOLE]),
+        kernel(ops![Cast], F32 | F16 | I32 | BOOL, &[CASTS]),
+        kernel(ops![OneHot], F32, &[Operand("indices", I32), ONE_INDEX_EACH]),
+        kernel(ops![Quantize Densify], REAL, &[]),
+        kernel(ops![Dequantize], REAL, &[MaxVersion(3)]),
+        kernel(ops![Reshape], REAL, &[Constant("shape")]),
+        kernel(ops![Transpose], REAL, &[Constant("perm")]),
+        kernel(ops![Tile], REAL, &[Constant("multiples")]),
+        kernel(ops![ResizeBilinear ResizeNearestNeighbor], REAL, &[Constant("size")]),
+        kernel(ops![Concatenation Pack Split SplitV DepthToSpace SpaceToDepth], REAL, &[]),
+        kernel(ops![Slice], REAL, &[MinRank(3), Constant("begin"), Constant("size")]),
+        kernel(
+            ops![StridedSlice],
+            REAL,
+            &[MinRank(3), Constant("begin"), Constant("end"), KEEPS_AXES],
+        ),
+        kernel(ops![Pad], REAL, &[MinRank(3), Constant("padding")]),
+        kernel(ops![PadV2], F32, &[MinRank(3), Constant("padding"), Constant("constant_values")]),
+        kernel(ops![MirrorPad], REAL, &[MinRank(3), Constant("pad"), REFLECTS]),
     ],
 };
 
+const NO_BETA: Limit =
+    Holds(|ir, op| ir.view(op).is_some_and(|Softmax { beta, .. }| beta == 1.0), "has no beta");
+
 const COMPUTED_INPUT: Limit = Holds(
-    |ir, op| !ir.operand(op, 0).is_some_and(|input| is_constant(ir, input)),
+    |ir, op| !data(ir, op).is_some_and(|input| is_constant(ir, input)),
     "takes no constant as its input",
 );
 
@@ -83,8 +86,8 @@ const ONE_SIDE_BROADCASTS: Limit = Holds(
 const SELECTS_WHOLE: Limit = Holds(
     |ir, op| {
         let result = ir.result_type(op).and_then(|ty| ty.shape());
-        let mut choices = ir.operands(op).iter().skip(1).map(|&choice| ir.shape(choice));
-        choices.all(|sizes| sizes == result || matches!(sizes, Some([] | [1])))
+        let fits = |sizes| sizes == result || matches!(sizes, Some([] | [1]));
+        ir.view(op).is_some_and(|SelectV2 { x, y, .. }| fits(ir.shape(x)) && fits(ir.shape(y)))
     },
     "broadcasts only scalars in it",
 );
@@ -100,22 +103,26 @@ const CASTS: Limit = Holds(
 const ONE_INDEX_EACH: Limit = Holds(has_one_index_each, "takes one index for each of the batch");
 
 const LIST_OF_INDICES: Limit = Holds(
-    |ir, op| ir.operand(op, 1).and_then(|indices| ir.rank(indices)) == Some(1),
+    |ir, op| ir.view(op).and_then(|Gather { indices, .. }| ir.rank(indices)) == Some(1),
     "takes its indices only as a vector",
 );
 
 const KEEPS_AXES: Limit = Holds(
     |ir, op| {
-        let masks = ["ellipsis_mask", "new_axis_mask", "shrink_axis_mask"];
-        masks.iter().all(|mask| ir.get(op, mask) == Some(0))
+        ir.view(op).is_some_and(|slice: StridedSlice| {
+            slice.ellipsis_mask | slice.new_axis_mask | slice.shrink_axis_mask == 0
+        })
     },
     "cannot add, drop or skip axes in it",
 );
 
-const REFLECTS: Limit =
-    Holds(|ir, op| ir.get(op, "mode") == Some(MirrorMode::Reflect), "has it only as REFLECT");
+const REFLECTS: Limit = Holds(
+    |ir, op| ir.view(op).is_some_and(|MirrorPad { mode, .. }| mode == MirrorMode::Reflect),
+    "has it only as REFLECT",
+);
 
 fn has_one_index_each(ir: &Ir, op: Op) -> bool {
-    let sizes = ir.operand(op, 0).and_then(|indices| ir.shape(indices)?.get(1..));
-    ir.get(op, "axis") == Some(-1) && sizes.is_some_and(|sizes| shape::product(sizes) == 1)
+    let Some(OneHot { indices, axis, .. }) = ir.view(op) else { return false };
+    let sizes = ir.shape(indices).and_then(|sizes| sizes.get(1..));
+    axis == -1 && sizes.is_some_and(|sizes| shape::product(sizes) == 1)
 }

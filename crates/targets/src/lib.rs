@@ -1,35 +1,27 @@
-//! Internal to tfmill: files for consumers that take less than LiteRT does on a CPU.
+//! Internal to tfmill: what the consumers take that take less than LiteRT does on a CPU.
 //!
-//! A [`Target`] is a table of kernels. [`FIT`] rewrites each op that the table lacks by the first
-//! rule under `forms` whose result it has, and [`CHECK`] names what is left.
+//! A [`Target`] is a table of kernels, and a [`Consumer`] is a target, a runtime of some age, or both.
+//! [`CHECK`] names the ops that it cannot run. Nothing here changes a module.
 
-mod c_source;
 mod check;
 mod consumer;
 mod edge_tpu;
-mod emit;
-mod fit;
-mod forms;
 mod gpu;
-mod memory;
+#[cfg(test)]
+mod lacking;
 mod micro;
-mod rnn;
 mod table;
 
-pub use c_source::CSource;
 pub use check::CHECK;
 pub use consumer::{Consumer, Runtime};
 pub use edge_tpu::EDGE_TPU;
-pub use fit::FIT;
 pub use gpu::GPU;
-pub use memory::peak_activation_bytes;
-pub use micro::MICRO;
-pub use rnn::{FUSE_LSTM, UNROLL_LOOPS};
-pub use table::Target;
+pub use micro::{MICRO, MOST_CONCATENATED};
+pub use table::{Floats, Target, is_operator};
 
 use tfmill_rewrite::AnyPass;
 
 pub static TARGETS: &[&Target] = &[&MICRO, &EDGE_TPU, &GPU];
 
 /// Every pass of this crate.
-pub static PASSES: &[&dyn AnyPass] = &[&CHECK, &FIT, &FUSE_LSTM, &UNROLL_LOOPS];
+pub static PASSES: &[&dyn AnyPass] = &[&CHECK];

@@ -1,8 +1,23 @@
 //! The vocabulary in which a target states what it takes.
 
-use tfmill_ir::{Ir, Op, Traits, Type, Value};
+use tfmill_ir::{Ir, Name, Op, Traits, Type, Value, View};
 use tfmill_tfl::element::{Elements, F32, QI8, classify, describe, is_in};
-use tfmill_tfl::required_version;
+use tfmill_tfl::inspect::{is_linear, is_stored};
+use tfmill_tfl::{ControlNode, Dequantize, Layer, Property, data, required_version};
+
+/// The names of these views of `tfl` ops.
+macro_rules! ops {
+    ($($view:ident)*) => { &[$(<tfmill_tfl::$view as tfmill_ir::View>::NAME),*] };
+}
+pub(crate) use ops;
+
+/// What is yet to happen to the floats of a module.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Floats {
+    Stay,
+    /// They count as the signed bytes that they will become.
+    ToBeQuantized,
+}
 
 pub struct Target {
     /// As `--target` spells it.
@@ -13,31 +28,29 @@ pub struct Target {
     pub(crate) kernels: &'static [Kernel],
     /// What holds for every op.
     pub(crate) limits: &'static [Limit],
-    /// Whether an op that it has is better written in another way. The flag tells that floats are
-    /// yet to be quantized.
-    pub(crate) avoids: fn(&Ir, Op, bool) -> bool,
+    /// Whether an op that it has is better written in another way.
+    pub(crate) avoids: fn(&Ir, Op, Floats) -> bool,
 }
 
 pub struct Kernel {
-    /// Names without the dialect's, between spaces.
-    ops: &'static str,
+    pub ops: &'static [Name],
     /// The elements of the operand that holds the data.
     takes: Elements,
-    limits: &'static [Limit],
+    pub limits: &'static [Limit],
 }
 
-pub const fn kernel(ops: &'static str, takes: Elements, limits: &'static [Limit]) -> Kernel {
+pub const fn kernel(ops: &'static [Name], takes: Elements, limits: &'static [Limit]) -> Kernel {
     Kernel { ops, takes, limits }
 }
 
-/// Operands are named by position. One that is omitted passes.
+/// Operands are named as in the view. One that is omitted passes.
 pub enum Limit {
     /// Of every operand and result.
     MaxRank(usize),
     /// Of the data.
     MinRank(usize),
-    Constant(usize),
-    Operand(usize, Elements),
+    Constant(Name),
+    Operand(Name, Elements),
     Gives(Elements),
     MaxVersion(i32),
     /// A test, and what completes "the target ..." for an op that fails it.
@@ -49,16 +62,13 @@ pub const FIXED_SIZES: Limit = Limit::Holds(
     "takes no size that is only known as the model runs",
 );
 
-pub const NO_ACTIVATION: Limit = Limit::Holds(
-    |ir, op| ir.str_attr(op, "fused_activation_function").is_none_or(|it| it == "NONE"),
-    "cannot fuse an activation into it",
-);
+pub const NO_ACTIVATION: Limit = Limit::Holds(is_linear, "cannot fuse an activation into it");
 
 impl Target {
     /// Why the target cannot run `op`, as the end of a sentence that starts with its title.
-    /// With `is_to_be_quantized`, floats count as the signed bytes that they will become.
-    pub(crate) fn obstacle(&self, ir: &Ir, op: Op, is_to_be_quantized: bool) -> Option<String> {
+    pub(crate) fn obstacle(&self, ir: &Ir, op: Op, floats: Floats) -> Option<String> {
         let Some(kernel) = self.kernel(ir.name(op)) else { return Some("lacks it".into()) };
+        let is_to_be_quantized = floats == Floats::ToBeQuantized;
         let widened = |set| if is_to_be_quantized && set & QI8 != 0 { set | F32 } else { set };
         let data = data(ir, op).map(|value| ir.ty(value));
         if let Some(ty) = data.filter(|&ty| !is_in(ty, widened(kernel.takes))) {
@@ -68,29 +78,37 @@ impl Target {
         self.limits.iter().chain(kernel.limits).find_map(|limit| limit.breach(ir, op))
     }
 
-    /// Whether it has a kernel for the op of this name, for any types at all.
-    pub fn has(&self, name: &str) -> bool {
+    /// Whether it has the op for any types at all.
+    pub fn has(&self, name: Name) -> bool {
         self.kernel(name).is_some()
     }
 
-    pub(crate) fn kernel(&self, name: &str) -> Option<&Kernel> {
-        let (_, name) = name.split_once('.')?;
-        self.kernels.iter().find(|it| it.ops.split(' ').any(|own| own.eq_ignore_ascii_case(name)))
+    fn kernel(&self, name: Name) -> Option<&Kernel> {
+        self.kernels.iter().find(|kernel| kernel.ops.contains(&name))
     }
 }
 
 impl Limit {
     fn breach(&self, ir: &Ir, op: Op) -> Option<String> {
-        let operand = |index| ir.operand(op, index).filter(|&value| ir.ty(value).is_tensor());
+        let operand = |name| {
+            let index = ir.def(op).operands.iter().position(|port| port.name == name)?;
+            Some((index, ir.operand(op, index).filter(|&value| ir.ty(value).is_tensor())?))
+        };
         match *self {
             Limit::MaxRank(most) => (tensors(ir, op).any(|ty| ty.rank() > Some(most)))
                 .then(|| format!("has it for at most {most} axes")),
             Limit::MinRank(fewest) => (ir.rank(data(ir, op)?)? < fewest)
                 .then(|| format!("has it for at least {fewest} axes")),
-            Limit::Constant(index) => (!is_constant(ir, operand(index)?))
-                .then(|| format!("needs a constant as its operand {index}")),
-            Limit::Operand(index, set) => (!is_in(ir.ty(operand(index)?), set))
-                .then(|| format!("takes only {} as its operand {index}", describe(set))),
+            Limit::Constant(name) => {
+                let (index, value) = operand(name)?;
+                (!is_constant(ir, value))
+                    .then(|| format!("needs a constant as its operand {index}"))
+            }
+            Limit::Operand(name, set) => {
+                let (index, value) = operand(name)?;
+                (!is_in(ir.ty(value), set))
+                    .then(|| format!("takes only {} as its operand {index}", describe(set)))
+            }
             Limit::Gives(set) => (!is_in(ir.result_type(op)?, set))
                 .then(|| format!("has it only with a result of {}", describe(set))),
             Limit::MaxVersion(newest) => {
@@ -102,15 +120,9 @@ impl Limit {
     }
 }
 
-/// The operand whose elements select the kernel.
-pub fn data(ir: &Ir, op: Op) -> Option<Value> {
-    let position = match ir.name(op) {
-        "tfl.split" | "tfl.select" | "tfl.select_v2" | "tfl.fill" => 1,
-        "tfl.embedding_lookup" | "tfl.assign_variable" => 1,
-        "tfl.transpose_conv" | "tfl.one_hot" => 2,
-        _ => 0,
-    };
-    ir.operand(op, position)
+/// The weights of a layer.
+pub fn weights(ir: &Ir, op: Op) -> Option<Value> {
+    ir.operand(op, Layer::of(ir, op)?.weights)
 }
 
 pub fn tensors(ir: &Ir, op: Op) -> impl Iterator<Item = Type> {
@@ -123,18 +135,12 @@ pub fn is_operator(ir: &Ir, op: Op) -> bool {
     let is_structure = ir.has(op, Traits::CONSTANT.and(Traits::TERMINATOR).and(Traits::FUNCTION));
     !is_structure
         && ir.parent(op).is_some_and(|parent| parent != ir.module())
-        && !ir.name(op).starts_with("tfl.pseudo_")
-        && !matches!(ir.name(op), "tfl.control_node" | "func.call")
+        && !Property::Stored.holds(ir, op)
+        && !matches!(ir.name(op), ControlNode::NAME | "func.call")
 }
 
 /// Also weights that are stored narrow, and widened by an op.
 pub fn is_constant(ir: &Ir, value: Value) -> bool {
-    let widened = ir.defined_by(value, "tfl.dequantize").and_then(|op| ir.operand(op, 0));
+    let widened = ir.def_as(value).map(|Dequantize { input }| input);
     is_stored(ir, widened.unwrap_or(value))
-}
-
-/// Whether the file holds the value's elements.
-pub fn is_stored(ir: &Ir, value: Value) -> bool {
-    ir.constant_attr(value).is_some()
-        || ir.defining_op(value).is_some_and(|op| ir.name(op).starts_with("tfl.pseudo_"))
 }

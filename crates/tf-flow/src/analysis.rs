@@ -1,4 +1,4 @@
-//! What can be known about resources and the order of effects, and passes that show it.
+//! What can be known about resources and the order of effects.
 //!
 //! Each analysis is a snapshot: it says nothing of ops made after it.
 
@@ -6,7 +6,6 @@ mod accesses;
 mod aliases;
 mod effect_order;
 mod passthrough;
-mod remarks;
 mod written;
 
 pub use accesses::{Accesses, ModuleAccesses, State};
@@ -14,8 +13,3 @@ pub use aliases::{Aliases, ResourceId, VariableName, variable_name};
 pub use effect_order::EffectOrder;
 pub use passthrough::Passthrough;
 pub use written::{may_be_written, variables_written};
-
-use tfmill_rewrite::AnyPass;
-
-pub(crate) static PASSES: &[&dyn AnyPass] =
-    &[&remarks::SHOW_ALIASES, &remarks::SHOW_EFFECT_ORDER, &remarks::SHOW_WRITTEN_VARIABLES];

@@ -17,7 +17,6 @@ use tfmill_rewrite::AnyPass;
 
 /// Every pass of this crate, by topic.
 pub static PASSES: &[&[&dyn AnyPass]] = &[
-    analysis::PASSES,
     collections::PASSES,
     control::PASSES,
     devices::PASSES,

@@ -42,7 +42,7 @@ pub fn is_resource(ir: &Ir, value: Value) -> bool {
     data_type::is_resource(ir.ty(value))
 }
 
-pub(crate) fn resources(ir: &Ir, values: &[Value]) -> Vec<Value> {
+pub fn resources(ir: &Ir, values: &[Value]) -> Vec<Value> {
     values.iter().copied().filter(|&value| is_resource(ir, value)).collect()
 }
 

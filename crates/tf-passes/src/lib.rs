@@ -29,6 +29,6 @@ pub static PASSES: &[&[&dyn AnyPass]] = &[
         &fusion::GPU_OP_FUSION,
     ],
     &[&layout::LAYOUT_ASSIGNMENT, &layout::MOVE_TRANSPOSES, &layout::LAYOUT_OPTIMIZATION],
-    &[&lower_tf::LOWER_TF, &decompose::DECOMPOSE, &narrow_float64::NARROW_FLOAT64],
+    &[&decompose::DECOMPOSE, &narrow_float64::NARROW_FLOAT64],
     &[&einsum::EINSUM, &einsum::BATCH_MATMUL_TO_EINSUM, &unroll_batch_matmul::UNROLL_BATCH_MATMUL],
 ];

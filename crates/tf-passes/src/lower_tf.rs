@@ -1,4 +1,4 @@
-//! `test-tf-lower-tf`: common `tf` ops in terms of more basic ones.
+//! Common `tf` ops in terms of more basic ones.
 //!
 //! A back end applies these rules to the ops that it lacks.
 
@@ -8,12 +8,7 @@ mod images;
 mod nn;
 mod quantized;
 
-use tfmill_rewrite::{Greedy, Pass, Rule};
-
-pub static LOWER_TF: Pass =
-    Pass::on_any_op("test-tf-lower-tf", "Lowers tf ops to more basic tf ops", |ir, root, _| {
-        Greedy::new(&[RULES, &[SCATTER_AS_SUM]].concat()).run(ir, root)
-    });
+use tfmill_rewrite::Rule;
 
 /// These go together with [`crate::decompose::RULES`].
 pub static RULES: &[&[Rule]] =

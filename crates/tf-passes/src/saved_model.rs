@@ -12,6 +12,7 @@ use tfmill_rewrite::AnyPass;
 pub use assets::ASSET_SINKING;
 pub use entry_points::{ADD_FUNCTIONS_FOR_EXPORTED_NAMES, SESSION_INITIALIZER_TO_FUNCTION};
 pub use globals::{FREEZE_GLOBAL_TENSORS, OPTIMIZE_GLOBAL_TENSORS};
+pub use lift::lift_variables;
 
 pub static PASSES: &[&dyn AnyPass] = &[
     &ADD_FUNCTIONS_FOR_EXPORTED_NAMES,
@@ -23,8 +24,6 @@ pub static PASSES: &[&dyn AnyPass] = &[
     &OPTIMIZE_GLOBAL_TENSORS,
     &initializers::REMOVE_VARIABLES,
     &lift::LIFT_VARIABLES,
-    &lift::LIFT_VARIABLES_AS_ZEROS,
-    &lift::LIFT_WITHOUT_SESSION,
     &ml_program::LOWER_GLOBALS,
     &ml_program::LOWER_VARIABLE_OPS,
 ];

@@ -7,13 +7,13 @@ mod references;
 
 use tfmill_rewrite::AnyPass;
 
-pub use freeze::{FREEZE_VARIABLES, PRUNE_INITIALIZERS};
+pub use freeze::{FREEZE_VARIABLES, PRUNE_INITIALIZERS, freeze_variables};
+pub use handles::{Class, zeros};
 pub use idle::DROP_IDLE_VARIABLES;
 pub use references::REFERENCES_TO_RESOURCES;
 
 pub static PASSES: &[&dyn AnyPass] = &[
     &FREEZE_VARIABLES,
-    &freeze::FREEZE_VARIABLES_AS_ZEROS,
     &DROP_IDLE_VARIABLES,
     &PRUNE_INITIALIZERS,
     &REFERENCES_TO_RESOURCES,

@@ -31,7 +31,7 @@ pub struct PassOptionInfo {
     pub help: &'static str,
 }
 
-/// Every pass, sorted by name.
+/// Every pass, sorted by name, but for those that only TensorFlow's own tests run.
 pub fn passes() -> Vec<PassInfo> {
     let describe = |pass: &dyn AnyPass| PassInfo {
         name: pass.name(),
@@ -54,7 +54,9 @@ pub struct Pipeline(pub(crate) tfmill_rewrite::Pipeline);
 impl Pipeline {
     /// Reads MLIR's notation, such as `inline,func.func(canonicalize{top-down=false})`.
     pub fn parse(text: &str) -> Result<Pipeline, Error> {
-        tfmill_rewrite::parse_pipeline(&registry::passes(), text).map(Pipeline).map_err(Error::new)
+        tfmill_rewrite::parse_pipeline(&registry::nameable_passes(), text)
+            .map(Pipeline)
+            .map_err(Error::new)
     }
 
     /// These passes, then those of `next`.

@@ -31,7 +31,12 @@ pub(crate) static DIALECTS: &[&Dialect] = &[
     &tfmill_tfrt::dialect::TFRT,
 ];
 
-/// Sorted by name.
+/// What a pipeline may name: the passes that are listed, and those for TensorFlow's own tests.
+pub(crate) fn nameable_passes() -> Vec<&'static dyn AnyPass> {
+    [&passes(), tfmill_fixtures::PASSES].concat()
+}
+
+/// The passes that users are shown, sorted by name.
 pub(crate) fn passes() -> Vec<&'static dyn AnyPass> {
     let mut passes = tfmill_rewrite::PASSES.to_vec();
     passes.extend(tfmill_quantize::PASSES);
@@ -52,7 +57,9 @@ pub(crate) fn passes() -> Vec<&'static dyn AnyPass> {
     passes.extend(tfmill_tfl_composites::PASSES);
     passes.extend(tfmill_tfl_control::PASSES);
     passes.extend(tfmill_tfl_escape::PASSES);
+    passes.extend(tfmill_tfl_forms::PASSES);
     passes.extend(tfmill_tfl_lists::PASSES);
+    passes.extend(tfmill_tfl_rnn::PASSES);
     passes.extend(tfmill_tfl_state::PASSES);
     passes.extend(tfmill_tfrt::PASSES);
     passes.sort_by_key(|pass| pass.name());

@@ -6,7 +6,7 @@
 use crate::schedule::Dependencies;
 use crate::wrappers::{CLUSTER, inner_ops};
 use rustc_hash::FxHashMap;
-use tfmill_ir::{Attr, Ir, Op, OpState, Result, Traits, Value};
+use tfmill_ir::{Ir, Op, OpState, Result, Traits, Value};
 use tfmill_rewrite::{Pass, Run, options};
 use tfmill_tf_flow::analysis::ModuleAccesses;
 
@@ -27,39 +27,34 @@ pub(super) static CLUSTER_BY_POLICY: Pass<ClusterByPolicyOptions> = Pass::on_mod
     cluster,
 );
 
-pub(super) static SHOW_CONSTRAINTS: Pass = Pass::on_functions(
-    "tf-test-clustering-policy",
-    "Remarks on what must be known of each operand, given each result's tf.constraint",
-    show_constraints,
-);
-
 /// What must be known of a value. Each includes the ones before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Constraint {
+pub enum Constraint {
     Rank,
     Shape,
     Value,
 }
 
-const NAMES: [(&str, Constraint); 3] =
-    [("rank", Constraint::Rank), ("shape", Constraint::Shape), ("value", Constraint::Value)];
-
 #[derive(Default)]
-struct Constraints(FxHashMap<Value, Constraint>);
+pub struct Constraints(FxHashMap<Value, Constraint>);
 
 /// Given what must be known of an op's results, what must be known of each operand. `None` if the
 /// op cannot provide that.
 type Policy = fn(&Ir, Op, Option<Constraint>) -> Option<Vec<Option<Constraint>>>;
 
 impl Constraints {
+    pub fn on(&self, value: Value) -> Option<Constraint> {
+        self.0.get(&value).copied()
+    }
+
     /// Keeps the stronger of two constraints on one value.
-    fn require(&mut self, value: Value, constraint: Constraint) {
+    pub fn require(&mut self, value: Value, constraint: Constraint) {
         let known = self.0.entry(value).or_insert(constraint);
         *known = constraint.max(*known);
     }
 
     /// Carries the constraints on the results of `op` to its operands, if `policy` can.
-    fn propagate(&mut self, ir: &Ir, op: Op, policy: Policy) -> bool {
+    pub fn propagate(&mut self, ir: &Ir, op: Op, policy: Policy) -> bool {
         let wanted = ir.results(op).iter().filter_map(|result| self.0.get(result)).max();
         let Some(needed) = policy(ir, op, wanted.copied()) else { return false };
         for (&operand, constraint) in ir.operands(op).iter().zip(needed) {
@@ -83,7 +78,11 @@ fn shaping_operands(name: &str) -> &'static [usize] {
 }
 
 /// Only constants and shapes have values before the cluster runs.
-fn static_shapes(ir: &Ir, op: Op, wanted: Option<Constraint>) -> Option<Vec<Option<Constraint>>> {
+pub fn static_shapes(
+    ir: &Ir,
+    op: Op,
+    wanted: Option<Constraint>,
+) -> Option<Vec<Option<Constraint>>> {
     let each = match (ir.name(op), wanted) {
         ("tf.Shape", Some(Constraint::Value)) => Some(Constraint::Shape),
         ("tf.Shape", _) | ("tf.Rank", Some(Constraint::Value)) => Some(Constraint::Rank),
@@ -132,43 +131,6 @@ fn cluster_function(
                 let name = Some(options.policy_name.as_str()).filter(|name| !name.is_empty());
                 let attrs = name.map(|name| ("policy", name.into())).into_iter().collect();
                 order.enclose(ir, OpState::new(CLUSTER).attrs(attrs), &group);
-            }
-        }
-    }
-    Ok(())
-}
-
-/// The policy for the `test` dialect, whose ops need one step less than they give. Of those, only
-/// `test.OpB` can give a value.
-fn stepwise(ir: &Ir, op: Op, wanted: Option<Constraint>) -> Option<Vec<Option<Constraint>>> {
-    let each = match wanted {
-        _ if ir.dialect_name(op) != "test" => return static_shapes(ir, op, wanted),
-        Some(Constraint::Value) => Some(ir.is(op, "test.OpB").then_some(Constraint::Shape)?),
-        Some(Constraint::Shape) => Some(Constraint::Rank),
-        _ => None,
-    };
-    Some(vec![each; ir.operands(op).len()])
-}
-
-fn show_constraints(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
-    let mut constraints = Constraints::default();
-    for (index, &value) in ir.returned(function).iter().enumerate() {
-        if let Some(name) = ir.result_attrs(function, index).get("tf.constraint") {
-            let known = NAMES.iter().find(|known| Attr::as_str(name) == Some(known.0));
-            constraints
-                .require(value, known.ok_or(format!("has the unknown constraint {name}"))?.1);
-        }
-    }
-    for op in inner_ops(ir, function).into_iter().rev() {
-        if !constraints.propagate(ir, op, stepwise) {
-            run.report(ir.error(op, "cannot give what must be known of its results"));
-        }
-    }
-    for op in ir.descendants(function) {
-        for (index, operand) in ir.operands(op).iter().enumerate() {
-            if let Some(&constraint) = constraints.0.get(operand) {
-                let name = NAMES[constraint as usize].0;
-                run.report(ir.remark(op, format!("operand #{index} constrained to: {name}")));
             }
         }
     }

@@ -82,7 +82,7 @@ impl Aliases {
     }
 
     /// As [`Aliases::resources`], but the argument of a region counts as a resource of its own.
-    pub(super) fn local_resources(&self, handle: Value) -> Option<&Ids> {
+    pub fn local_resources(&self, handle: Value) -> Option<&Ids> {
         self.ids.get(&handle).filter(|ids| !ids.contains(&UNKNOWN))
     }
 

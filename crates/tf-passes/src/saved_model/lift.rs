@@ -6,24 +6,10 @@ use tfmill_rewrite::{Pass, erase_dead_ops};
 use tfmill_tf::data_type::handle;
 use tfmill_tf::saved_model::{BOUND_INPUT, INITIALIZER_TYPE, initializers, is_exported};
 
-use crate::variables::handles::zeros;
-
 pub(super) static LIFT_VARIABLES: Pass = Pass::on_module(
     "tf-saved-model-lift-variables",
     "Turns the variables that the restore_op initializer assigns into global tensors",
-    |ir, module, _| lift(ir, module, |_| None),
-);
-
-pub(super) static LIFT_WITHOUT_SESSION: Pass = Pass::on_module(
-    "tf-saved-model-lift-variables-invalid-session-test",
-    "The name that TensorFlow's tests have for tf-saved-model-lift-variables without a session",
-    |ir, module, _| lift(ir, module, |_| None),
-);
-
-pub(super) static LIFT_VARIABLES_AS_ZEROS: Pass = Pass::on_module(
-    "tf-saved-model-lift-variables-test",
-    "As tf-saved-model-lift-variables, taking an argument's variable that has no value to hold zeros",
-    |ir, module, _| lift(ir, module, zeros),
+    |ir, module, _| lift_variables(ir, module, |_| None),
 );
 
 const RESOURCE_NAME: &str = "tf.resource_name";
@@ -32,7 +18,7 @@ const RESOURCE_NAME: &str = "tf.resource_name";
 type Globals = FxHashMap<String, (Name, Type)>;
 
 /// `fallback` gives a value to an argument that names a variable which is not restored.
-fn lift(ir: &mut Ir, module: Op, fallback: fn(Type) -> Option<Attr>) -> Result {
+pub fn lift_variables(ir: &mut Ir, module: Op, fallback: fn(Type) -> Option<Attr>) -> Result {
     let mut globals = Globals::default();
     let restores =
         |ir: &Ir, function| ir.str_attr(function, INITIALIZER_TYPE) == Some("restore_op");

@@ -15,12 +15,6 @@ pub static FREEZE_VARIABLES: Pass = Pass::on_module(
     |ir, module, _| freeze_variables(ir, module, |_, _| None),
 );
 
-pub(super) static FREEZE_VARIABLES_AS_ZEROS: Pass = Pass::on_module(
-    "tf-freeze-variables-test-pass",
-    "As tf-freeze-variables, taking a variable that has no initializer to hold zeros",
-    |ir, module, _| freeze_variables(ir, module, zeros),
-);
-
 pub static PRUNE_INITIALIZERS: Pass = Pass::on_module(
     "tf-saved-model-prune-initializers",
     "Removes the resources that only initializers touch, and the initializers left with no work",
@@ -30,15 +24,12 @@ pub static PRUNE_INITIALIZERS: Pass = Pass::on_module(
 /// Each round separates the callers of functions one level further down.
 const SPECIALIZATION_ROUNDS: usize = 8;
 
-fn zeros(ir: &Ir, class: &Class) -> Option<Attr> {
-    let read = class.readers.iter().find(|&&op| ir.is(op, "tf.ReadVariableOp"));
-    let read = read.and_then(|&op| ir.result_type(op)).filter(|ty| ty.is_static());
-    let ty = read.or_else(|| ir.result_type(class.source()?)?.params().first().copied())?;
-    handles::zeros(ty)
-}
-
 /// `fallback` gives the value of a variable that nothing writes.
-fn freeze_variables(ir: &mut Ir, module: Op, fallback: fn(&Ir, &Class) -> Option<Attr>) -> Result {
+pub fn freeze_variables(
+    ir: &mut Ir,
+    module: Op,
+    fallback: fn(&Ir, &Class) -> Option<Attr>,
+) -> Result {
     let mut classes = handles::classes(ir, module);
     for _ in 0..SPECIALIZATION_ROUNDS {
         if !specialize(ir, module, &classes) {

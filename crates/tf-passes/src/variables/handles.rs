@@ -12,7 +12,7 @@ use tfmill_tf_flow::calls::CallSite;
 
 /// Values that hold the same handle, or any of the same few.
 #[derive(Default)]
-pub(crate) struct Class {
+pub struct Class {
     pub values: Vec<Value>,
     /// One op for each resource: the first that makes its handle, or its global tensor.
     pub sources: Vec<Op>,
@@ -202,7 +202,7 @@ impl Flow<'_> {
     }
 }
 
-pub(crate) fn zeros(ty: Type) -> Option<Attr> {
+pub fn zeros(ty: Type) -> Option<Attr> {
     Some(Tensor::splat(ty.dtype()?, &ty.static_shape()?, Scalar::Int(0)).ok()?.into())
 }
 

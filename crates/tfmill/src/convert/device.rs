@@ -37,7 +37,7 @@ pub(super) fn account(ir: &Ir, plan: &Plan, summary: &mut Summary) {
     }
     let functions: Vec<_> =
         Signature::with_functions(ir).into_iter().map(|entry| entry.1).collect();
-    summary.peak_activation_bytes = tfmill_targets::peak_activation_bytes(ir, &functions);
+    summary.peak_activation_bytes = tfmill_report::peak_activation_bytes(ir, &functions);
     if !ir.find_all(ir.module(), "tfl.unidirectional_sequence_lstm").is_empty() {
         summary.notes.push(
             "a fused LSTM keeps its state between calls: reset it before each sequence, with \

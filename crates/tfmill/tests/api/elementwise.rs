@@ -4,49 +4,16 @@
 use super::quantized::{Model, noise};
 use tfmill::{ConvertOptions, Quantization, Samples};
 use tfmill_ir::OpDef;
-use tfmill_targets::TARGETS;
 use tfmill_tensor::Tensor;
 use tfmill_tfl::element::{F32, QI8};
 use tfmill_tfl::{Family, Spec};
-
-/// For each target, the elementwise ops that it is known to have no kernel for.
-const LACKING: &[(&str, &str)] = &[
-    (
-        "micro",
-        "bitwise_xor bucketize complex_abs gelu imag pow real relu_0_to_1 relu_n1_to_1 \
-         right_shift sign",
-    ),
-    ("gpu", "bitwise_xor bucketize complex_abs imag real relu_0_to_1 right_shift zeros_like"),
-    (
-        "edgetpu",
-        "abs bitwise_xor bucketize cast ceil complex_abs cos div elu equal exp floor \
-         floor_div floor_mod gelu greater greater_equal hard_swish imag leaky_relu less \
-         less_equal log logical_and logical_not logical_or neg not_equal pow real relu_0_to_1 \
-         right_shift round select_v2 sign sin sqrt square zeros_like",
-    ),
-];
 
 fn elementwise() -> impl Iterator<Item = (&'static OpDef, &'static Spec)> {
     tfmill_tfl::specs().filter(|(_, spec)| spec.family == Family::Elementwise)
 }
 
-fn is_listed(list: &str, def: &OpDef) -> bool {
-    list.split_whitespace().any(|name| def.name.strip_prefix("tfl.") == Some(name))
-}
-
 fn takes(spec: &Spec, elements: tfmill_tfl::element::Elements) -> bool {
     spec.takes.get(spec.data).is_some_and(|taken| taken & elements != 0)
-}
-
-#[test]
-fn each_target_has_the_op_or_is_known_to_lack_it() {
-    let mut undecided = Vec::new();
-    for target in TARGETS {
-        let (_, lacking) = LACKING.iter().find(|(name, _)| *name == target.name).unwrap();
-        let ops = elementwise().filter(|(def, _)| target.has(def.name) == is_listed(lacking, def));
-        undecided.extend(ops.map(|(def, _)| format!("{}: {}", target.name, def.name)));
-    }
-    assert!(undecided.is_empty(), "must be in the target's table or in LACKING: {undecided:#?}");
 }
 
 #[test]

@@ -145,12 +145,6 @@ fn every_name_in_a_table_of_tensorflows_ops_is_one() {
 }
 
 #[test]
-fn every_kernel_of_a_target_is_an_op() {
-    let is_known = |name: &str| is_op(&format!("tfl.{name}"));
-    resolve(r#"\bkernel\(\s*"([^"]+)""#, |file| file.starts_with("targets/"), is_known);
-}
-
-#[test]
 fn every_attribute_is_one_of_some_op() {
     let ops = DIALECTS.iter().flat_map(|dialect| dialect.ops).flat_map(|list| *list);
     let declared: BTreeSet<_> = ops.flat_map(|def| def.attrs).map(|attr| attr.name).collect();

@@ -71,8 +71,9 @@ fn printing_and_parsing_is_the_identity() {
 #[test]
 fn every_pass_leaves_a_valid_module() {
     for (_, module) in seeded(0..SEEDS) {
-        for pass in tfmill::passes() {
-            run(&mut module.clone(), pass.name);
+        let unlisted = tfmill_fixtures::PASSES.iter().map(|pass| pass.name());
+        for name in tfmill::passes().iter().map(|pass| pass.name).chain(unlisted) {
+            run(&mut module.clone(), name);
         }
     }
 }

@@ -6,13 +6,15 @@ use crate::convert::plan::Plan;
 use tfmill_ir::Ir;
 use tfmill_quantize::{FOLD_QUANTIZED_WEIGHTS, REMOVE_ROUND_TRIPS};
 use tfmill_rewrite::{CANONICALIZE, CSE, Pipeline};
-use tfmill_targets::{CHECK, FIT, FUSE_LSTM, UNROLL_LOOPS};
+use tfmill_targets::CHECK;
 use tfmill_tf_passes::einsum::EINSUM;
 use tfmill_tf_passes::shape_inference::SHAPE_INFERENCE;
 use tfmill_tf_to_tfl as to_tfl;
 use tfmill_tfl_control::{AVOID_FLOW_FAULTS, LEGALIZE_CONTROL_FLOW, REDUCE_WHILE};
 use tfmill_tfl_escape::{GROUP_FLEX_OPS, LEGALIZE_LEFTOVERS};
+use tfmill_tfl_forms::FIT;
 use tfmill_tfl_passes as tfl;
+use tfmill_tfl_rnn::{FUSE_LSTM, UNROLL_LOOPS};
 use tfmill_tfl_state::{INSERT_CALL_ONCE, LEGALIZE_TABLES, LEGALIZE_VARIABLES};
 
 pub fn open_subgraphs(_: &Plan) -> Pipeline {

@@ -1,10 +1,12 @@
-//! A model as an array in C, and its header.
+//! Internal to tfmill: a model as an array in C, and a header that registers its ops with TFLite Micro.
 
-use crate::micro::resolver_method;
-use crate::table::is_operator;
+mod resolver;
+
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use tfmill_ir::Ir;
+use tfmill_targets::is_operator;
+use tfmill_tfl::field;
 
 const SIGNATURE: &str = "// Written by tfmill.";
 
@@ -27,7 +29,7 @@ impl CSource {
         let (methods, custom_ops, lacking) = Default::default();
         let mut source = CSource { name, methods, custom_ops, lacking };
         for op in ir.descendants(ir.module()).into_iter().filter(|&op| is_operator(ir, op)) {
-            match (resolver_method(ir, op), ir.str_attr(op, "custom_code")) {
+            match (resolver::method(ir, op), ir.str_attr(op, field!(Custom.custom_code))) {
                 (Some(method), _) => source.methods.insert(method),
                 (None, Some(code)) => source.custom_ops.insert(code.escape_default().to_string()),
                 (None, None) => source.lacking.insert(ir.name(op)),

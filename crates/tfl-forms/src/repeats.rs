@@ -1,14 +1,14 @@
 //! TILE and BROADCAST_TO, as a resize or as concatenations.
 
-use crate::emit::{Emit, sizes};
-use tfmill_ir::{Ir, Op, Value, require};
+use tfmill_ir::{View, require};
 use tfmill_kernels::shape;
-use tfmill_rewrite::{Rewriter, Rule, rules};
-use tfmill_tfl::{ResizeNearestNeighbor, build};
+use tfmill_rewrite::Rule;
+use tfmill_tfl::expr::{Expr, Site};
+use tfmill_tfl::{BroadcastTo, ResizeNearestNeighbor, Tile, formulas};
 
-pub static RULES: &[Rule] = rules![
-    "tfl.tile" | "tfl.broadcast_to" => upsample,
-    "tfl.tile" | "tfl.broadcast_to" => concatenate_copies,
+pub static RULES: &[Rule] = formulas![
+    Tile | BroadcastTo => upsample,
+    Tile | BroadcastTo => concatenate_copies,
 ];
 
 /// Each of `runs` runs of `length` elements is given `times` times.
@@ -19,11 +19,11 @@ struct Repeat {
     times: i64,
 }
 
-/// The input of `op` and what is done to it, from the last axis to the first.
-fn repeats(ir: &Ir, op: Op) -> Option<(Value, Vec<Repeat>)> {
-    require!(ir.is(op, "tfl.tile") || ir.is(op, "tfl.broadcast_to"));
-    let input = ir.operand(op, 0)?;
-    let (given, wanted) = (sizes(ir, input)?, sizes(ir, ir.result(op)?)?);
+/// The input of the op and what is done to it, from the last axis to the first.
+fn repeats(site: Site) -> Option<(Expr, Vec<Repeat>)> {
+    require!(matches!(site.name(), Tile::NAME | BroadcastTo::NAME));
+    let input = site.operand(0)?;
+    let (given, wanted) = (input.sizes()?, site.result()?.sizes()?);
     let given = [&vec![1; wanted.len().checked_sub(given.len())?], given].concat();
     let repeat = |axis: usize| Repeat {
         runs: shape::product(&given[..axis]),
@@ -34,10 +34,10 @@ fn repeats(ir: &Ir, op: Op) -> Option<(Value, Vec<Repeat>)> {
 }
 
 /// Pixels and rows that are repeated equally often, by one op or by two.
-fn upsample(rw: &mut Rewriter, op: Op) -> Option<Value> {
-    let (mut input, mut steps) = repeats(rw, op)?;
+fn upsample(site: Site) -> Option<Expr> {
+    let (mut input, mut steps) = repeats(site)?;
     if steps.len() == 1 {
-        let (source, earlier) = repeats(rw, rw.defining_op(crate::emit::unshaped(rw, input))?)?;
+        let (source, earlier) = repeats(input.unshaped().producer()?)?;
         (input, steps) = (source, [earlier, steps].concat());
     }
     let [first, second] = steps[..] else { return None };
@@ -52,30 +52,29 @@ fn upsample(rw: &mut Rewriter, op: Op) -> Option<Value> {
     };
     require!(row % channels == 0);
     let width = row / channels;
-    let input = rw.reshape(input, &[1, height, width, channels])?;
-    let size = build::ints(rw, &[height * first.times, width * first.times])?;
-    let resize =
-        ResizeNearestNeighbor { input, size, align_corners: false, half_pixel_centers: false };
-    let resized = rw.emit(resize);
-    rw.as_root(resized)
+    let resize = ResizeNearestNeighbor {
+        input: input.reshape(&[1, height, width, channels])?.value,
+        size: site.graph.ints(&[height * first.times, width * first.times])?.value,
+        align_corners: false,
+        half_pixel_centers: false,
+    };
+    site.graph.emit(resize).reshape_like(site)
 }
 
-fn concatenate_copies(rw: &mut Rewriter, op: Op) -> Option<Value> {
-    let (mut value, steps) = repeats(rw, op)?;
+fn concatenate_copies(site: Site) -> Option<Expr> {
+    let (mut x, steps) = repeats(site)?;
     for Repeat { runs, length, times } in steps {
-        let run = rw.reshape(value, &[1, runs, 1, length])?;
-        value = copies(rw, run, times)?;
+        x = copies(x.reshape(&[1, runs, 1, length])?, times)?;
     }
-    rw.as_root(value)
+    x.reshape_like(site)
 }
 
 /// Many copies are made of copies of a few, so that the ops grow with the logarithm.
-fn copies(rw: &mut Rewriter, run: Value, times: i64) -> Option<Value> {
+fn copies(run: Expr, times: i64) -> Option<Expr> {
     const FEW: i64 = 8;
     let mut parts = vec![run; (times % FEW) as usize];
     if times >= FEW {
-        let few = rw.concat(&[run; FEW as usize], 2)?;
-        parts.push(copies(rw, few, times / FEW)?);
+        parts.push(copies(run.graph.concat(&[run; FEW as usize], 2)?, times / FEW)?);
     }
-    rw.concat(&parts, 2)
+    run.graph.concat(&parts, 2)
 }

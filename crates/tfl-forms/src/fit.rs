@@ -1,11 +1,14 @@
 //! `tfl-fit-target`: rewrites the ops that the consumer lacks into ones that it has.
+//!
+//! This is a search, depth first. A rule builds its form of an op beside the op, and each op of that
+//! form is settled in the same way. If one of them cannot be, the form is erased and the next rule is
+//! tried. So an op is replaced only by ops that all run, and one without such a form stays as it is.
 
-use crate::consumer::{Consumer, Runtime};
-use crate::table::is_operator;
-use crate::{Target, forms};
-use tfmill_ir::{Builder, Ir, Name, Op, OpState, Result};
+use crate::{forms, pixels};
+use tfmill_ir::{Builder, Ir, Name, Op, OpState, Result, View};
 use tfmill_rewrite::{Census, Outcome, Pass, Rule, Run, Sealed, fold, options};
-use tfmill_tfl::check_runtime;
+use tfmill_targets::{Consumer, Floats, Runtime, Target, is_operator};
+use tfmill_tfl::{Reshape, Yield, check_runtime};
 
 options! {
     pub struct FitOptions {
@@ -26,13 +29,11 @@ pub static FIT: Pass<FitOptions> = Pass::on_functions(
 
 fn fit(ir: &mut Ir, function: Op, run: &mut Run<FitOptions>) -> Result {
     let FitOptions { target, runtime, before_quantization } = run.options;
-    Census::offer(forms::all(before_quantization));
-    let mut fitter = Fitter {
-        consumer: Consumer { target, runtime },
-        is_to_be_quantized: before_quantization,
-        applying: Vec::new(),
-    };
-    forms::dequantize_pixels(ir, function, |ir, cast| !fitter.consumer.takes(ir, cast, false));
+    let floats = if before_quantization { Floats::ToBeQuantized } else { Floats::Stay };
+    Census::offer(forms(floats));
+    let consumer = Consumer { target, runtime };
+    let mut fitter = Fitter { consumer, floats, applying: Vec::new() };
+    pixels::dequantize(ir, function, |ir, cast| !consumer.takes(ir, cast, Floats::Stay));
     // Users come first, so that a rule may swallow the ops before its own.
     for op in ir.descendants(function).into_iter().rev() {
         let is_sealed = |parent| ir.def(parent).interface::<Sealed>().is_some();
@@ -45,7 +46,7 @@ fn fit(ir: &mut Ir, function: Op, run: &mut Run<FitOptions>) -> Result {
 
 struct Fitter {
     consumer: Consumer,
-    is_to_be_quantized: bool,
+    floats: Floats,
     /// No rule is applied to what it has made itself, so the search ends.
     applying: Vec<Name>,
 }
@@ -59,18 +60,17 @@ impl Fitter {
         }
         let is_new = !self.applying.is_empty();
         // A reshape between two rewritten ops merges with the next, whatever its own rank.
-        if !is_operator(ir, op) || (is_new && ir.is(op, "tfl.reshape")) {
+        if !is_operator(ir, op) || (is_new && ir.is(op, Reshape::NAME)) {
             return true;
         }
-        let is_taken = self.consumer.takes(ir, op, self.is_to_be_quantized)
-            && (!is_new || check_runtime(ir, op).is_ok());
+        let is_taken =
+            self.consumer.takes(ir, op, self.floats) && (!is_new || check_runtime(ir, op).is_ok());
         let name = ir.name(op);
-        let is_avoided = |target: &Target| (target.avoids)(ir, op, self.is_to_be_quantized);
-        if is_taken && !self.consumer.target.is_some_and(is_avoided) {
+        if is_taken && !self.consumer.avoids(ir, op, self.floats) {
             return true;
         }
-        let mut rules = forms::all(self.is_to_be_quantized)
-            .filter(|rule| rule.roots.is_empty() || rule.roots.contains(&name));
+        let mut rules =
+            forms(self.floats).filter(|rule| rule.roots.is_empty() || rule.roots.contains(&name));
         rules.any(|rule| self.attempt(ir, op, rule)) || is_taken
     }
 
@@ -88,7 +88,8 @@ impl Fitter {
             && ir.types(&values) == ir.result_types(op)
         {
             // It follows the replacement through further rewrites.
-            let keeper = Builder::before(ir, op).build(OpState::of(KEEPER, &values).results(&[]));
+            let keeper =
+                Builder::before(ir, op).build(OpState::of(Yield::NAME, &values).results(&[]));
             made(ir).into_iter().rev().for_each(|new| _ = fold(ir, new));
             self.applying.push(rule.name);
             let fits = made(ir).into_iter().all(|new| new == keeper || self.settle(ir, new));
@@ -104,5 +105,3 @@ impl Fitter {
         false
     }
 }
-
-const KEEPER: Name = "tfl.yield";

@@ -6,13 +6,15 @@
 //! ```
 //!
 //! Each of `i`, `f`, `g` and `o` is an affine function of the input and of `h`, however it is spelled.
+//! It is found by walking back from the gate through sums, dense layers and slices, while keeping
+//! track of the columns that end up in the gate. So four layers and one layer that is split in four
+//! give the same weights.
 
-use crate::emit::{is_linear, unshaped};
-use tfmill_ir::{DType, Ir, Op, Scalar, Tensor, Value, require};
-use tfmill_kernels::shape;
+use tfmill_ir::{DType, Ir, Op, Query, Scalar, Tensor, Value, View, require};
 use tfmill_rewrite::either_order;
 use tfmill_tensor::{BinaryOp, Span};
-use tfmill_tfl::{Concatenation, FullyConnected, WeightsFormat};
+use tfmill_tfl::inspect::{is_linear, split_axis, unshaped};
+use tfmill_tfl::*;
 
 /// No gate is spelled in more nested ops.
 const DEEPEST: usize = 8;
@@ -20,13 +22,20 @@ const DEEPEST: usize = 8;
 pub struct Cell {
     pub input: Value,
     /// The input, forget, cell and output gates.
-    pub gates: Vec<Gate>,
+    pub gates: [Gate; 4],
 }
 
-pub struct Gate {
-    pub input_weights: Tensor,
-    pub recurrent_weights: Tensor,
-    pub bias: Tensor,
+/// A value that the loop carries.
+#[derive(Clone, Copy)]
+pub struct State {
+    pub before: Value,
+    pub after: Value,
+}
+
+pub struct Gate<T = Tensor> {
+    pub input_weights: T,
+    pub recurrent_weights: T,
+    pub bias: T,
 }
 
 /// A sum of products of weights with values, and of constants, for some of the columns of a value.
@@ -50,16 +59,17 @@ pub fn same(ir: &Ir, value: Value) -> Value {
 
 /// `sigmoid(gate) * x`, as the gate and what `other` makes of `x`.
 fn gated<T>(ir: &Ir, value: Value, other: impl Fn(Value) -> Option<T>) -> Option<(Value, T)> {
-    let [a, b] = operands(ir, value, "tfl.mul")?;
-    either_order(a, b, |gate, x| Some((operands::<1>(ir, gate, "tfl.logistic")?[0], other(x)?)))
+    let [a, b] = operands(ir, value, Mul::NAME)?;
+    either_order(a, b, |gate, x| Some((operands::<1>(ir, gate, Logistic::NAME)?[0], other(x)?)))
 }
 
 impl Cell {
-    /// Each state is its value before the step and after it.
-    pub fn of(ir: &Ir, (h, next_h): (Value, Value), (c, next_c): (Value, Value)) -> Option<Cell> {
-        let tanh = |value| operands(ir, value, "tfl.tanh").map(|[input]| input);
+    pub fn of(ir: &Ir, hidden: State, memory: State) -> Option<Cell> {
+        let State { before: h, after: next_h } = hidden;
+        let State { before: c, after: next_c } = memory;
+        let tanh = |value| operands(ir, value, Tanh::NAME).map(|[input]| input);
         let (output, ()) = gated(ir, next_h, |it| (tanh(it)? == same(ir, next_c)).then_some(()))?;
-        let [a, b] = operands(ir, next_c, "tfl.add")?;
+        let [a, b] = operands(ir, next_c, Add::NAME)?;
         let ((forget, ()), (admit, candidate)) = either_order(a, b, |kept, added| {
             gated(ir, kept, |it| (it == c).then_some(())).zip(gated(ir, added, tanh))
         })?;
@@ -70,8 +80,8 @@ impl Cell {
         });
         let sums = sums.into_iter().collect::<Option<Vec<_>>>()?;
         let input = sums[0].products.iter().map(|it| it.0).find(|&value| value != h)?;
-        let gates = sums.iter().map(|sum| sum.gate(input, h, units)).collect::<Option<_>>()?;
-        Some(Cell { input, gates })
+        let gates = sums.iter().map(|sum| sum.gate(input, h, units)).collect::<Option<Vec<_>>>()?;
+        Some(Cell { input, gates: gates.try_into().ok()? })
     }
 }
 
@@ -92,11 +102,11 @@ impl Affine {
         let op = ir.defining_op(value).filter(|&op| is_linear(ir, op))?;
         require!(ir.rank(value) == Some(2));
         match ir.name(op) {
-            "tfl.add" => ir.operands(op).iter().try_for_each(|&term| {
+            Add::NAME => ir.operands(op).iter().try_for_each(|&term| {
                 require!(ir.const_tensor(term).is_some() || ir.ty(term) == ir.ty(value));
                 self.add(ir, term, columns, depth)
             }),
-            "tfl.fully_connected" => {
+            FullyConnected::NAME => {
                 let layer: FullyConnected = ir.view(op)?;
                 require!(layer.weights_format == WeightsFormat::Default);
                 let weights = ir.const_tensor(layer.filter)?.slice_axis(0, columns).ok()?;
@@ -146,18 +156,17 @@ fn total<'a>(mut terms: impl Iterator<Item = &'a Tensor>) -> Option<Tensor> {
 
 /// The matrix of which `op` gives some columns as `part`, and the first of those.
 fn columns_of(ir: &Ir, op: Op, part: Value) -> Option<(Value, usize)> {
-    let whole = crate::table::data(ir, op).filter(|&whole| ir.rank(whole) == Some(2))?;
+    let whole = data(ir, op).filter(|&whole| ir.rank(whole) == Some(2))?;
     require!(ir.ty(whole).dim(0)? == ir.ty(part).dim(0)?);
     let offset = match ir.name(op) {
-        "tfl.split" | "tfl.split_v" => {
-            let axis = ir.operand(op, if ir.is(op, "tfl.split") { 0 } else { 2 })?;
-            require!(shape::axis(ir.const_int(axis)?, 2).ok()? == 1);
+        Split::NAME | SplitV::NAME => {
+            require!(split_axis(ir, op)? == 1);
             let before = &ir.results(op)[..ir.position(part)];
             before.iter().map(|&it| ir.ty(it).dim(1)).sum::<Option<i64>>()?
         }
-        "tfl.slice" => *ir.const_ints(ir.operand(op, 1)?)?.get(1)?,
-        "tfl.strided_slice" => {
-            let slice = tfmill_tfl::strided_slice_of(&tfmill_ir::Query::new(ir, op))?;
+        Slice::NAME => *ir.const_ints(ir.view::<Slice>(op)?.begin)?.get(1)?,
+        StridedSlice::NAME => {
+            let slice = strided_slice_of(&Query::new(ir, op))?;
             let slice = slice.resolve(ir.shape(whole)?).ok()?;
             require!(slice.sources == [Some(0), Some(1)] && slice.axes[0].whole);
             slice.axes[1].start.filter(|_| slice.axes[1].step == Some(1))?

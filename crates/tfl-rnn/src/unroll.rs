@@ -1,11 +1,14 @@
 //! `tfl-unroll-loops`: a copy of the body for each step.
+//!
+//! The counter of each copy then folds to a constant. With that, reading a row of the sequence becomes
+//! a slice, and the chain of updates that collects the outputs becomes one concatenation.
 
-use super::steps::Loop;
-use crate::emit::{Emit, sizes};
-use tfmill_ir::{Builder, Ir, Mapping, Op, Result, Value, require};
+use crate::steps::Loop;
+use tfmill_ir::{Builder, Ir, Mapping, Op, Result, View, require};
 use tfmill_kernels::shape;
-use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, Run, rules};
-use tfmill_tfl::{DynamicUpdateSlice, Gather};
+use tfmill_rewrite::{Greedy, Pass, Rule, Run};
+use tfmill_tfl::expr::{Expr, Site};
+use tfmill_tfl::{DynamicUpdateSlice, Gather, While, formulas};
 
 pub static UNROLL_LOOPS: Pass = Pass::on_functions(
     "tfl-unroll-loops",
@@ -15,12 +18,12 @@ pub static UNROLL_LOOPS: Pass = Pass::on_functions(
 
 const MOST_OPS: usize = 1 << 20;
 
-static SEQUENCES: &[Rule] = rules![Gather => read_step, DynamicUpdateSlice => collect_steps];
+static SEQUENCES: &[Rule] = formulas![Gather => read_step, DynamicUpdateSlice => collect_steps];
 
 fn unroll_all(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
     // The steps of an inner loop may follow from the counter of an outer one.
     loop {
-        let mut loops = ir.find_all(function, "tfl.while");
+        let mut loops = ir.find_all(function, While::NAME);
         let before = loops.len();
         loops.retain(|&op| ir.is_erased(op) || unroll(ir, op).is_none());
         if loops.len() == before {
@@ -54,44 +57,41 @@ fn unroll(ir: &mut Ir, op: Op) -> Option<()> {
 }
 
 /// A slice of the flat sequence, which accelerators take where they have no GATHER.
-fn read_step(rw: &mut Rewriter, gather: Gather) -> Option<Value> {
-    require!(gather.axis == 0 && gather.batch_dims == 0 && rw.rank(gather.indices) == Some(0));
-    let (&steps, each) = sizes(rw, gather.params)?.split_first()?;
-    let (step, length) = (rw.const_int(gather.indices)?, shape::product(each));
-    let flat = rw.reshape(gather.params, &[1, steps * length])?;
-    let slice = rw.slice(flat, 1, step.checked_mul(length)?, length)?;
-    rw.as_root(slice)
+fn read_step(site: Site, gather: Gather) -> Option<Expr> {
+    let [sequence, step] = site.inputs()?;
+    require!(gather.axis == 0 && gather.batch_dims == 0 && step.rank() == Some(0));
+    let (&steps, each) = sequence.sizes()?.split_first()?;
+    let (step, length) = (step.as_int()?, shape::product(each));
+    let flat = sequence.reshape(&[1, steps * length])?;
+    flat.slice(1, step.checked_mul(length)?, length)?.reshape_like(site)
 }
 
 /// A chain of updates that writes every row is a concatenation.
-fn collect_steps(rw: &mut Rewriter, last: DynamicUpdateSlice) -> Option<Value> {
-    let result = rw.result(rw.root())?;
-    let is_continued =
-        |op| rw.is(op, "tfl.dynamic_update_slice") && rw.operand(op, 0) == Some(result);
-    require!(!rw.single_user(result).is_some_and(is_continued));
-    let (&steps, each) = sizes(rw, last.operand)?.split_first()?;
+fn collect_steps(site: Site, last: DynamicUpdateSlice) -> Option<Expr> {
+    let result = site.result()?.value;
+    let next = site.read(|ir, _| ir.view::<DynamicUpdateSlice>(ir.single_user(result)?));
+    require!(next.is_none_or(|next| next.operand != result));
+    let (&steps, each) = site.expr(last.operand).sizes()?.split_first()?;
     let mut rows = std::collections::BTreeMap::new();
-    let mut update = last;
+    let mut link = site;
     loop {
-        require!(rw.shape(update.update)?.split_first() == Some((&1, each)));
-        let row = (*rw.const_ints(update.start_indices)?.first()?).clamp(0, steps - 1);
-        rows.entry(row).or_insert(update.update);
+        let [buffer, update, starts] = link.inputs()?;
+        require!(update.shape()?.split_first() == Some((&1, each)));
+        rows.entry((*starts.as_ints()?.first()?).clamp(0, steps - 1)).or_insert(update);
         if rows.len() as i64 == steps {
             break;
         }
-        match rw.def_as(update.operand) {
-            Some(earlier) => update = earlier,
+        match buffer.defined_by(DynamicUpdateSlice::NAME) {
+            Some(earlier) => link = earlier,
             // The first update has been folded into the constant that the chain starts with.
             None => {
                 require!(rows.len() as i64 + 1 == steps);
                 let missing = (0..steps).find(|row| !rows.contains_key(row))?;
-                rows.insert(missing, rw.slice(update.operand, 0, missing, 1)?);
+                rows.insert(missing, buffer.slice(0, missing, 1)?);
                 break;
             }
         }
     }
-    let flat = |row| rw.reshape(row, &[1, shape::product(each)]);
-    let rows = rows.into_values().map(flat).collect::<Option<Vec<_>>>()?;
-    let joined = rw.concat(&rows, 1)?;
-    rw.as_root(joined)
+    let rows = rows.into_values().map(|row| row.reshape(&[1, shape::product(each)]));
+    site.graph.concat(&rows.collect::<Option<Vec<_>>>()?, 1)?.reshape_like(site)
 }

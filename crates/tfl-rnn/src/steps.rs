@@ -1,4 +1,8 @@
 //! How often a loop runs.
+//!
+//! The loop is run at compile time, on only those of its values that are small and follow from
+//! constants. If these decide the condition at every step, as a counter and its limit do, the count
+//! is exact however they are computed.
 
 use rustc_hash::FxHashMap;
 use tfmill_ir::{Block, Ir, Knowledge, Op, Query, Tensor, Value, require};

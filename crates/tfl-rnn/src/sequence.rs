@@ -1,11 +1,16 @@
 //! Recognizing how a loop reads one sequence and writes another.
+//!
+//! Everything hangs on a counter: a carried value that starts at zero and grows by one. The loop reads
+//! a sequence if it takes the counter's row of a tensor from outside, and writes one if it updates the
+//! counter's row of a carried buffer. Where the length is open, the counter's limit must be a size that
+//! was measured on that same sequence.
 
-use super::cell::same;
-use super::steps::Loop;
-use crate::emit::{is_linear, unshaped};
-use tfmill_ir::{Ir, Query, Value, require};
+use crate::cell::same;
+use crate::steps::Loop;
+use tfmill_ir::{Ir, Query, Value, View, require};
 use tfmill_rewrite::either_order;
-use tfmill_tfl::{DynamicUpdateSlice, Gather, Less, LogicalAnd, Pack, Shape, Slice};
+use tfmill_tfl::inspect::{is_linear, unshaped};
+use tfmill_tfl::*;
 
 /// Whether `value` is one that the loop carries, and counts its steps from zero.
 fn is_counter(ir: &Ir, parts: Loop, value: Value) -> bool {
@@ -13,7 +18,7 @@ fn is_counter(ir: &Ir, parts: Loop, value: Value) -> bool {
         let position = |block| ir.args(block).iter().position(|&it| it == unshaped(ir, value));
         let at = position(parts.body).or(position(parts.condition))?;
         require!(ir.const_int(ir.operand(parts.op, at)?)? == 0);
-        let next = ir.defined_by(same(ir, *ir.yielded(parts.body).get(at)?), "tfl.add")?;
+        let next = ir.defined_by(same(ir, *ir.yielded(parts.body).get(at)?), Add::NAME)?;
         let [a, b] = ir.inputs(next).filter(|_| is_linear(ir, next))?;
         let counter = *ir.args(parts.body).get(at)?;
         either_order(a, b, |old, step| (old == counter && ir.const_int(step)? == 1).then_some(()))
@@ -37,11 +42,11 @@ pub fn sequence_of(ir: &Ir, parts: Loop, input: Value) -> Option<Value> {
     let read = ir.defining_op(unshaped(ir, input))?;
     let reads_row = match ir.view::<Gather>(read) {
         Some(it) => (it.axis, it.batch_dims) == (0, 0) && is_counter(ir, parts, it.indices),
-        None => ir.is(read, "tfl.slice") && is_start_of_row(ir, parts, ir.operand(read, 1)?),
+        None => is_start_of_row(ir, parts, ir.view::<Slice>(read)?.begin),
     };
-    let sequence = ir.operand(read, 0).filter(|_| reads_row)?;
+    let sequence = data(ir, read).filter(|_| reads_row)?;
     require!(ir.shape(sequence)?.get(1..) == ir.shape(input));
-    (!ir.is_defined_in(sequence, ir.regions(parts.op)[1])).then_some(sequence)
+    (!ir.is_defined_in(sequence, ir.block_region(parts.body)?)).then_some(sequence)
 }
 
 /// Whether the loop takes as many steps as `sequence` has rows.
@@ -63,20 +68,20 @@ pub fn runs_through(ir: &Ir, parts: Loop, sequence: Value) -> bool {
 /// Whether `number` is the open size of the first axis of `sequence`.
 fn is_length(ir: &Ir, number: Value, sequence: Value) -> bool {
     let measured = || {
-        let pick = ir.defined_by(number, "tfl.strided_slice")?;
-        let sizes = ir.operand(pick, 0)?;
-        let slice = tfmill_tfl::strided_slice_of(&Query::new(ir, pick))?;
+        let pick = ir.defined_by(number, StridedSlice::NAME)?;
+        let sizes = data(ir, pick)?;
+        let slice = strided_slice_of(&Query::new(ir, pick))?;
         let axis = *slice.resolve(ir.shape(sizes)?).ok()?.axes.first().filter(|it| it.len == 1)?;
         Some((ir.def_as::<Shape>(sizes)?.input, axis.start? as usize))
     };
     let earlier = |&(value, axis): &(Value, usize)| {
         let op = ir.defining_op(value)?;
         let axis = match ir.name(op) {
-            "tfl.reverse_v2" => axis,
-            "tfl.transpose" => *ir.const_ints(ir.operand(op, 1)?)?.get(axis)? as usize,
+            ReverseV2::NAME => axis,
+            Transpose::NAME => *ir.const_ints(ir.view::<Transpose>(op)?.perm)?.get(axis)? as usize,
             _ => return None,
         };
-        Some((ir.operand(op, 0)?, axis))
+        Some((data(ir, op)?, axis))
     };
     let origin = |start| std::iter::successors(start, earlier).last();
     origin(measured()) == origin(Some((sequence, 0)))

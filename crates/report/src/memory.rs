@@ -1,8 +1,13 @@
 //! The memory that activations take.
+//!
+//! A value is live from the op that makes it to the last that reads it, and the peak is the largest
+//! sum of live sizes at any op. An op that runs subgraphs adds the largest of their peaks. Constants
+//! stay in the file, and count for nothing.
 
-use crate::table::is_stored;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tfmill_ir::{Block, Ir, Op, Value};
+use tfmill_ir::{Block, Ir, Op, Value, View};
+use tfmill_tfl::ControlNode;
+use tfmill_tfl::inspect::is_stored;
 
 /// The most bytes that are live during one operator of any of these functions: what no memory plan
 /// can go below without computing in place. `None` if a size is open.
@@ -51,7 +56,7 @@ impl Peaks<'_> {
     /// What the subgraphs that `op` runs need besides.
     fn inside(&mut self, op: Op) -> Option<u64> {
         let (ir, mut most) = (self.ir, 0);
-        let regions = ir.regions(op).iter().filter(|_| !ir.is(op, "tfl.control_node"));
+        let regions = ir.regions(op).iter().filter(|_| !ir.is(op, ControlNode::NAME));
         for block in regions.filter_map(|&region| ir.entry(region)) {
             most = most.max(self.block(block)?);
         }
