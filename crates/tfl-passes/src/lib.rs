@@ -6,12 +6,12 @@ mod batch_matmul;
 mod broadcast_like;
 mod constants;
 mod infinities;
+mod layout;
 mod matching;
 mod op_order;
 mod optimize;
 mod overwrites;
 mod polynomial;
-mod push_transpose;
 mod runtime_verify;
 mod simplify_shapes;
 
@@ -20,9 +20,9 @@ use tfmill_rewrite::AnyPass;
 pub use batch_matmul::OPTIMIZE_BATCH_MATMUL;
 pub use broadcast_like::OPTIMIZE_BROADCAST_LIKE;
 pub use infinities::KEEP_INFINITIES;
+pub use layout::LAYOUT;
 pub use optimize::OPTIMIZE;
 pub use overwrites::AVOID_OVERWRITES;
-pub use push_transpose::PUSH_TRANSPOSE;
 pub use runtime_verify::RUNTIME_VERIFY;
 pub use simplify_shapes::SIMPLIFY_SHAPES;
 
@@ -34,11 +34,12 @@ pub static PASSES: &[&dyn AnyPass] = &[
     &constants::UNFOLD_LARGE_SPLATS,
     &AVOID_OVERWRITES,
     &KEEP_INFINITIES,
+    &LAYOUT,
     &op_order::OPTIMIZE_OP_ORDER,
     &OPTIMIZE,
     &OPTIMIZE_BATCH_MATMUL,
     &OPTIMIZE_BROADCAST_LIKE,
-    &PUSH_TRANSPOSE,
+    &layout::PUSH_TRANSPOSE,
     &runtime_verify::CHECK_INTEGER_LIMITS,
     &RUNTIME_VERIFY,
     &SIMPLIFY_SHAPES,

@@ -5,12 +5,12 @@ mod bounds;
 mod clamps;
 mod formulas;
 mod indexing;
-mod layer;
+pub(crate) mod layer;
 mod layer_inputs;
 mod layer_outputs;
 pub(crate) mod matmul;
 mod reshapes;
-pub(crate) mod transposes;
+mod transposes;
 
 use tfmill_ir::{Ir, Op, Result};
 use tfmill_rewrite::{Greedy, Pass, Rule, Run, options};
@@ -40,7 +40,7 @@ fn optimize(ir: &mut Ir, function: Op, run: &mut Run<OptimizeOptions>) -> Result
     apply(&rules)?;
 
     rules.extend([layer_outputs::RULES, algebra::RULES, indexing::RULES]);
-    rules.extend([transposes::MERGE, transposes::RULES, matmul::RULES, reshapes::RULES]);
+    rules.extend([transposes::RULES, matmul::RULES, reshapes::RULES]);
     apply(&rules)?;
 
     // An op between two layers had better join the first, which needs no weights read.

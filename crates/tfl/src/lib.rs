@@ -5,6 +5,7 @@
 //! crates need to know of it. They ask the op, and keep no lists of names.
 
 mod attrs;
+mod axes;
 pub mod build;
 mod canonicalize;
 mod constraint;
@@ -30,6 +31,7 @@ mod weights;
 use tfmill_ir::{Attr, Dialect, OpState, Type, View};
 
 pub use attrs::*;
+pub use axes::{Axes, Data, Named};
 pub use constraint::{Constraint, check_runtime, is_within_limits};
 pub use infer::{conv_windows, strided_slice_of, windows};
 pub use integer_limit::{IntegerLimit, check_integer_limits, operand_scales, result_scales};

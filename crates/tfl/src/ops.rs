@@ -37,6 +37,7 @@ mod prelude {
     pub use tfmill_kernels::elementwise::{Binary, Comparison, Unary};
 
     pub use crate::attrs::*;
+    pub use crate::axes::{Axes, Data, Named::*};
     pub use crate::constraint::Constraint::*;
     pub use crate::cost::Cost;
     pub use crate::element::*;

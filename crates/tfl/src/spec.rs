@@ -11,7 +11,7 @@ use crate::element::Elements;
 use crate::options::{Implied, Slot};
 use crate::version::{Since, Version};
 use crate::weights::{IntegerWeights, Layer};
-use crate::{IntegerLimit, Property, Role};
+use crate::{Axes, IntegerLimit, Named, Property, Role};
 
 /// The interface of every op in the dialect.
 #[derive(Clone, Copy)]
@@ -35,6 +35,7 @@ pub struct Spec {
     /// and the same attributes but for a fused activation.
     pub from_tf: &'static [Name],
     pub family: Family,
+    pub axes: Axes,
     pub is: &'static [Property],
     /// The operand whose elements select the kernel.
     pub data: usize,
@@ -100,6 +101,7 @@ impl Spec {
             since: &[],
             from_tf: &[],
             family: Family::Other,
+            axes: Axes::Fixed,
             is: &[],
             data: 0,
             clamps: None,
@@ -119,7 +121,7 @@ impl Spec {
     }
 
     setters!(builtin: (i32, &'static str) => Some, type_option: (u16, usize) => Some);
-    setters!(options: u8, versions: &'static [Version], family: Family, state: &'static [usize]);
+    setters!(options: u8, versions: &'static [Version], axes: Axes, state: &'static [usize]);
     setters!(requires: &'static [Constraint], limits: &'static [Constraint]);
     setters!(implied: Implied => Some, quant: Role => Some, integer_limits: &'static [IntegerLimit]);
     setters!(integer_weights: IntegerWeights => Some, cost: Cost => Some);
@@ -127,6 +129,15 @@ impl Spec {
     setters!(clamps: (f64, f64) => Some, pole: usize => Some, varies: Varies => Some);
     setters!(since: &'static [Since]);
     setters!(takes: &'static [Elements], gives: &'static [Elements]);
+
+    pub(crate) const fn family(mut self, family: Family) -> Self {
+        self.family = family;
+        match family {
+            Family::Elementwise => self.axes(Axes::Alike),
+            Family::Reduction => self.axes(Axes::Drops(Named::ByOperand(1))),
+            Family::Reshape | Family::Other => self,
+        }
+    }
 
     pub(crate) const fn layer(mut self, layer: Layer) -> Self {
         self.layer = Some(layer);

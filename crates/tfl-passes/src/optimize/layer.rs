@@ -8,7 +8,7 @@ use crate::matching::{float_constant, fusable, is_linear};
 
 /// A filter that other ops need too is changed only up to this many elements, since the file then
 /// holds both.
-const MAX_DUPLICATED: usize = 1 << 20;
+pub const MAX_DUPLICATED: usize = 1 << 20;
 
 /// A float layer whose number of channels is known. They lie along the last axis of its result.
 #[derive(Clone, Copy)]

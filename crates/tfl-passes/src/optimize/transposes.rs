@@ -7,9 +7,8 @@ use tfmill_tfl::{Squeeze, Transpose, build};
 
 use crate::matching::*;
 
-pub static MERGE: &[Rule] = rules![Transpose => merge_transposes];
-
 pub static RULES: &[Rule] = rules![
+    Transpose => merge_transposes,
     Transpose => transpose_of_unit_axes,
     Transpose => merge_across_reshape,
     Squeeze => squeeze_first,

@@ -147,12 +147,13 @@ tfl_ops! {
     "tfl.atan2" Atan2(y, x) -> (output) {}
     [traits: PURE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::Atan2)]
     [builtin: (156, "2.10"), requires: &[Broadcasts, Alike(0, 1)],
-     takes: &[F32 | F64], limits: &[Check(verify::equal_shapes)], from_tf: &["tf.Atan2"]];
+     takes: &[F32 | F64], limits: &[Check(verify::equal_shapes)], from_tf: &["tf.Atan2"],
+     axes: Axes::AlikeAtOneRank];
 
     "tfl.add_n" AddN(inputs: Vec<Value>) -> (sum) {}
     [traits: COMMUTATIVE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::Add)]
     [builtin: (106, "1.14"), takes: &[F32 | I32], limits: &[Like(0), Check(verify::equal_shapes)],
-     from_tf: &["tf.AddN"], cost: Cost::PerOperand];
+     from_tf: &["tf.AddN"], cost: Cost::PerOperand, axes: Axes::AlikeAtOneRank];
 
     /// `x` where it is not negative, else `alpha * x`.
     "tfl.prelu" Prelu(input, alpha) -> (output) {}
@@ -160,7 +161,8 @@ tfl_ops! {
     [builtin: (54, "1.8"), requires: &[Broadcasts, Alike(0, 1), Like(0)],
      takes: &[F32 | Q8], limits: &[BroadcastRank(4), Check(verify::prelu)],
      quant: Role::Multiplies,
-     integer_limits: &[Reach(Operand0, SHIFTED), Reach(Product, SHIFTED), NO_WIDE_KERNEL]];
+     integer_limits: &[Reach(Operand0, SHIFTED), Reach(Product, SHIFTED), NO_WIDE_KERNEL],
+     axes: Axes::AlikeInBatch];
 
     "tfl.bitwise_xor" BitwiseXor(lhs, rhs) -> (output) {}
     [traits: COMMUTATIVE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::Xor)]
@@ -248,7 +250,8 @@ tfl_ops! {
         when(3, "2.12", RankAbove(1, 4)),
         when(2, "1.14", Operand(1, INT8)),
      ],
-     quant: Role::Picks, from_tf: &["tf.Select"], data: 1, is: &[Property::Selects]];
+     quant: Role::Picks, from_tf: &["tf.Select"], data: 1, is: &[Property::Selects],
+     axes: Axes::AlikeAtOneRank];
 
     "tfl.select_v2" SelectV2(condition, x, y) -> (output) {}
     [traits: PURE, infer: infer::broadcast, eval: eval::select]

@@ -20,7 +20,7 @@ tfl_ops! {
         on(3, "1.15", BOOL),
         INT8_IS_2,
      ],
-     quant: Role::Picks];
+     quant: Role::Picks, axes: Axes::Depends(gathered_axes)];
 
     "tfl.gather_nd" GatherNd(params, indices) -> (output) {}
     [traits: PURE, infer: infer::gather_nd, eval: eval::gather_nd]
@@ -108,4 +108,14 @@ tfl_ops! {
     [traits: PURE, infer: infer::range, eval: eval::range]
     [builtin: (96, "1.13"), requires: &[Like(0), Like(1), Like(2)], takes: &[F32 | INDEX],
      limits: &[Rank(0, 0), Rank(1, 0), Rank(2, 0)], versions: &[on(2, "2.14", I64)]];
+}
+
+/// One index drops the axis, and a list of them keeps it.
+fn gathered_axes(ir: &tfmill_ir::Ir, op: tfmill_ir::Op) -> Axes {
+    let gather = ir.view(op).filter(|it: &Gather| it.batch_dims == 0);
+    match gather.and_then(|it| ir.rank(it.indices)) {
+        Some(0) => Axes::Drops(ByAttr("axis")),
+        Some(1) => Axes::Along(Data::At(0), ByAttr("axis")),
+        _ => Axes::Fixed,
+    }
 }

@@ -57,7 +57,7 @@ tfl_ops! {
         HYBRID_LAYER,
         For(F32, &[Demands(rules::hybrid_groups)]),
      ],
-     since: &[NEGATIVE_PADDING], is: &[Property::Activates]];
+     since: &[NEGATIVE_PADDING], is: &[Property::Activates], axes: Axes::Depends(convolved_axes)];
 
     /// The filter is 1HWO, with `depth_multiplier` outputs for each input channel.
     "tfl.depthwise_conv_2d" DepthwiseConv2d(input, filter, bias: Option<Value>) -> (output) {
@@ -181,7 +181,7 @@ tfl_ops! {
      since: &[
         since("2.8", All(&[Operand(0, INT16), RankAbove(0, 2), Set("keep_num_dims")])),
      ],
-     is: &[Property::Activates]]
+     is: &[Property::Activates], axes: Axes::Depends(dense_axes)]
     [canonicalize::FULLY_CONNECTED];
 
     "tfl.batch_matmul" BatchMatMul(x, y) -> (output) {
@@ -260,7 +260,7 @@ tfl_ops! {
         For(QI16, &[Scale(0.0, 2.5), Demands(rules::row_is_at_most::<65536>)]),
      ],
      since: &[since("2.22", All(&[Operand(0, INT16), RankAbove(0, 4)]))], cost: Cost::EXPONENTIAL,
-     is: &[Property::Exponentiates]];
+     is: &[Property::Exponentiates], axes: Axes::Last];
 
     /// Along the last axis.
     "tfl.log_softmax" LogSoftmax(input) -> (output) {}
@@ -269,7 +269,7 @@ tfl_ops! {
      limits: &[MinRank(0, 1)], versions: &[INT8_IS_2],
      quant: Role::Fixed((1.0 / 16.0, 127)),
      integer_limits: &[Scale(SOFTMAX_STEP, power(14)), Demands(rules::row_is_at_most::<4095>)],
-     cost: Cost::EXPONENTIAL, is: &[Property::Exponentiates]];
+     cost: Cost::EXPONENTIAL, is: &[Property::Exponentiates], axes: Axes::Last];
 
     /// Divides by the norm along the last axis, or by 1e-6 if that is larger.
     "tfl.l2_normalization" L2Normalization(input) -> (output) {
@@ -279,14 +279,14 @@ tfl_ops! {
     [builtin: (11, "1.5"), options: 12, takes: &[F32 | Q8 | I8],
      limits: &[MaxRank(0, 4)], versions: &[INT8_IS_2],
      quant: Role::Fixed((1.0 / 128.0, 0)), integer_limits: &[Accumulates(SquaredNorm, 32)],
-     cost: Cost::PerResult(3)];
+     cost: Cost::PerResult(3), axes: Axes::Last];
 
     "tfl.local_response_normalization" LocalResponseNormalization(input) -> (output) {
         radius: i32 => 0, bias: f32 => 1, alpha: f32 => 2, beta: f32 => 3,
     }
     [traits: PURE, infer: infer::same]
     [builtin: (13, "1.5"), options: 13, requires: &[SameShape], takes: &[F32],
-     limits: &[Rank(0, 4)]];
+     limits: &[Rank(0, 4)], axes: Axes::Last];
 
     "tfl.resize_bilinear" ResizeBilinear(input, size) -> (output) {
         align_corners: bool => 2, half_pixel_centers: bool = false => 3,
@@ -361,4 +361,21 @@ fn may_pad_negatively(ir: &tfmill_ir::Ir, op: tfmill_ir::Op) -> bool {
 fn has_sparse_filter(ir: &tfmill_ir::Ir, op: tfmill_ir::Op) -> bool {
     let filter = ir.operand(op, 1).and_then(|filter| ir.defining_op(filter));
     filter.is_some_and(|constant| ir.attrs(constant).contains("s_param"))
+}
+
+fn dense_axes(ir: &tfmill_ir::Ir, op: tfmill_ir::Op) -> Axes {
+    if ir.view(op).is_some_and(|it: FullyConnected| it.keep_num_dims) {
+        Axes::Last
+    } else {
+        Axes::Fixed
+    }
+}
+
+/// A filter of one pixel that skips none does not tell rows from columns.
+fn convolved_axes(ir: &tfmill_ir::Ir, op: tfmill_ir::Op) -> Axes {
+    let is_pointwise = |conv: Conv2d| {
+        matches!(ir.shape(conv.filter), Some([_, 1, 1, _]))
+            && (conv.stride_h, conv.stride_w) == (1, 1)
+    };
+    if ir.view(op).is_some_and(is_pointwise) { Axes::Last } else { Axes::Fixed }
 }

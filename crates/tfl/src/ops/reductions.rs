@@ -61,19 +61,21 @@ tfl_ops! {
     "tfl.arg_max" ArgMax(input, dim) -> (output) {}
     [traits: PURE, infer: infer::arg_extreme, eval: |q| eval::arg_extreme(q, Ordering::Greater)]
     [builtin: (56, "1.9"), options: 40, type_option: (0, 0), takes: &[COMPARABLE, INDEX],
-     gives: &[INDEX], versions: &[on(3, "2.9", BOOL), INT8_IS_2], quant: Role::Rescales];
+     gives: &[INDEX], versions: &[on(3, "2.9", BOOL), INT8_IS_2], quant: Role::Rescales,
+     axes: Axes::Drops(ByOperand(1))];
 
     "tfl.arg_min" ArgMin(input, dim) -> (output) {}
     [traits: PURE, infer: infer::arg_extreme, eval: |q| eval::arg_extreme(q, Ordering::Less)]
     [builtin: (79, "1.9"), options: 57, type_option: (0, 0), takes: &[COMPARABLE, INDEX],
-     gives: &[INDEX], versions: &[on(3, "2.9", BOOL), INT8_IS_2], quant: Role::Rescales];
+     gives: &[INDEX], versions: &[on(3, "2.9", BOOL), INT8_IS_2], quant: Role::Rescales,
+     axes: Axes::Drops(ByOperand(1))];
 
     "tfl.cumsum" Cumsum(input, axis) -> (output) {
         exclusive: bool = false => 0, reverse: bool = false => 1,
     }
     [traits: PURE, infer: infer::same, eval: eval::cumsum]
     [builtin: (128, "2.4"), options: 102, requires: &[Like(0)], takes: &[F32 | INDEX, I32],
-     limits: &[Rank(1, 0)]];
+     limits: &[Rank(1, 0)], axes: Axes::Along(Data::At(0), ByOperand(1))];
 
     /// The `k` largest along the last axis, in descending order.
     "tfl.topk_v2" TopKV2(input, k) -> (values, indices) {}
@@ -85,7 +87,7 @@ tfl_ops! {
         int16_is_3("2.13"), when(3, "2.13", Operand(1, I16)), when(3, "2.13", Output(1, I16)),
         INT8_IS_2,
      ],
-     quant: Role::Blends];
+     quant: Role::Blends, axes: Axes::Last];
 
     "tfl.unique" Unique(input) -> (output, idx) {}
     [traits: PURE, infer: infer::unique]

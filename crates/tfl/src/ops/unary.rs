@@ -222,7 +222,7 @@ tfl_ops! {
         when(2, "1.15", Output(0, INT16)),
      ],
      integer_limits: &[RESCALED, For(QI16, &[Demands(rules::requantizes)])],
-     is: &[Property::ChangesGrid]];
+     is: &[Property::ChangesGrid], axes: Axes::Alike];
 
     "tfl.dequantize" Dequantize(input) -> (output) {}
     [traits: PURE, infer: |q| infer::one(q, q.shape(0), Type::F32)]
@@ -235,7 +235,7 @@ tfl_ops! {
         when(5, "2.7", All(&[Operand(0, INT8), PerAxis(0)])),
         INT8_IS_2,
      ],
-     is: &[Property::ChangesGrid]];
+     is: &[Property::ChangesGrid], axes: Axes::Alike];
 
     /// Rounds floats to the values that quantization would leave.
     "tfl.fake_quant" FakeQuant(input) -> (output) {
@@ -243,7 +243,7 @@ tfl_ops! {
     }
     [traits: PURE, infer: infer::same]
     [builtin: (80, "1.5"), options: 58, requires: &[Positive("num_bits")], takes: &[F32],
-     versions: &[when(2, "1.10", Set("narrow_range"))]];
+     versions: &[when(2, "1.10", Set("narrow_range"))], axes: Axes::Alike];
 
     "tfl.densify" Densify(input) -> (output) {}
     [traits: PURE, infer: infer::same]

@@ -44,9 +44,11 @@ pub(super) fn map_to_builtins(is_coarse: bool) -> Pipeline {
         .then(&[&to_tfl::LEGALIZE_TF, &FOLD_QUANTIZED_WEIGHTS])
 }
 
+/// Formulas are found, and matrix products take over their transposes, before the layout is chosen.
+/// What a transpose hid from a layer is fused after that.
 pub fn optimize() -> Pipeline {
     Pipeline::of(&[&CSE, &tfl::SIMPLIFY_SHAPES, &tfl::OPTIMIZE_BROADCAST_LIKE, &tfl::OPTIMIZE])
-        .then(&[&CSE, &tfl::SIMPLIFY_SHAPES, &tfl::OPTIMIZE_BATCH_MATMUL, &tfl::PUSH_TRANSPOSE])
+        .then(&[&CSE, &tfl::SIMPLIFY_SHAPES, &tfl::OPTIMIZE_BATCH_MATMUL, &tfl::LAYOUT])
         .then(&[&tfl::OPTIMIZE, &CSE])
 }
 
