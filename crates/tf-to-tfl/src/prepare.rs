@@ -18,6 +18,8 @@ options! {
         allow_bf16_and_f16_type_legalization: bool = false,
         /// No effect: a grid always has the steps it was trained with
         use_fake_quant_num_bits: bool = true,
+        /// Merge transposes, which tfl-layout does too
+        merge_transposes: bool = true,
     }
 }
 
@@ -27,7 +29,9 @@ pub static PREPARE_TF: Pass<PrepareTfOptions> = Pass::on_any_op(
     |ir, root, run| {
         let halves =
             if run.options.allow_bf16_and_f16_type_legalization { HALF_CONVOLUTIONS } else { &[] };
-        Greedy { top_down: true, ..Greedy::new(&[RULES, &[halves]].concat()) }.run(ir, root)
+        let merging = if run.options.merge_transposes { transposes::RULES } else { &[] };
+        Greedy { top_down: true, ..Greedy::new(&[RULES, &[merging, halves]].concat()) }
+            .run(ir, root)
     },
 );
 
@@ -37,7 +41,6 @@ pub(crate) static RULES: &[&[Rule]] = &[
     fake_quant::RULES,
     forms::RULES,
     slices::RULES,
-    transposes::RULES,
     xla::RULES,
     rules!["tf.Conv2D" | "tf.DepthwiseConv2dNative" => |rw, op| convolve(rw, op, &[Type::F32])],
 ];

@@ -21,6 +21,8 @@ options! {
         enable_canonicalization: bool = true,
         /// Keep a product in front of a layer
         disable_fuse_mul_and_fc: bool = false,
+        /// Move a transpose behind a squeeze, which tfl-layout does too
+        move_transposes: bool = true,
     }
 }
 
@@ -40,6 +42,9 @@ fn optimize(ir: &mut Ir, function: Op, run: &mut Run<OptimizeOptions>) -> Result
     apply(&rules)?;
 
     rules.extend([layer_outputs::RULES, algebra::RULES, indexing::RULES]);
+    if run.options.move_transposes {
+        rules.push(transposes::MOVING);
+    }
     rules.extend([transposes::RULES, matmul::RULES, reshapes::RULES]);
     apply(&rules)?;
 

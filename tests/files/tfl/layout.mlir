@@ -63,3 +63,13 @@ func.func @sizes_are_picked_elsewhere(%x: tensor<1x?x?x2xf32>) -> tensor<2xi32> 
   %y = "tfl.slice"(%sizes, %two, %two) : (tensor<4xi32>, tensor<1xi32>, tensor<1xi32>) -> tensor<2xi32>
   return %y : tensor<2xi32>
 }
+
+func.func @merges_across_a_reshape(%x: tensor<2x3x4xf32>) -> tensor<3x2x2x2xf32> {
+  %first = arith.constant dense<[2, 0, 1]> : tensor<3xi32>
+  %sizes = arith.constant dense<[2, 2, 2, 3]> : tensor<4xi32>
+  %second = arith.constant dense<[3, 1, 0, 2]> : tensor<4xi32>
+  %a = "tfl.transpose"(%x, %first) : (tensor<2x3x4xf32>, tensor<3xi32>) -> tensor<4x2x3xf32>
+  %b = "tfl.reshape"(%a, %sizes) : (tensor<4x2x3xf32>, tensor<4xi32>) -> tensor<2x2x2x3xf32>
+  %y = "tfl.transpose"(%b, %second) : (tensor<2x2x2x3xf32>, tensor<4xi32>) -> tensor<3x2x2x2xf32>
+  return %y : tensor<3x2x2x2xf32>
+}

@@ -25,3 +25,10 @@ func.func @weights_on_the_left(%x: tensor<2x3xf32>) -> tensor<1x3xf32> {
   %y = "tfl.batch_matmul"(%w, %x) {adj_x = false, adj_y = false} : (tensor<1x2xf32>, tensor<2x3xf32>) -> tensor<1x3xf32>
   return %y : tensor<1x3xf32>
 }
+
+func.func @squeeze_comes_first(%x: tensor<2x1x3xf32>) -> tensor<3x2xf32> {
+  %order = arith.constant dense<[2, 1, 0]> : tensor<3xi32>
+  %a = "tfl.transpose"(%x, %order) : (tensor<2x1x3xf32>, tensor<3xi32>) -> tensor<3x1x2xf32>
+  %y = "tfl.squeeze"(%a) : (tensor<3x1x2xf32>) -> tensor<3x2xf32>
+  return %y : tensor<3x2xf32>
+}

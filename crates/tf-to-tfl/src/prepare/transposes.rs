@@ -1,4 +1,4 @@
-//! Merging transposes while their weights are still plain constants.
+//! Merging transposes, as TensorFlow's pass does. A conversion leaves that to `tfl-layout`.
 
 use tfmill_ir::require;
 use tfmill_kernels::shape;

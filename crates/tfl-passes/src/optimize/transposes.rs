@@ -1,4 +1,4 @@
-//! Fewer and smaller transposes.
+//! What a transpose comes to by itself. Where it stands is for `tfl-layout` to choose.
 
 use tfmill_ir::{Value, require};
 use tfmill_kernels::shape;
@@ -7,12 +7,11 @@ use tfmill_tfl::{Squeeze, Transpose, build};
 
 use crate::matching::*;
 
-pub static RULES: &[Rule] = rules![
-    Transpose => merge_transposes,
-    Transpose => transpose_of_unit_axes,
-    Transpose => merge_across_reshape,
-    Squeeze => squeeze_first,
-];
+pub static RULES: &[Rule] =
+    rules![Transpose => merge_transposes, Transpose => transpose_of_unit_axes];
+
+/// What TensorFlow's pass does of the work of `tfl-layout`.
+pub static MOVING: &[Rule] = rules![Squeeze => squeeze_first];
 
 fn merge_transposes(rw: &mut Rewriter, _: Transpose) -> Option<Value> {
     let (inner, second) = transposed(rw, rw.result(rw.root())?)?;
@@ -44,33 +43,4 @@ fn squeeze_first(rw: &mut Rewriter, squeeze: Squeeze) -> Option<Value> {
         build::reshape(rw, x, &kept.iter().map(|&axis| sizes[axis]).collect::<Vec<_>>())?;
     let order: Vec<_> = moved.iter().filter_map(|axis| kept.binary_search(axis).ok()).collect();
     build::transpose(rw, squeezed, &order)
-}
-
-/// transpose(reshape(transpose(x)))  =>  transpose(reshape(x)), if the reshape only splits axes.
-fn merge_across_reshape(rw: &mut Rewriter, _: Transpose) -> Option<Value> {
-    let (split, second) = transposed(rw, rw.result(rw.root())?)?;
-    let inner =
-        reshaped(rw, split).filter(|&inner| rw.has_one_use(split) && rw.has_one_use(inner))?;
-    let (x, first) = transposed(rw, inner)?;
-    let (wholes, parts) = (rw.shape(inner)?, rw.shape(split)?);
-    require!(shape::is_static(wholes) && shape::is_static(parts));
-
-    // For each axis of `x`, the axes that it is split into.
-    let mut groups = vec![Vec::new(); first.len()];
-    let mut next = 0;
-    for (position, &whole) in wholes.iter().enumerate() {
-        let (start, is_last) = (next, position + 1 == wholes.len());
-        while next < parts.len() && (is_last || shape::product(&parts[start..next]) < whole) {
-            next += 1;
-        }
-        require!(shape::product(&parts[start..next]) == whole);
-        groups[first[position]] = (start..next).collect();
-    }
-    let sources = groups.concat();
-    let split_early =
-        build::reshape(rw, x, &sources.iter().map(|&axis| parts[axis]).collect::<Vec<_>>())?;
-    let place = shape::invert_permutation(&sources);
-    let order = second.iter().map(|&axis| place.get(axis).copied()).collect::<Option<Vec<_>>>()?;
-    let merged = build::transpose(rw, split_early, &order)?;
-    if_runnable(rw, merged)
 }

@@ -39,7 +39,7 @@ pub(super) fn map_to_builtins(is_coarse: bool) -> Pipeline {
     Pipeline::of(&[&to_tfl::IDENTIFY_DILATED_CONV])
         .only_if(|ir| has(ir, "tf.BatchToSpaceND"))
         .followed_by(Pipeline::of(&[&EINSUM]).only_if(has_einsum))
-        .then(&[&to_tfl::PREPARE_TF])
+        .then_with(&to_tfl::PREPARE_TF, |it| it.merge_transposes = false)
         .then_with(&to_tfl::AVOID_KERNEL_FAULTS, |it| it.coarse = is_coarse)
         .then(&[&to_tfl::LEGALIZE_TF, &FOLD_QUANTIZED_WEIGHTS])
 }
@@ -47,9 +47,11 @@ pub(super) fn map_to_builtins(is_coarse: bool) -> Pipeline {
 /// Formulas are found, and matrix products take over their transposes, before the layout is chosen.
 /// What a transpose hid from a layer is fused after that.
 pub fn optimize() -> Pipeline {
-    Pipeline::of(&[&CSE, &tfl::SIMPLIFY_SHAPES, &tfl::OPTIMIZE_BROADCAST_LIKE, &tfl::OPTIMIZE])
+    Pipeline::of(&[&CSE, &tfl::SIMPLIFY_SHAPES, &tfl::OPTIMIZE_BROADCAST_LIKE])
+        .then_with(&tfl::OPTIMIZE, |it| it.move_transposes = false)
         .then(&[&CSE, &tfl::SIMPLIFY_SHAPES, &tfl::OPTIMIZE_BATCH_MATMUL, &tfl::LAYOUT])
-        .then(&[&tfl::OPTIMIZE, &CSE])
+        .then_with(&tfl::OPTIMIZE, |it| it.move_transposes = false)
+        .then(&[&CSE])
 }
 
 pub fn decompose(plan: &Plan) -> Pipeline {

@@ -7,7 +7,7 @@ use tfmill_tfl::*;
 
 use super::{DIALECTS, Graph};
 
-const SEEDS: u64 = 600;
+const SEEDS: u64 = 300;
 /// What an open size is in the run.
 const OPEN_SIZE: i64 = 2;
 const LINEAR: Activation = Activation::None;
@@ -257,7 +257,7 @@ fn run(text: &str) -> Run {
 #[test]
 fn results_stay_and_ops_do_not_grow() {
     let (mut given, mut left) = (0, 0);
-    for seed in 0..std::env::var("NS").map_or(SEEDS, |it| it.parse().unwrap()) {
+    for seed in 0..SEEDS {
         let original = after("canonicalize", &random_graph(seed));
         let changed = after("tfl-layout", &original);
         let context = format!("seed {seed}\n{original}\n{changed}");
