@@ -41,7 +41,7 @@ pub static PUSH_TRANSPOSE: Pass = Pass::on_functions(
     lay_out,
 );
 
-/// A region that turns may give an earlier one a reason to. Networks settle in two or three sweeps.
+/// A region that turns may give an earlier one a reason to. This bounds how often that is followed up.
 const MOST_SWEEPS: usize = 6;
 
 fn lay_out(ir: &mut Ir, function: Op, _: &mut Run) -> Result {

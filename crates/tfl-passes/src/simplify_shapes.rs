@@ -3,8 +3,8 @@
 //! Models compute the same few sizes over and over. Each open size gets a symbol, the symbols
 //! follow the values through the function, and what turns out to be known already is not computed.
 
-mod facts;
-mod size;
+pub(crate) mod facts;
+pub(crate) mod size;
 
 use rustc_hash::FxHashMap;
 use tfmill_ir::{Block, Builder, DYNAMIC, Ir, Op, Type, Value, require};

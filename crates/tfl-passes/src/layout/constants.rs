@@ -42,9 +42,9 @@ pub fn arranged(
     Some(emit(b, tensor, order.apply(b.ty(value)).element()))
 }
 
-/// The dense layers that take the rows of `matrix`, if nothing else does and their columns of
-/// weights can be shuffled. Functions of one element may stand between.
-pub fn dense_readers(ir: &Ir, mut matrix: Value) -> Option<Vec<Op>> {
+/// The dense layers that take the rows of `matrix`, which are `depth` long, if nothing else does and
+/// their columns of weights can be shuffled. Functions of one element may stand between.
+pub fn dense_readers(ir: &Ir, mut matrix: Value, depth: i64) -> Option<Vec<Op>> {
     let is_unary = |op: Op| matches!(Axes::of(ir, op), Axes::Alike) && ir.operands(op).len() == 1;
     while let Some(op) = ir.single_user(matrix).filter(|&op| is_unary(op)) {
         matrix = ir.result(op).filter(|&result| !is_per_axis(ir.ty(result)))?;
@@ -52,7 +52,7 @@ pub fn dense_readers(ir: &Ir, mut matrix: Value) -> Option<Vec<Op>> {
     let reader = |used: &tfmill_ir::Use| {
         let layer: FullyConnected = ir.view(used.op).filter(|_| used.index() == 0)?;
         require!(layer.weights_format == tfmill_tfl::WeightsFormat::Default);
-        require!(ir.ty(layer.filter).dim(1)? == ir.ty(matrix).dim(-1)?);
+        require!(ir.ty(layer.filter).dim(1)? == depth);
         let chain = weight_chain(ir, layer.filter);
         let has_row_scales = |&it: &Value| ir.ty(it).quant().and_then(|it| it.axis()) <= Some(0);
         let (&source, derived) = chain.split_last()?;

@@ -13,9 +13,10 @@ use tfmill_tfl::Layer;
 use super::cut::{Cost, Graph, Node, SINK, SOURCE, UNCUTTABLE};
 use super::net::{End, Net, Port, root_of};
 use super::order::Order;
+use super::regrouping::{EqualAxes, equal_axes};
 use super::turn::{Offer, Turn};
 
-/// How many offers an op weighs in a sweep. One of a real network meets two to four.
+/// How many offers an op weighs in a sweep, so that no graph makes the search quadratic.
 const MOST_OFFERS: usize = 12;
 
 // What a transpose costs. Each of these only decides where all those above it tie.
@@ -39,6 +40,8 @@ pub struct Search {
     offers: FxHashMap<Op, Vec<Offer>>,
     /// How many ops follow each one.
     following: FxHashMap<Op, usize>,
+    /// For the reshapes that have not turned since.
+    equal_axes: FxHashMap<Op, EqualAxes>,
 }
 
 #[derive(Default)]
@@ -52,7 +55,7 @@ struct Region {
 impl Search {
     pub fn new(ir: &Ir, function: Op) -> Search {
         let following = ir.descendants(function).into_iter().rev().zip(0..).collect();
-        Search { offers: FxHashMap::default(), following }
+        Search { offers: FxHashMap::default(), following, equal_axes: equal_axes(ir, function) }
     }
 
     /// Offers each order in the net of `root` to the ends with another. Returns whether ops turned.
@@ -62,7 +65,11 @@ impl Search {
         let pairs = orders.iter().flat_map(|to| orders.iter().map(move |from| (from, to)));
         pairs.filter(|(from, to)| from != to).take(MOST_OFFERS).any(|(from, to)| {
             let region = self.spread(ir, offers(&net, from, to).collect());
-            region.settle(ir, self).is_some()
+            let has_turned = region.settle(ir, self).is_some();
+            if has_turned {
+                region.turns.iter().for_each(|turn| drop(self.equal_axes.remove(&turn.op)));
+            }
+            has_turned
         })
     }
 
@@ -73,7 +80,8 @@ impl Search {
             if region.turn_of.contains_key(&op) || !self.is_new(op, &offer) {
                 continue;
             }
-            let Some(turn) = Turn::plan(ir, op, &offer) else { continue };
+            let equal = self.equal_axes.get(&op).map_or(&[][..], |it| it);
+            let Some(turn) = Turn::plan(ir, op, &offer, equal) else { continue };
             for (value, order) in turn.values(ir) {
                 let (root, from) = root_of(ir, value);
                 let (net, to) = (region.net(ir, root), from.then(order));

@@ -53,7 +53,8 @@ impl Offer {
 }
 
 impl Turn {
-    pub fn plan(ir: &Ir, op: Op, offer: &Offer) -> Option<Turn> {
+    /// `equal` is what is known of the open sizes of a reshape.
+    pub fn plan(ir: &Ir, op: Op, offer: &Offer, equal: &[[usize; 2]]) -> Option<Turn> {
         let axes = Axes::of(ir, op);
         require!(
             !matches!(axes, Axes::Fixed) && ir.results(op).iter().all(|&it| is_movable(ir.ty(it)))
@@ -85,7 +86,12 @@ impl Turn {
                 turn.keep_rank(ir, Data::At(0), order)
             }
             Axes::Indexed => turn.index(ir, offer),
-            Axes::Regroups => turn.flatten_for_dense(ir, offer).or_else(|| turn.regroup(ir, offer)),
+            Axes::Regroups => {
+                let (before, after) = (ir.shape(ir.operand(op, 0)?)?, turn.reshaped_sizes(ir)?);
+                let sides = regrouping::of_reshape(before, after, equal)?;
+                turn.flatten_for_dense(ir, offer, &sides)
+                    .or_else(|| turn.regroup(ir, offer, &sides))
+            }
             Axes::Measures => turn.measure(ir, offer),
         }?;
         Some(turn)
@@ -247,6 +253,11 @@ impl Turn {
             Some(list) => {
                 Edit::Operand { position, value: index::gather(&list, &rows, 0, 0).ok()? }
             }
+            None if ir.def_as::<Pack>(list).is_some_and(|it| it.axis == 0)
+                && ir.has_one_use(list) =>
+            {
+                Edit::Repack { position, order: order.clone() }
+            }
             None => Edit::Gather { position, rows },
         });
         Some(())
@@ -289,27 +300,33 @@ impl Turn {
         self.take_and_give(ir, Data::At(0), [&before, &after])
     }
 
-    fn groups(&self, ir: &Ir) -> Option<[Side; 2]> {
-        regrouping::of_reshape(
-            ir.shape(ir.operand(self.op, 0)?)?,
-            ir.result_type(self.op)?.shape()?,
-        )
+    /// The sizes that a reshape gives. Its operands may tell more than its type.
+    fn reshaped_sizes(&self, ir: &Ir) -> Option<&'static [i64]> {
+        let inferred = *Query::new(ir, self.op).infer()?.first()?;
+        ir.result_type(self.op)?.refine(inferred)?.shape()
     }
 
-    fn regroup(&mut self, ir: &Ir, offer: &Offer) -> Option<()> {
-        let [before, after] = offer.across(&self.groups(ir)?)?;
-        let sizes = after.pick(ir.result_type(self.op)?.shape()?);
-        let sizes =
-            sizes.into_iter().map(|size| i32::try_from(size).ok()).collect::<Option<_>>()?;
-        self.edits.push(Edit::Operand { position: 1, value: Tensor::vector::<i32>(sizes) });
+    fn regroup(&mut self, ir: &Ir, offer: &Offer, sides: &[Side; 2]) -> Option<()> {
+        let [before, after] = offer.across(sides)?;
+        let sizes = after.pick(self.reshaped_sizes(ir)?);
+        if build::is_spellable(&sizes) {
+            let sizes =
+                sizes.into_iter().map(|it| i32::try_from(it).ok()).collect::<Option<_>>()?;
+            self.edits.push(Edit::Operand { position: 1, value: Tensor::vector::<i32>(sizes) });
+        } else if !after.is_identity() {
+            self.reorder_list(ir, 1, &after)?;
+        }
         self.take_and_give(ir, Data::At(0), [&before, &after])
     }
 
     /// A reshape may merge axes in any order, if only dense layers see it: their weights follow.
-    fn flatten_for_dense(&mut self, ir: &Ir, offer: &Offer) -> Option<()> {
-        let (Offer::Operands(order), [before, after]) = (offer, self.groups(ir)?) else {
-            return None;
-        };
+    fn flatten_for_dense(
+        &mut self,
+        ir: &Ir,
+        offer: &Offer,
+        [before, after]: &[Side; 2],
+    ) -> Option<()> {
+        let Offer::Operands(order) = offer else { return None };
         let group = after.groups.iter().position(|it| it.len() == 1 && it[0] + 1 == after.rank)?;
         let (merged, grouped) = (&before.groups[group], before.grouped(order));
         require!(order.rank() == before.rank);
@@ -320,7 +337,7 @@ impl Turn {
         let (input, result) = (ir.shape(ir.operand(self.op, 0)?)?, ir.result(self.op)?);
         let sizes =
             merged.iter().map(|&axis| usize::try_from(input[axis]).ok()).collect::<Option<_>>()?;
-        let layers = constants::dense_readers(ir, result)?;
+        let layers = constants::dense_readers(ir, result, *self.reshaped_sizes(ir)?.last()?)?;
         self.take(ir, 0, order)?;
         self.edits.push(Edit::Columns { layers, sizes, order: Order(places) });
         Some(())

@@ -19,6 +19,8 @@ pub enum Edit {
     Reshape { position: usize, sizes: Vec<i64> },
     /// Reorders a list that only the run knows.
     Gather { position: usize, rows: Tensor },
+    /// Reorders a list that is packed for this op alone.
+    Repack { position: usize, order: Order },
     /// Takes the masks of this slice.
     Masks(StridedSlice),
     /// Shuffles the weights of the dense layers that read what was flattened from `sizes`.
@@ -62,6 +64,10 @@ impl Edit {
             }
             Edit::Gather { position, rows } => {
                 change_operand(ir, op, *position, |b, old| Some(gather(b, old, rows)))?;
+            }
+            Edit::Repack { position, order } => {
+                let pack = ir.defining_op(ir.operand(op, *position)?)?;
+                ir.set_operands(pack, &order.pick(ir.operands(pack)));
             }
             Edit::Masks(slice) => restate(ir, op, slice.clone()),
             Edit::Columns { layers, sizes, order } => {

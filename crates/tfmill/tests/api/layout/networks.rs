@@ -2,7 +2,7 @@
 //! one for each image that they take or give.
 
 use tfmill::{ConvertOptions, InspectOptions, VerifyOptions};
-use tfmill_ir::{DYNAMIC, OpState, Tensor, Value};
+use tfmill_ir::{DYNAMIC, OpState, Tensor, Type, Value};
 
 use super::Graph;
 
@@ -250,6 +250,34 @@ fn only_the_ends_are_transposed() {
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn reshapes_follow_open_sizes() {
+    for height_first in [true, false] {
+        let mut g = Graph::new(3);
+        let x = g.input(&[DYNAMIC, 3, DYNAMIC, DYNAMIC]);
+        let x = g.block(x, 6);
+        let sizes = g.builder().emit_to(Type::I32, OpState::of("tf.Shape", &[x]));
+        let [n, h, w] = [0, 2, 3].map(|axis| {
+            let operands = [sizes, g.int(axis), g.int(0)];
+            g.apply("tf.GatherV2", &operands)
+        });
+        let (h, w) = if height_first { (h, w) } else { (w, h) };
+        let [two, three, six] = [2, 3, 6].map(|size| g.int(size));
+        let [split, merged] =
+            [&[n, two, three, h, w][..], &[n, six, h, w]].map(|it| g.apply("tf.Pack", it));
+        let mut reshape = |x, list, sizes: &[i64]| {
+            let reshape = OpState::of("tf.Reshape", &[x, list]);
+            let x = g.builder().emit_as(Type::tensor(sizes, Type::F32), reshape);
+            if sizes.len() == 5 { g.permute(x, &[0, 2, 1, 3, 4]) } else { x }
+        };
+        let x = reshape(x, split, &[DYNAMIC, 2, 3, DYNAMIC, DYNAMIC]);
+        let x = reshape(x, merged, &[DYNAMIC, 6, DYNAMIC, DYNAMIC]);
+        let y = g.block(x, 2);
+        // One for each end, and the shuffle's own.
+        assert_eq!(converted(g, y)("TRANSPOSE"), 3);
+    }
 }
 
 #[test]
