@@ -24,6 +24,9 @@ pub struct Args {
     to: Option<Output>,
     #[command(flatten)]
     selection: Selection,
+    /// Give an ONNX model's images their channels last: these, or all ends with four axes
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', num_args = 0..=1)]
+    channels_last: Option<Vec<String>>,
     /// Pin the leading size of every input
     #[arg(long, value_name = "N")]
     batch_size: Option<u32>,
@@ -182,6 +185,7 @@ pub fn execute(args: Args, held: &Held) -> Result<Summary, Failure> {
     options.inputs = args.selection.inputs;
     options.outputs = args.selection.outputs;
     options.input_shapes = args.selection.input_shapes;
+    options.channels_last = args.channels_last;
     options.select_tf_ops = args.select_tf_ops;
     options.allow_custom_ops = args.allow_custom_ops;
     options.narrow_float64 = args.narrow_float64;

@@ -13,6 +13,8 @@ pub struct Selection<'a> {
     pub outputs: &'a [String],
     /// A size of -1 stays as it is in the model.
     pub input_shapes: &'a [(String, Vec<i64>)],
+    /// The inputs and outputs whose channels are to come last. With no names, all images.
+    pub channels_last: Option<&'a [String]>,
 }
 
 impl Selection<'_> {

@@ -46,10 +46,7 @@ pub fn near_miss(content: &[u8]) -> Option<&'static str> {
         (1, Value::Number(0x1_0000_0000..)) => {
             Some("it may be a SavedModel's fingerprint, but it is no model: give the folder")
         }
-        // ONNX opens with a version too, but its graph is field 7.
-        (1, Value::Number(_)) => {
-            has_message(7).then_some("it is an ONNX model, which tfmill does not read")
-        }
+        (1, Value::Number(_)) => None,
         // In a GraphDef this field is a number; in a MetaGraph it describes the checkpoint.
         _ => has_message(3).then_some(
             "it is a checkpoint's MetaGraph: write a SavedModel or a frozen GraphDef from it",

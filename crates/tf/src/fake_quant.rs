@@ -1,6 +1,6 @@
 //! The ops with which training imitates quantization.
 
-use tfmill_ir::{Grid, Name, QuantType, Query, require};
+use tfmill_ir::{Grid, Name, QuantType, Query, Type, require};
 
 /// The smallest and the largest number.
 pub type Range = (f32, f32);
@@ -19,8 +19,14 @@ impl FakeQuant {
         "tf.QuantizeAndDequantizeV4",
     ];
 
+    /// Holds the very type, where a model states its scales: a range in float32 would round them.
+    pub const STATED: Name = "_stated_type";
+
     /// `None` for other ops, and unless the ranges are known.
     pub fn of(q: &Query) -> Option<FakeQuant> {
+        if let Some(stated) = q.get(Self::STATED).and_then(Type::quant) {
+            return Some(FakeQuant(stated.clone()));
+        }
         let name = q.ir.name(q.op);
         let is_affine = name.starts_with("tf.FakeQuantWithMinMax");
         require!(is_affine || q.flag("range_given"));

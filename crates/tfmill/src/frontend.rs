@@ -4,6 +4,7 @@
 
 mod mistakes;
 mod mlir;
+mod onnx;
 mod tensorflow;
 mod tflite;
 
@@ -18,7 +19,7 @@ use tfmill_rewrite::Pipeline;
 
 /// In the order of detection. Protobuf has no signature, so its formats come last.
 pub(crate) static FRONTENDS: &[&Frontend] =
-    &[&TFLITE, &mlir::STABLEHLO, &MLIR, &tensorflow::SAVED_MODEL, &GRAPHDEF];
+    &[&TFLITE, &mlir::STABLEHLO, &MLIR, &onnx::ONNX, &tensorflow::SAVED_MODEL, &GRAPHDEF];
 
 pub(crate) struct Frontend {
     /// As [`crate::Inspection::format`] gives it.
@@ -50,6 +51,7 @@ pub(crate) enum Flag {
     Inputs,
     Outputs,
     InputShape,
+    ChannelsLast,
 }
 
 /// What most formats have in common, for a door to start from.
@@ -120,6 +122,7 @@ impl Source {
             (Flag::Inputs, "--inputs", selection.inputs.len()),
             (Flag::Outputs, "--outputs", selection.outputs.len()),
             (Flag::InputShape, "--input-shape", selection.input_shapes.len()),
+            (Flag::ChannelsLast, "--channels-last", selection.channels_last.iter().len()),
         ];
         for (flag, spelling, count) in given {
             if count > 0 && !self.frontend.takes.contains(&flag) {
@@ -182,7 +185,8 @@ mod tests {
 
     #[test]
     fn formats_are_told_by_content() {
-        let cases: [(&[u8], &str); 7] = [
+        let cases: [(&[u8], &str); 8] = [
+            (b"\x08\x08\x12\x01p\x3a\x00", "onnx"),
             (b"\x0a\x06\x0a\x01a\x12\x01B", "graphdef"),
             (b"\x08\x01\x12\x00", "saved_model"),
             (b"\xef\xbb\xbf# note\r\nnode{", "graphdef"),
@@ -202,7 +206,7 @@ mod tests {
             (b"", "empty"),
             (b"\n\n<!DOCTYPE html>", "HTML"),
             (b"version https://git-lfs.github.com/spec/v1", "LFS"),
-            (b"\x08\x08\x12\x01p\x3a\x00", "ONNX"),
+            (b"PK\x03\x04\0\0archive/data.pkl", "torch.onnx.export"),
             (b"\x89HDF\r\n", "HDF5"),
             (b"\x07\x07", "it is not a GraphDef, nor a SavedModel"),
         ];

@@ -163,6 +163,9 @@ pub struct ConvertOptions {
     pub outputs: Vec<String>,
     /// Sizes to pin, by input name; -1 leaves one open.
     pub input_shapes: Vec<(String, Vec<i64>)>,
+    /// The inputs and outputs of an ONNX model that are to have their channels last, as in NHWC.
+    /// On a side of which it names none, all that have four axes.
+    pub channels_last: Option<Vec<String>>,
     /// The leading size of every input in which that is open. Targets and [`Rnn::Fused`] take 1.
     pub batch_size: Option<u32>,
     /// The consumer to make the file for.
@@ -207,6 +210,7 @@ pub struct ConvertOptions {
 impl ConvertOptions {
     pub(crate) fn selection(&self) -> Selection<'_> {
         let ConvertOptions { signatures, tags, inputs, outputs, input_shapes, .. } = self;
-        Selection { signatures, tags, inputs, outputs, input_shapes }
+        let channels_last = self.channels_last.as_deref();
+        Selection { signatures, tags, inputs, outputs, input_shapes, channels_last }
     }
 }

@@ -6,6 +6,10 @@ use tfmill_input::text;
 pub fn identify(content: &[u8]) -> Option<&'static str> {
     Some(match content {
         [] => "the file is empty",
+        _ if is_pytorch(content) => {
+            "it is a PyTorch file, which needs the model's Python code. Load the model there, and \
+             write ONNX with `torch.onnx.export(model.eval(), (example_input,), \"model.onnx\")`"
+        }
         [0x89, b'H', b'D', b'F', ..] => {
             "it is a Keras HDF5 file: write a SavedModel in Python with \
              `keras.models.load_model(FILE).export(DIR)`"
@@ -28,4 +32,16 @@ pub fn identify(content: &[u8]) -> Option<&'static str> {
             Some(_) => return None,
         },
     })
+}
+
+/// `torch.save` writes an archive that opens with a pickle. It once wrote a pickled magic number.
+fn is_pytorch(content: &[u8]) -> bool {
+    const MAGIC: &[u8] = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
+    let start = &content[..content.len().min(512)];
+    let has = |part: &[u8]| start.windows(part.len()).any(|it| it == part);
+    match content {
+        [b'P', b'K', 3, 4, ..] => has(b"/data.pkl") || has(b"/data/"),
+        [0x80, ..] => has(MAGIC),
+        _ => false,
+    }
 }

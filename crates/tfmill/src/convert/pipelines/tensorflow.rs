@@ -7,7 +7,9 @@ use tfmill_hlo_passes::UNFUSE_BATCH_NORM;
 use tfmill_hlo_to_tf::{EXPAND_CALLS, LEGALIZE_HLO, has_hlo};
 use tfmill_ir::Ir;
 use tfmill_rewrite::{Afterwards, CANONICALIZE, CSE, INLINE, Pipeline, SYMBOL_DCE};
-use tfmill_tf_flow::control::{DROP_WHILE_SHAPE_INVARIANT, FUNCTIONAL_TO_REGIONS};
+use tfmill_tf_flow::control::{
+    DROP_WHILE_SHAPE_INVARIANT, FUNCTIONAL_TO_REGIONS, REGIONS_TO_FUNCTIONAL,
+};
 use tfmill_tf_flow::islands::{SPLIT_INTO_ISLAND_PER_OP, UPDATE_CONTROL_DEPENDENCIES};
 use tfmill_tf_flow::resources::DECOMPOSE_RESOURCE_OPS;
 use tfmill_tf_passes::executor::FUNCTIONAL_TO_EXECUTOR;
@@ -30,7 +32,7 @@ pub fn pin_batch(plan: &Plan) -> Pipeline {
 
 /// Stays within TensorFlow's own ops, and ends with a node for each.
 pub fn make_graph(_: &Plan) -> Pipeline {
-    Pipeline::default()
+    Pipeline::of(&[&REGIONS_TO_FUNCTIONAL])
         .then_with(&INLINE, |it| it.afterwards = Afterwards::Nothing)
         .then(&[&PRUNE_INITIALIZERS, &SHAPE_INFERENCE, &CANONICALIZE, &CHECK_SHAPES, &CSE])
         .then(&[&FUNCTIONAL_TO_EXECUTOR, &SPLIT_INTO_ISLAND_PER_OP, &UPDATE_CONTROL_DEPENDENCIES])

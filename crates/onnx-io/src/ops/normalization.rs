@@ -1,0 +1,147 @@
+//! Normalization.
+
+use super::prelude::*;
+
+pub static OPS: &[Op] = rows![
+    "BatchNormalization" => batch,
+    "GroupNormalization" => group,
+    "InstanceNormalization" => instance,
+    "LRN" => local_response,
+    "LayerNormalization" => layer,
+    "LpNormalization" => by_norm,
+    "MeanVarianceNormalization" => mean_variance,
+    "RMSNormalization" => root_mean_square,
+    "SimplifiedLayerNormalization" => root_mean_square,
+];
+
+/// A normalized tensor, and the statistics that it was normalized by.
+struct Standardized<'g> {
+    x: Expr<'g>,
+    mean: Expr<'g>,
+    variance: Expr<'g>,
+    inverse_deviation: Expr<'g>,
+}
+
+/// Squares soon overflow a float of 16 bits.
+fn widened(x: Expr) -> Expr {
+    if x.element() == Type::F64 { x } else { x.floats() }
+}
+
+fn standardize<'g>(node: &Node<'g>, x: Expr<'g>, axes: &[i64]) -> Result<Standardized<'g>> {
+    let mean = widened(x).over("tf.Mean", axes);
+    let centered = widened(x) - mean;
+    let variance = centered.square().over("tf.Mean", axes);
+    let inverse_deviation = (variance + node.or("epsilon", 1e-5)?).rsqrt();
+    let x = (centered * inverse_deviation).cast(x.element());
+    Ok(Standardized { x, mean, variance, inverse_deviation })
+}
+
+fn axes_from<'g>(node: &Node<'g>, x: Expr<'g>) -> Result<Vec<i64>> {
+    match node.or("axis", -1)? {
+        -1 if x.rank().is_none() => Ok(vec![-1]),
+        axis => Ok((x.axis(axis)?..x.ranked()?).collect()),
+    }
+}
+
+/// Scales and shifts the channels, which are axis 1, by inputs 1 and 2.
+fn by_channel<'g>(node: &Node<'g>, x: Expr<'g>) -> Result<Expr<'g>> {
+    let ([_, scale, bias], spatial) = (node.first()?, x.ranked()? - 2);
+    Ok(x * scale.cast(x.element()).trailed(spatial) + bias.cast(x.element()).trailed(spatial))
+}
+
+fn layer<'g>(node: &Node<'g>) -> Result<[Expr<'g>; 3]> {
+    let [x, scale] = node.first()?;
+    let it = standardize(node, x, &axes_from(node, x)?)?;
+    Ok([(it.x * scale).plus(node.optional(2)?), it.mean, it.inverse_deviation])
+}
+
+fn root_mean_square<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
+    let [x, scale] = node.first()?;
+    let power = widened(x).square().over("tf.Mean", &axes_from(node, x)?);
+    Ok((widened(x) * (power + node.or("epsilon", 1e-5)?).rsqrt()).cast(scale.element()) * scale)
+}
+
+fn instance<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
+    let x = node.input(0)?;
+    by_channel(node, standardize(node, x, &(2..x.ranked()?).collect::<Vec<_>>())?.x)
+}
+
+/// Before opset 21 each group has one scale and one bias; since then each channel has.
+fn group<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
+    let (x, groups) = (node.input(0)?, node.count("num_groups", None)?);
+    let sizes = x.dims()?;
+    let [batch, channels, ref others @ ..] = sizes[..] else { bail!("its input has no channels") };
+    let grouped = x.reshape_to(&[&[batch, Known(groups), channels.over(groups)], others].concat());
+    let normalized = standardize(node, grouped, &(2..=x.ranked()?).collect::<Vec<_>>())?.x;
+    match node.opset < 21 && node.input(1)?.ty().dim(0) == Some(groups) {
+        true => Ok(by_channel(node, normalized)?.reshape_to(&sizes)),
+        false => by_channel(node, normalized.reshape_to(&sizes)),
+    }
+}
+
+fn batch<'g>(node: &Node<'g>) -> Result<Vec<Expr<'g>>> {
+    let [x, scale, bias, mean, variance] = node.first()?;
+    if node.flag("training_mode")? {
+        let axes: Vec<i64> = (0..x.ranked()?).filter(|&axis| axis != 1).collect();
+        let (it, momentum) = (standardize(node, x, &axes)?, node.or("momentum", 0.9)?);
+        let running = |old: Expr<'g>, new: Expr<'g>| {
+            old * momentum + new.flat().cast(old.element()) * (1.0 - momentum)
+        };
+        return Ok(vec![
+            by_channel(node, it.x)?,
+            running(mean, it.mean),
+            running(variance, it.variance),
+        ]);
+    }
+    let spatial = x.ranked()? - 1 - mean.ranked()?;
+    let factor = widened(scale) * (widened(variance) + node.or("epsilon", 1e-5)?).rsqrt();
+    let [factor, bias, shift] =
+        [factor, bias, mean].map(|it| it.cast(x.element()).trailed(spatial));
+    Ok(vec![match is_near_zero(mean, variance, node.or("epsilon", 1e-5)?) {
+        true => x * factor + (bias - shift * factor),
+        false => (x - shift) * factor + bias,
+    }])
+}
+
+/// A mean far from zero is subtracted before scaling, lest two large products cancel.
+fn is_near_zero(mean: Expr, variance: Expr, epsilon: f64) -> bool {
+    const MOST_DEVIATIONS: f64 = 64.0;
+    mean.as_numbers().zip(variance.as_numbers()).is_some_and(|(means, variances)| {
+        let mut channels = means.into_iter().zip(variances);
+        channels.all(|(mean, variance)| mean.abs() <= MOST_DEVIATIONS * (variance + epsilon).sqrt())
+    })
+}
+
+fn mean_variance<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
+    let x = node.input(0)?;
+    let it = standardize(node, x, &x.axes(&node.or("axes", vec![0, 2, 3])?)?)?;
+    Ok(((widened(x) - it.mean) / (it.variance.sqrt() + 1e-9)).cast(x.element()))
+}
+
+fn by_norm<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
+    let x = node.input(0)?;
+    let axes = [node.axis(x, -1)?];
+    let norm = match node.or("p", 2)? {
+        1 => x.abs().over("tf.Sum", &axes),
+        2 => x.square().over("tf.Sum", &axes).sqrt(),
+        p => bail!("its 'p' is {p}, not 1 or 2"),
+    };
+    Ok(x / norm.only_if(norm.not_equal(0.0), 1.0))
+}
+
+fn local_response<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
+    let (x, size) = (node.input(0)?, node.count("size", None)?);
+    let (alpha, beta) = (node.or("alpha", 1e-4)? / size as f64, node.or("beta", 0.75)?);
+    let (bias, rank) = (node.or("bias", 1.0)?, x.ranked()?);
+    if size % 2 == 1 && rank == 4 {
+        let op = x.channels_last().op("tf.LRN", &[]).attr("depth_radius", size / 2);
+        let op = op.attr("bias", bias as f32).attr("alpha", alpha as f32).attr("beta", beta as f32);
+        return Ok(op.emit().channels_first());
+    }
+    ensure!(rank >= 2 && size <= 1 << 10, "its window does not fit its input");
+    let (channels, mut margins) = (x.known(1)?, vec![(0, 0); rank as usize]);
+    margins[1] = ((size - 1) / 2, size / 2);
+    let squares = x.square().pad(&margins, 0.0);
+    let tap = |start| squares.between(1, start, start + channels);
+    Ok(x / ((1..size).fold(tap(0), |sum, start| sum + tap(start)) * alpha + bias).pow(beta))
+}
