@@ -33,6 +33,7 @@ def convert(
     inputs: Names = (),
     outputs: Names = (),
     input_shape: Mapping[str, Iterable[int | None]] | None = None,
+    channels_last: bool | Names = False,
     batch_size: int | None = None,
     target: Literal["micro", "edgetpu", "gpu"] | None = None,
     max_runtime_version: str | None = None,

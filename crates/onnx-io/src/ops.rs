@@ -33,6 +33,7 @@ use crate::fault::Result;
 use crate::item::{Item, Outputs};
 use crate::node::Node;
 
+pub(crate) use quantized::unpacked;
 pub(crate) use shaping::measured;
 
 pub static FAMILIES: &[(&str, &[Op])] = &[

@@ -151,6 +151,7 @@ impl<'a> Ends<'a> {
             }
             let mut outputs = self.run(graph, &self.inputs, &inputs, &self.outputs)?;
             for (output, &name) in outputs.iter_mut().zip(&self.outputs) {
+                *output = crate::ops::unpacked(*output);
                 if self.is_moved(&self.outputs, name, output.ty())? {
                     graph.locate(Loc::named(name));
                     *output = output.channels_last();

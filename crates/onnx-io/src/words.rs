@@ -49,6 +49,14 @@ pub impl<'g> Expr<'g> {
         Ok(axes)
     }
 
+    /// Whether it is what a `Shape` of `x` gives for an axis.
+    fn is_size_of(self, x: Expr<'g>, axis: i64) -> bool {
+        let source = |[sizes, begin, _, _]: [Expr; 4]| {
+            Some((sizes.made_by::<1>("tf.Shape")?[0].value, begin.as_int()?))
+        };
+        self.made_by("tf.StridedSlice").and_then(source) == Some((x.value, axis))
+    }
+
     fn is_void(self) -> bool {
         self.shape().is_some_and(|sizes| sizes.contains(&0))
     }

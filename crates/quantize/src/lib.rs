@@ -48,6 +48,7 @@ pub use measure::{Deviation, Part};
 pub use per_tensor::MARK_PER_TENSOR;
 pub use plan::{Evidence, Plan, Precision, Reason, Scheme, Search, Suspect, Trace, suspects};
 pub use plan_passes::{APPLY_PLAN, NOTE_STATISTICS};
+pub use prepare::stated::SPREAD_STATED_GRIDS;
 pub use prepare::{ADOPT_TRAINED_TYPES, PREPARE_QUANTIZE};
 pub use recurrent::QUANTIZE_LSTM;
 pub use state::QUANTIZE_VARIABLES;
@@ -82,4 +83,5 @@ pub static PASSES: &[&dyn AnyPass] = &[
     &QUANTIZE_LSTM,
     &QUANTIZE_STACKS,
     &REMOVE_ROUND_TRIPS,
+    &SPREAD_STATED_GRIDS,
 ];

@@ -3,6 +3,7 @@
 pub mod biases;
 mod given;
 mod propagate;
+pub mod stated;
 pub mod steps;
 
 pub use given::{ADOPT_TRAINED_TYPES, STATS};

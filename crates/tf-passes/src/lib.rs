@@ -30,5 +30,6 @@ pub static PASSES: &[&[&dyn AnyPass]] = &[
     ],
     &[&layout::LAYOUT_ASSIGNMENT, &layout::MOVE_TRANSPOSES, &layout::LAYOUT_OPTIMIZATION],
     &[&decompose::DECOMPOSE, &narrow_float64::NARROW_FLOAT64],
+    &[&narrow_float64::NARROW_STRAY_FLOAT64],
     &[&einsum::EINSUM, &einsum::BATCH_MATMUL_TO_EINSUM, &unroll_batch_matmul::UNROLL_BATCH_MATMUL],
 ];

@@ -9,29 +9,64 @@ pub static NARROW_FLOAT64: Pass = Pass::on_module(
     "tf-narrow-float64",
     "Turns float64 into float32 everywhere but in the inputs and outputs",
     |ir, module, _| {
-        let ops = ir.descendants(module);
-        let entries = ir.functions(module).into_iter().filter(|&function| ir.is_public(function));
-        let entries: Vec<_> = entries.map(|function| (function, ir.signature(function))).collect();
-        let rigid = ops.iter().copied().filter(|&op| is_rigid(ir, op));
-        let rigid: Vec<_> =
-            rigid.map(|op| (op, ir.operand_types(op), ir.result_types(op))).collect();
-        ops.into_iter().for_each(|op| narrow_op(ir, op));
-        for (op, operands, results) in rigid {
-            widen_operands(ir, op, &operands);
-            let next = ir.next(op);
-            widen_values(ir, ir.results(op).to_vec(), &results, next);
-        }
-        for (function, (inputs, outputs)) in entries {
-            ir.function_return(function)
-                .into_iter()
-                .for_each(|end| widen_operands(ir, end, outputs));
-            let first = ir.body(function).and_then(|body| ir.first(body));
-            widen_values(ir, ir.function_args(function).to_vec(), inputs, first);
-        }
-        ir.functions(module).into_iter().for_each(|function| ir.sync_signature(function));
+        narrow_module(ir, module);
         Ok(())
     },
 );
+
+pub static NARROW_STRAY_FLOAT64: Pass = Pass::on_module(
+    "tf-narrow-stray-float64",
+    "The same, if all that is float64 comes from constants and from narrower floats",
+    |ir, module, run| {
+        if is_stray(ir) {
+            narrow_module(ir, module);
+            run.note("computes in float32 what the model had widened from float32 to float64");
+        }
+        Ok(())
+    },
+);
+
+/// Whether the module computes in float64, but only on numbers that float32 has the range for, and
+/// on data that has no more digits than float32.
+pub fn is_stray(ir: &Ir) -> bool {
+    let ops = ir.descendants(ir.module());
+    let is_cast = |op| ir.is(op, "tf.Cast");
+    let gives_wide = |op| ir.results(op).iter().any(|&result| is_wide(ir.ty(result)));
+    let is_in_range = |it: &f64| *it == 0.0 || !it.is_finite() || (*it as f32).is_normal();
+    let loses_nothing = |op| match ir.result(op).and_then(|result| ir.const_tensor(result)) {
+        Some(constant) => constant.to_f64s().is_some_and(|all| all.iter().all(is_in_range)),
+        None if is_cast(op) => ir
+            .operand_types(op)
+            .iter()
+            .all(|ty| ty.is_float() || ty.dtype().is_some_and(|dtype| dtype.size() <= 2)),
+        None => true,
+    };
+    let functions = ir.functions(ir.module());
+    let mut inputs = functions.iter().flat_map(|&function| ir.signature(function).0);
+    ops.iter().any(|&op| gives_wide(op) && !is_cast(op) && !ir.operands(op).is_empty())
+        && ops.iter().all(|&op| !gives_wide(op) || loses_nothing(op))
+        && !inputs.any(|&ty| is_wide(ty))
+}
+
+fn narrow_module(ir: &mut Ir, module: Op) {
+    let ops = ir.descendants(module);
+    let entries = ir.functions(module).into_iter().filter(|&function| ir.is_public(function));
+    let entries: Vec<_> = entries.map(|function| (function, ir.signature(function))).collect();
+    let rigid = ops.iter().copied().filter(|&op| is_rigid(ir, op));
+    let rigid: Vec<_> = rigid.map(|op| (op, ir.operand_types(op), ir.result_types(op))).collect();
+    ops.into_iter().for_each(|op| narrow_op(ir, op));
+    for (op, operands, results) in rigid {
+        widen_operands(ir, op, &operands);
+        let next = ir.next(op);
+        widen_values(ir, ir.results(op).to_vec(), &results, next);
+    }
+    for (function, (inputs, outputs)) in entries {
+        ir.function_return(function).into_iter().for_each(|end| widen_operands(ir, end, outputs));
+        let first = ir.body(function).and_then(|body| ir.first(body));
+        widen_values(ir, ir.function_args(function).to_vec(), inputs, first);
+    }
+    ir.functions(module).into_iter().for_each(|function| ir.sync_signature(function));
+}
 
 /// Whether `op` means something else, or nothing, with other types.
 fn is_rigid(ir: &Ir, op: Op) -> bool {

@@ -44,6 +44,7 @@ impl Simplifier {
         let builder = &mut Builder::before(ir, op);
         let simpler = match family(builder, op) {
             _ if let Some(known) = self.known_sizes(builder, result) => known,
+            _ if let Some(same) = self.idle_broadcast(builder, result) => same,
             Family::Reshape => self.reshape(builder, result)?,
             Family::Elementwise => self.implicit_broadcast(builder, result)?,
             _ => return None,
@@ -124,6 +125,12 @@ impl Simplifier {
         let layer = FullyConnected { input, keep_num_dims: true, ..layer };
         let product = builder.emit_as(builder.root_type(), layer);
         crate::matching::if_runnable(builder, product)
+    }
+
+    /// broadcast_to(x, shape(x))  =>  x
+    fn idle_broadcast(&mut self, ir: &Ir, result: Value) -> Option<Value> {
+        let source = unbroadcast(ir, result).filter(|&source| ir.ty(source) == ir.ty(result))?;
+        (self.facts.shape(ir, source)? == self.facts.shape(ir, result)?).then_some(source)
     }
 
     /// x + broadcast_to(y, shape(x))  =>  x + y

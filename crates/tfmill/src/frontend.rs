@@ -42,6 +42,10 @@ pub(crate) struct Frontend {
     pub is_lowered: bool,
     /// Whether the file says what its inputs and outputs are.
     pub has_signatures: bool,
+    /// Whether its quantization asks for integer kernels, and does not just imitate them.
+    pub states_grids: bool,
+    /// Whether a float64 constant spreads its type unasked, as it does in PyTorch.
+    pub strays_into_float64: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,6 +71,8 @@ const PLAIN: Frontend = Frontend {
     replaced_by: &[],
     is_lowered: false,
     has_signatures: true,
+    states_grids: false,
+    strays_into_float64: false,
 };
 
 /// Finds damage in the weights, which reading has only mapped.

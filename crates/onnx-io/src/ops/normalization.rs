@@ -63,20 +63,61 @@ fn root_mean_square<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
 
 fn instance<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
     let x = node.input(0)?;
-    by_channel(node, standardize(node, x, &(2..x.ranked()?).collect::<Vec<_>>())?.x)
+    let Some((image, groups)) = as_groups(x) else {
+        return by_channel(node, standardize(node, x, &(2..x.ranked()?).collect::<Vec<_>>())?.x);
+    };
+    let shape = x.producer().and_then(|reshape| reshape.operand(1)).ok_or("it has no input")?;
+    let normalized = by_groups(node, image, groups, [node.input(1)?, node.input(2)?])?;
+    Ok(normalized.op("tf.Reshape", &[shape]).emit_as(x.ty()))
+}
+
+/// PyTorch spells a group normalization as that of instances, on an image reshaped to
+/// `[batch, groups, -1]`. That shape would tie the channels to the front.
+fn as_groups(x: Expr) -> Option<(Expr, i64)> {
+    let ([image, shape], &[batch, groups, _]) = (x.made_by("tf.Reshape")?, x.shape()?) else {
+        return None;
+    };
+    let keeps_batch = match image.ty().dim(0) {
+        Some(own) => own == batch,
+        None => shape.defined_by("tf.Pack")?.operand(0)?.is_size_of(image, 0),
+    };
+    let divides = groups > 0 && image.ty().dim(1)? % groups == 0;
+    (keeps_batch && divides && image.rank()? >= 3).then_some((image, groups))
+}
+
+/// Normalizes each group of channels, then scales and shifts it. Only the means of the channels are
+/// regrouped, so that the image itself may have any layout.
+fn by_groups<'g>(
+    node: &Node<'g>,
+    x: Expr<'g>,
+    groups: i64,
+    [scale, bias]: [Expr<'g>; 2],
+) -> Result<Expr<'g>> {
+    let (rank, channels) = (x.ranked()?, x.known(1)?);
+    ensure!(
+        channels > 0 && channels % groups == 0,
+        "{channels} channels do not make {groups} groups"
+    );
+    let owners = node.graph.iota(Known(channels)).floor_div((channels / groups) as f64);
+    let column: Vec<i64> = [-1, channels].into_iter().chain((2..rank).map(|_| 1)).collect();
+    let spread = |of_groups: Expr<'g>| of_groups.gather(owners, 1).reshape(&column);
+    let mean = |x: Expr<'g>| {
+        let of_channels = x.across("tf.Mean", &(2..rank).collect::<Vec<_>>());
+        of_channels.reshape(&[-1, groups, channels / groups]).across("tf.Mean", &[2])
+    };
+    let centered = widened(x) - spread(mean(widened(x)));
+    let factors = (mean(centered.square()) + node.or("epsilon", 1e-5)?).rsqrt() * widened(scale);
+    Ok((centered * spread(factors) + spread(widened(bias).reshape(&[1, groups]))).cast(x.element()))
 }
 
 /// Before opset 21 each group has one scale and one bias; since then each channel has.
 fn group<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
-    let (x, groups) = (node.input(0)?, node.count("num_groups", None)?);
-    let sizes = x.dims()?;
-    let [batch, channels, ref others @ ..] = sizes[..] else { bail!("its input has no channels") };
-    let grouped = x.reshape_to(&[&[batch, Known(groups), channels.over(groups)], others].concat());
-    let normalized = standardize(node, grouped, &(2..=x.ranked()?).collect::<Vec<_>>())?.x;
-    match node.opset < 21 && node.input(1)?.ty().dim(0) == Some(groups) {
-        true => Ok(by_channel(node, normalized)?.reshape_to(&sizes)),
-        false => by_channel(node, normalized.reshape_to(&sizes)),
+    let ([x, scale, bias], groups) = (node.first()?, node.count("num_groups", None)?);
+    if node.opset < 21 && scale.ty().dim(0) == Some(groups) {
+        return by_groups(node, x, groups, [scale, bias]);
     }
+    let neutral = [1.0, 0.0].map(|number| x.scalar(number).broadcast_to(&[Known(groups)]));
+    by_channel(node, by_groups(node, x, groups, neutral)?)
 }
 
 fn batch<'g>(node: &Node<'g>) -> Result<Vec<Expr<'g>>> {
@@ -126,7 +167,7 @@ fn by_norm<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
         2 => x.square().over("tf.Sum", &axes).sqrt(),
         p => bail!("its 'p' is {p}, not 1 or 2"),
     };
-    Ok(x / norm.only_if(norm.not_equal(0.0), 1.0))
+    Ok(x / norm)
 }
 
 fn local_response<'g>(node: &Node<'g>) -> Result<Expr<'g>> {

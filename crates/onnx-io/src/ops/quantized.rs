@@ -158,6 +158,17 @@ fn dequantize<'g>(integers: &Item<'g>, grid: Grid<'g>) -> Result<Expr<'g>> {
     Ok((zero_point.map_or(floats, |zero| floats - zero) * scale).cast(grid.scale.element()))
 }
 
+/// XNNPACK unpacks weights once and for itself, so it would leave an output of them unwritten.
+pub(crate) fn unpacked(x: Expr) -> Expr {
+    let (inner, order) =
+        x.made_by("tf.Transpose").map_or((x, None), |[it, order]| (it, Some(order)));
+    let fake = inner.producer().filter(|site| site.get::<Type>(FakeQuant::STATED).is_some());
+    match fake.and_then(|site| site.operand(0)).filter(|real| real.as_tensor().is_some()) {
+        Some(real) => order.map_or(real, |order| real.apply("tf.Transpose", &[order])),
+        None => x,
+    }
+}
+
 /// `bits` may be fewer than `element` has.
 fn quantize<'g>(x: Expr<'g>, grid: Grid<'g>, element: Type, bits: Option<u32>) -> Result<Item<'g>> {
     let dtype = element.dtype().filter(|it| it.is_int() && it.size() <= 2);
@@ -273,7 +284,8 @@ pub(super) fn dequantized_part<'g>(
 
 /// Bytes that span the tensor and zero, their scale, and their zero point.
 fn dynamic(x: Expr) -> [Item; 3] {
-    let extreme = |name| x.flat().across(name, &[0]);
+    let whole = if x.rank() > Some(0) { x } else { x.flat() };
+    let extreme = |name| whole.across(name, &Vec::from_iter(0..whole.rank().unwrap_or(1) as i64));
     let (low, high) = (extreme("tf.Min").min(0.0), extreme("tf.Max").max(0.0));
     let scale = ((high - low) / 255.0).only_if(high.greater(low), 1.0);
     let zero_point = (-low / scale).round();

@@ -137,7 +137,7 @@ impl<'g> Axis<'g> {
         let (graph, old) = (x.graph, x.size(number));
         let known_scale = match (old, new) {
             (Known(old), Known(new)) => Some(new as f32 / old as f32),
-            (_, Computed(new)) if is_size_of(new, x, number) => Some(1.0),
+            (_, Computed(new)) if new.is_size_of(x, number) => Some(1.0),
             _ => None,
         };
         let scale = graph.float_size(new) / graph.float_size(old);
@@ -162,14 +162,6 @@ impl<'g> Axis<'g> {
         ensure!(new.or_open() <= i32::MAX.into(), "its result is too large");
         Ok(Axis { number, old, new, scale, known_scale, is_ratio, region: None })
     }
-}
-
-/// Whether `size` is what a `Shape` of `x` gives for an axis.
-fn is_size_of(size: Expr, x: Expr, axis: i64) -> bool {
-    let source = |[sizes, begin, _, _]: [Expr; 4]| {
-        Some((sizes.made_by::<1>("tf.Shape")?[0].value, begin.as_int()?))
-    };
-    size.made_by("tf.StridedSlice").and_then(source) == Some((x.value, axis))
 }
 
 /// Gives all axes the least or the greatest of their scales, if the node asks for that.

@@ -137,6 +137,9 @@ impl Facts {
                 let factors = self.list(ir, op, 0)?.into_iter().collect::<Option<Vec<_>>>()?;
                 Some(vec![Size::product(&factors)])
             }
+            Select::NAME | SelectV2::NAME => {
+                self.list(ir, op, 1).filter(|sizes| Some(sizes) == self.list(ir, op, 2).as_ref())
+            }
             Mul::NAME => pairwise(self, Size::times),
             Div::NAME | FloorDiv::NAME => pairwise(self, Size::over),
             _ => None,

@@ -37,6 +37,9 @@ pub(super) const STAGES: &[Stage] = &[
     passes("simplify", |_| p::simplify()).when(|plan| plan.flattens()).lenient(),
     // After a first round of folding, which can still have all digits.
     passes("narrow float64", p::narrow_float64).when(|plan| plan.narrow_float64).lenient(),
+    passes("narrow stray float64", p::narrow_stray_float64)
+        .when(|plan| plan.lowers() && plan.source.frontend.strays_into_float64)
+        .lenient(),
     // After simplifying: a list becomes a tensor only once its sizes are known.
     passes("lower containers", p::lower_containers).when(|plan| plan.flattens()).lenient(),
     passes("enter StableHLO", p::to_stablehlo).when(|plan| plan.writes_stablehlo()),
@@ -58,6 +61,10 @@ pub(super) const STAGES: &[Stage] = &[
     passes("reshape loops", p::reshape_loops),
     passes("fit in float", p::fit_in_float).when(|plan| plan.has_consumer() && plan.quantizes()),
     passes("restore copies", p::restore_copies).when(|plan| plan.reshapes_loops()),
+    // With integer activations, the stages below take the stated grids along with the measured ones.
+    passes("adopt stated grids", p::adopt_stated_grids).when(|plan| {
+        plan.lowers() && plan.source.frontend.states_grids && !plan.has_integer_activations()
+    }),
     passes("prepare to quantize", p::prepare_to_quantize),
     //
     // Quantizing. For each other choice of widths that the check tries, the retried stages run again

@@ -18,6 +18,15 @@ pub fn expand_weights(plan: &Plan) -> Pipeline {
         .then_with(&quantize::EXPAND_WEIGHTS, |it| it.keep_bits = kept_bits)
 }
 
+/// An op whose operands and results all have a stated grid becomes an integer one.
+pub fn adopt_stated_grids(_: &Plan) -> Pipeline {
+    Pipeline::of(&[&quantize::ADOPT_TRAINED_TYPES, &quantize::SPREAD_STATED_GRIDS])
+        .then_with(&quantize::QUANTIZE, |it| it.within_limits = true)
+        .then_with(&quantize::POST_QUANTIZE, |it| it.emit_quant_adaptor_ops = true)
+        .then(&[&AVOID_FLOW_FAULTS])
+        .only_if(|ir| !ir.find_all(ir.module(), "tfl.quantize").is_empty())
+}
+
 pub fn prepare_to_quantize(plan: &Plan) -> Pipeline {
     let mut passes = Pipeline::default();
     let Some(quantizing) = &plan.quantizing else { return passes };

@@ -13,7 +13,7 @@ use tfmill_tf_flow::control::{
 use tfmill_tf_flow::islands::{SPLIT_INTO_ISLAND_PER_OP, UPDATE_CONTROL_DEPENDENCIES};
 use tfmill_tf_flow::resources::DECOMPOSE_RESOURCE_OPS;
 use tfmill_tf_passes::executor::FUNCTIONAL_TO_EXECUTOR;
-use tfmill_tf_passes::narrow_float64::NARROW_FLOAT64;
+use tfmill_tf_passes::narrow_float64::{NARROW_FLOAT64, NARROW_STRAY_FLOAT64, is_stray};
 use tfmill_tf_passes::shape_inference::{CHECK_SHAPES, SHAPE_INFERENCE};
 use tfmill_tf_passes::variables::{DROP_IDLE_VARIABLES, PRUNE_INITIALIZERS};
 use tfmill_tf_to_hlo::{CHECK_EXPORT, TO_STABLEHLO};
@@ -85,6 +85,10 @@ pub fn simplify() -> Pipeline {
 
 pub fn narrow_float64(_: &Plan) -> Pipeline {
     Pipeline::of(&[&NARROW_FLOAT64]).followed_by(simplify())
+}
+
+pub fn narrow_stray_float64(_: &Plan) -> Pipeline {
+    Pipeline::of(&[&NARROW_STRAY_FLOAT64]).followed_by(simplify()).only_if(is_stray)
 }
 
 /// Variables, lists, tables and suppressions come down to what LiteRT has.
