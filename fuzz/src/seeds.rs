@@ -1,5 +1,9 @@
 //! Sound inputs for each target, made from the repository's own test files.
 
+#[path = "../../tests/onnx/notation.rs"]
+#[allow(dead_code, reason = "a seed needs only the file of each case")]
+pub mod notation;
+
 use super::repository;
 use super::targets::{HLO, VARIABLES, parse, sealed};
 use std::io::{Cursor, Read};
@@ -96,6 +100,11 @@ pub fn npz() -> Vec<Vec<u8>> {
         }
     }
     seeds
+}
+
+pub fn onnx() -> Vec<Vec<u8>> {
+    let text = std::fs::read_to_string(repository().join("tests/onnx/ops.txt")).unwrap();
+    notation::cases(&text).into_iter().map(|(_, case)| case.file).chain(files("onnx")).collect()
 }
 
 pub fn models() -> Vec<Vec<u8>> {

@@ -15,13 +15,14 @@ pub struct Target {
     pub read: fn(&[u8]) -> Outcome,
 }
 
-pub static TARGETS: [Target; 7] = [
+pub static TARGETS: [Target; 8] = [
     Target { name: "mlir_text", seeds: seeds::mlir_text, read: mlir_text },
     Target { name: "mlir_bytecode", seeds: seeds::mlir_bytecode, read: mlir_bytecode },
     Target { name: "proto_text", seeds: seeds::proto_text, read: proto_text },
     Target { name: "bundle", seeds: seeds::bundle, read: bundle },
     Target { name: "flatbuffer", seeds: seeds::flatbuffer, read: flatbuffer },
     Target { name: "npz", seeds: seeds::npz, read: npz },
+    Target { name: "onnx", seeds: seeds::onnx, read: onnx },
     Target { name: "convert", seeds: seeds::models, read: convert },
 ];
 
@@ -114,6 +115,11 @@ fn npz(data: &[u8]) -> Outcome {
         file.write_all(archive.finish()?.get_ref())?;
     }
     tfmill_npz::write(&tfmill_npz::read(file.path())?).map(drop)
+}
+
+fn onnx(data: &[u8]) -> Outcome {
+    tfmill::convert_to_bytes(tfmill::ModelSource::from_bytes(data.to_vec()), &Default::default())?;
+    Ok(())
 }
 
 /// Any format, beside the example's variables. The length chooses what is made of it.

@@ -18,7 +18,7 @@ mod signature;
 mod sizes;
 mod words;
 
-pub use signature::{CHANNELS_LAST, import};
+pub use signature::{import, moved_ends};
 
 /// The last version of ONNX's own ops that we know the meaning of.
 pub const LAST_OPSET: i64 = 25;

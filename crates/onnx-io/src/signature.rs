@@ -18,7 +18,7 @@ use crate::words::Words;
 const KEY: &str = "serving_default";
 /// The entry of a `.tflite` file's metadata that names the ends whose channels were moved, one on
 /// each line.
-pub const CHANNELS_LAST: &str = "tfmill_channels_last";
+const CHANNELS_LAST: &str = "tfmill_channels_last";
 
 /// Adds the model to an empty module. Gives what the user should hear of it.
 pub fn import(ir: &mut Ir, model: Model, selection: &Selection) -> Result<Vec<String>, String> {
@@ -33,6 +33,12 @@ pub fn import(ir: &mut Ir, model: Model, selection: &Selection) -> Result<Vec<St
     }
     ir.set_attr(ir.module(), "tfl.metadata", Attrs::new().with(CHANNELS_LAST, moved.join("\n")));
     Ok(vec![format!("the channels come last in '{}'", moved.join("', '"))])
+}
+
+/// The ends whose channels `--channels-last` has moved, in a module or in the file made of it.
+pub fn moved_ends(ir: &Ir) -> Option<Vec<String>> {
+    let metadata: Attrs = ir.get(ir.module(), "tfl.metadata")?;
+    Some(metadata.get(CHANNELS_LAST)?.as_str()?.split('\n').map(String::from).collect())
 }
 
 struct Ends<'a> {

@@ -40,7 +40,7 @@ pub(crate) struct Frontend {
     pub replaced_by: &'static [Format],
     /// Whether it gives LiteRT's own ops, which need no lowering.
     pub is_lowered: bool,
-    /// Whether the file says what its inputs and outputs are.
+    /// Whether its inputs and outputs can only be those that the file names.
     pub has_signatures: bool,
     /// Whether its quantization asks for integer kernels, and does not just imitate them.
     pub states_grids: bool,

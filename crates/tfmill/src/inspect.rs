@@ -37,7 +37,7 @@ pub struct InspectOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Inspection {
-    /// `saved_model`, `graphdef`, `tflite`, `mlir` or `stablehlo`. More may come.
+    /// `saved_model`, `graphdef`, `onnx`, `tflite`, `mlir` or `stablehlo`. More may come.
     pub format: &'static str,
     /// The size of its file, with a SavedModel's variables and assets.
     pub bytes: u64,

@@ -12,6 +12,7 @@ mod api {
     mod memory;
     mod names;
     mod numbers;
+    mod onnx;
     mod quantized;
     mod random_graphs;
     mod state;

@@ -5,7 +5,7 @@ use super::inputs::{Batches, Inputs, is_same_name};
 use super::layers::Trace;
 use super::{OutputError, Runnable, UNFILED_INPUT, remedy, seeded};
 use crate::convert::Depth;
-use crate::frontend::Source;
+use crate::frontend::{Flag, Source};
 use crate::{
     Arrays, ConvertOptions, Diagnostic, Error, ModelSource, Port, Quantization, Samples, Signature,
     job,
@@ -115,13 +115,16 @@ fn verify_models(
     })
 }
 
-/// A GraphDef has no signature, so it is cut where the converted model was.
+/// A graph is cut where the converted model was, and gets the same layout.
 fn cut_like(original: &ModelSource, converted: &Runnable) -> Result<ConvertOptions, Error> {
-    let has_signatures = Source::open(original)?.frontend.has_signatures;
+    let frontend = Source::open(original)?.frontend;
     let mut options = ConvertOptions::default();
-    if let (false, [(signature, _)]) = (has_signatures, &converted.signatures[..]) {
+    if let (false, [(signature, _)]) = (frontend.has_signatures, &converted.signatures[..]) {
         let names = |ports: &[Port]| ports.iter().map(|port| port.name.clone()).collect();
         (options.inputs, options.outputs) = (names(&signature.inputs), names(&signature.outputs));
+    }
+    if frontend.takes.contains(&Flag::ChannelsLast) {
+        options.channels_last = tfmill_onnx_io::moved_ends(&converted.ir);
     }
     Ok(options)
 }

@@ -13,6 +13,7 @@ pub static ONNX: Frontend = Frontend {
     takes: &[Flag::Inputs, Flag::Outputs, Flag::InputShape, Flag::ChannelsLast],
     read: |input, selection| read(input, selection).map_err(|error| error.in_file(&input.path)),
     companions: |input| tfmill_onnx_files::read(input).map(|it| it.files).unwrap_or_default(),
+    has_signatures: false,
     states_grids: true,
     strays_into_float64: true,
     ..PLAIN

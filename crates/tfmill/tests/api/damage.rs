@@ -3,7 +3,7 @@
 #[path = "../../../../fuzz/src/mutate.rs"]
 mod mutate;
 #[path = "../../../../fuzz/src/seeds.rs"]
-mod seeds;
+pub mod seeds;
 #[path = "../../../../fuzz/src/targets.rs"]
 mod targets;
 
