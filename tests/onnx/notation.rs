@@ -135,7 +135,8 @@ impl Parser {
 
 fn as_function(graph: proto::Graph, opsets: Vec<proto::Opset>) -> Bytes {
     let name = |port: Bytes| proto::ValueInfo::decode(port).unwrap().name;
-    let [inputs, outputs] = [graph.inputs, graph.outputs].map(|it| it.into_iter().map(name).collect());
+    let [inputs, outputs] =
+        [graph.inputs, graph.outputs].map(|it| it.into_iter().map(name).collect());
     let (name, nodes, domain) = (graph.name, graph.nodes, "own".into());
     encoded(proto::Function { name, inputs, outputs, nodes, opsets, domain, ..Default::default() })
 }
@@ -164,7 +165,9 @@ pub fn parse(text: &str) -> Case {
                 kinds.push(kind);
             }
             ["end"] => match (kinds.pop(), parser.open.pop().unwrap()) {
-                (Some("graph"), graph) => _ = parser.graphs.insert(graph.name.clone(), encoded(graph)),
+                (Some("graph"), graph) => {
+                    _ = parser.graphs.insert(graph.name.clone(), encoded(graph))
+                }
                 (_, graph) => model.functions.push(as_function(graph, model.opsets.clone())),
             },
             _ => panic!("the notation has no such line: {line}"),

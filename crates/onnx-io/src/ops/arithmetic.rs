@@ -150,7 +150,7 @@ fn power<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
     let is_plain =
         y.rank() == Some(0) || (y.ty().num_elements() == Some(1) && y.rank() <= x.rank());
     Ok(match y.as_splat().filter(|_| is_plain) {
-        Some(2.0) => x * x,
+        Some(2.0) => x.square(),
         _ if x.ty().is_float() => x.pow(y.cast(x.element())),
         _ if y.ty().is_float() => x.cast(y.element()).pow(y).cast(x.element()),
         _ => whole_power(x, y.index()),

@@ -33,7 +33,7 @@ fn gather<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
 /// The place in the flattened `x` that each of the indices along `axis` stands for.
 fn flat_places<'g>(x: Expr<'g>, indices: Expr<'g>, axis: i64) -> Result<Expr<'g>> {
     let (graph, sizes, rank) = (x.graph, x.dims()?, x.ranked()?);
-    let indices = indices.of_rank(sizes.len())?;
+    let indices = indices.narrowed().unwrap_or(indices).of_rank(sizes.len())?;
     let pitch = |axis: i64| graph.size(graph.product(&sizes[axis as usize + 1..]));
     let offset =
         |other: i64| (graph.iota(indices.size(other)) * pitch(other)).trailed(rank - 1 - other);
@@ -56,6 +56,7 @@ fn scatter_elements<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
 /// `x` with the axes that the indices address made one, and each index as the number of a row.
 /// The first `batch` axes of both go together.
 fn as_rows<'g>(x: Expr<'g>, indices: Expr<'g>, batch: i64) -> Result<(Expr<'g>, Expr<'g>)> {
+    let indices = indices.narrowed().unwrap_or(indices);
     let (graph, sizes, depth) = (x.graph, x.dims()?, indices.known(-1)?);
     let fits =
         (0..indices.ranked()?).contains(&batch) && depth > 0 && batch + depth <= x.ranked()?;
@@ -66,7 +67,7 @@ fn as_rows<'g>(x: Expr<'g>, indices: Expr<'g>, batch: i64) -> Result<(Expr<'g>, 
     let spread = indices.ranked()? - 1 - batch;
     let mut rows = (batch > 0).then(|| entries().trailed(spread));
     for (&size, at) in addressed.iter().zip(0..) {
-        let index = indices.narrowed().unwrap_or(indices).at(-1, at).wrapped(size)?;
+        let index = indices.at(-1, at).wrapped(size)?;
         rows = Some(index.plus(rows.map(|rows| rows * graph.size(size))));
     }
     let x =

@@ -58,7 +58,8 @@ fn ops_compute_what_onnx_specifies() {
     for (name, case) in cases {
         let model = ModelSource::from_bytes(case.file.clone());
         let converted = tfmill::convert_to_bytes(model.clone(), &ConvertOptions::default());
-        let converted = converted.map(|it| ModelSource::from_bytes(it.0)).map_err(|it| it.to_string());
+        let converted =
+            converted.map(|it| ModelSource::from_bytes(it.0)).map_err(|it| it.to_string());
         for (form, model) in [("imported", Ok(model)), ("converted", converted)] {
             let fault = model.and_then(|model| difference(model, &case)).err();
             faults.extend(fault.map(|fault| format!("{name}, {form}: {fault}")));

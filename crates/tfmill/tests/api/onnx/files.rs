@@ -17,7 +17,10 @@ fn all_ops_that_do_not_convert_are_listed_at_once() {
         g = Pad x [1,1] mode=smear\n unused = Unheard x\n out f\n out g",
     );
     let wanted = ["4 ops", "Sharpen of opset 17 at 'a', 'b'", "their.Blur", "Twist", "'smear'"];
-    assert!(wanted.iter().all(|it| message.contains(it)) && !message.contains("Unheard"), "{message}");
+    assert!(
+        wanted.iter().all(|it| message.contains(it)) && !message.contains("Unheard"),
+        "{message}"
+    );
 }
 
 #[test]
@@ -47,7 +50,14 @@ fn write_model(path: &Path, location: &str) {
     let mut graph = proto::Graph::decode(model.graph.unwrap()).unwrap();
     let entry = |key: &str, value: &str| proto::Entry { key: key.into(), value: value.into() };
     let external = vec![entry("location", location), entry("offset", "4")];
-    let weights = proto::Tensor { name: "w".into(), dims: vec![2], element: 1, external, is_external: true, ..Default::default() };
+    let weights = proto::Tensor {
+        name: "w".into(),
+        dims: vec![2],
+        element: 1,
+        external,
+        is_external: true,
+        ..Default::default()
+    };
     graph.initializers.push(weights.encode_to_vec().into());
     model.graph = Some(graph.encode_to_vec().into());
     std::fs::write(path, model.encode_to_vec()).unwrap();
@@ -75,7 +85,11 @@ fn external_data_must_lie_in_the_folder_of_the_model() {
     assert!(tfmill::convert(&model, &inside, &Default::default()).is_err());
     assert_eq!(std::fs::read(&inside).unwrap(), data);
 
-    let mut refused = vec![("../outside", "outside the model's folder"), ("short", "cut short"), ("absent", "absent")];
+    let mut refused = vec![
+        ("../outside", "outside the model's folder"),
+        ("short", "cut short"),
+        ("absent", "absent"),
+    ];
     refused.push((outside.to_str().unwrap(), "outside the model's folder"));
     #[cfg(unix)]
     {

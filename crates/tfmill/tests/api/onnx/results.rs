@@ -9,7 +9,8 @@ fn operators(model: ModelSource) -> String {
         1 => it.name.to_lowercase(),
         count => format!("{}*{count}", it.name.to_lowercase()),
     };
-    let mut names: Vec<_> = tfmill::inspect(model, &Default::default()).unwrap().ops.iter().map(spell).collect();
+    let mut names: Vec<_> =
+        tfmill::inspect(model, &Default::default()).unwrap().ops.iter().map(spell).collect();
     names.sort();
     names.join(" ").replace("tfl.", "")
 }
@@ -20,7 +21,7 @@ fn operators_of(text: &str, choose: fn(&mut ConvertOptions)) -> String {
 
 fn as_text(text: &str) -> String {
     let (file, _) = tfmill::convert_to_bytes(source(text), &Default::default()).unwrap();
-    Module::from_tflite(&file, &Default::default()).unwrap().print(&Default::default())
+    Module::from_tflite(file, &Default::default()).unwrap().print(&Default::default())
 }
 
 fn ends(ports: &[Port]) -> String {
@@ -43,7 +44,11 @@ fn the_signature_has_the_names_and_the_order_of_the_graph() {
     assert_eq!(signature(|it| it.outputs = vec!["b/c.d".into()]).unwrap(), "a,b[2] -> b/c.d[2]");
     let cut = signature(|it| (it.inputs, it.outputs) = (vec!["sum".into()], vec!["twice".into()]));
     assert_eq!(cut.unwrap(), "sum[-1, 2] -> twice[-1, 2]");
-    assert!(signature(|it| it.inputs = vec!["sum".into()]).unwrap_err().contains("need the input 'a,b'"));
+    assert!(
+        signature(|it| it.inputs = vec!["sum".into()])
+            .unwrap_err()
+            .contains("need the input 'a,b'")
+    );
     assert!(signature(|it| it.outputs = vec!["sun".into()]).unwrap_err().contains("'sun'"));
 }
 
@@ -82,7 +87,10 @@ fn the_example_fits_a_microcontroller() {
 #[test]
 fn the_spellings_of_exporters_fuse() {
     let spellings = [
-        ("a = Div x f{1.4142135}\n b = Erf a\n c = Add b f{1}\n d = Mul x c\n y = Mul d f{0.5}", "gelu"),
+        (
+            "a = Div x f{1.4142135}\n b = Erf a\n c = Add b f{1}\n d = Mul x c\n y = Mul d f{0.5}",
+            "gelu",
+        ),
         ("y = Gelu x approximate=tanh", "gelu"),
         ("a = HardSigmoid x alpha=0.16666667\n y = Mul x a", "hard_swish"),
         ("a = Add x f{3}\n b = Clip a f{0} f{6}\n c = Mul x b\n y = Div c f{6}", "hard_swish"),
@@ -90,7 +98,11 @@ fn the_spellings_of_exporters_fuse() {
         ("y = PRelu x f[4]", "prelu"),
     ];
     for (nodes, wanted) in spellings {
-        assert_eq!(operators_of(&format!("in x f[?,4]\n{nodes}\n out y"), |_| {}), wanted, "{nodes}");
+        assert_eq!(
+            operators_of(&format!("in x f[?,4]\n{nodes}\n out y"), |_| {}),
+            wanted,
+            "{nodes}"
+        );
     }
     let spelled = "in x f[?,4]\n m = ReduceMean x [-1]\n c = Sub x m\n s = Pow c f{2}
         v = ReduceMean s [-1]\n e = Add v f{0.001}\n r = Sqrt e\n n = Div c r\n y = Mul n f[4]\n out y";
@@ -111,7 +123,8 @@ fn sizes_and_positions_need_no_int64() {
 
 #[test]
 fn pairs_of_quantize_and_dequantize_become_integer_operators() {
-    let model = "in x f[1,1,4,4]\n q = QuantizeLinear x f{0.1} u{3}\n a = DequantizeLinear q f{0.1} u{3}
+    let model =
+        "in x f[1,1,4,4]\n q = QuantizeLinear x f{0.1} u{3}\n a = DequantizeLinear q f{0.1} u{3}
         w = DequantizeLinear s[2,1,3,3] f[2]{0.01,0.03} axis=0\n b = Conv a w f[2] pads=[2,2,2,2]
         r = QuantizeLinear b f{0.3} s{-7}\n y = DequantizeLinear r f{0.3} s{-7}\n out y";
     assert_eq!(operators_of(model, |_| {}), "conv_2d dequantize pad quantize reshape transpose");
@@ -133,12 +146,14 @@ fn dynamically_quantized_weights_stay_bytes() {
 
 #[test]
 fn recurrent_layers_take_every_form() {
-    let lstm = "in x f[3,?,2]\n y = LSTM x f[2,8,2] f[2,8,2] f[2,16] direction=bidirectional\n out y";
+    let lstm = "in x f[?,3,2]\n steps = Transpose x perm=[1,0,2]\n batch = Shape x end=1
+        shape = Concat [2] batch [2] axis=0\n zeros = ConstantOfShape shape
+        y = LSTM steps f[2,8,2] f[2,8,2] f[2,16] _ zeros zeros direction=bidirectional\n out y";
     let gru = "in x f[3,1,2]\n y = GRU x f[1,6,2] f[1,6,2] f[1,12]\n out y";
     let forms: [(_, fn(&mut ConvertOptions), _, _); 4] = [
         (lstm, |_| {}, "while*2", "lstm"),
         (lstm, |it| it.rnn = Rnn::Fused, "unidirectional_sequence_lstm*2", "while"),
-        (lstm, |it| (it.rnn, it.batch_size) = (Rnn::Unrolled, None), "logistic", "while"),
+        (lstm, |it| (it.rnn, it.batch_size) = (Rnn::Unrolled, Some(1)), "logistic", "while"),
         (gru, |it| it.rnn = Rnn::Unrolled, "logistic", "while"),
     ];
     for (model, choose, wanted, unwanted) in forms {
