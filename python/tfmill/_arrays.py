@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import io
-import os
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
 from ._errors import SettingError
-from ._line import Held
 
 Encoded = list[tuple[str, bytes]]
 
@@ -21,43 +18,20 @@ def decode(arrays: Encoded) -> dict[str, NDArray[Any]]:
     return {name: np.load(io.BytesIO(content)) for name, content in arrays}
 
 
-def inputs(arrays: Any) -> str | Held:
-    """The value of `--input`."""
-    return os.fsdecode(arrays) if isinstance(arrays, str | os.PathLike) else Held(_encode(arrays))
+def encode(arrays: Any) -> Encoded:
+    return [(name, _npy(array)) for name, array in named(arrays, copy=False).items()]
 
 
-def samples(given: Any) -> list[str | Held]:
-    """The values of `--calibration`. Each run of samples between files is one spool."""
-    if isinstance(given, str | os.PathLike | Mapping):
-        return [inputs(given)]
-    values: list[str | Held] = []
-    spool = None
-    for sample in given() if callable(given) else given:
-        if isinstance(sample, str | os.PathLike):
-            values.append(os.fsdecode(sample))
-            spool = None
-            continue
-        if spool is None:
-            spool = _native.Spool()
-            values.append(Held(spool))
-        key, arrays = sample if _names_a_signature(sample) else (None, sample)
-        spool.push(key, _encode(arrays))
-    if not values:
-        raise SettingError("there are no samples to calibrate with: is the iterator used up?")
-    return values
+def named(arrays: Any, copy: bool = True) -> dict[str, NDArray[Any]]:
+    """Arrays without names get those of `numpy.savez`, which bind by position.
 
-
-def _names_a_signature(sample: Any) -> bool:
-    is_pair = isinstance(sample, tuple | list) and len(sample) == 2
-    return is_pair and isinstance(sample[0], str) and isinstance(sample[1], Mapping)
-
-
-def _encode(arrays: Any) -> Encoded:
-    """Arrays without names get those of `numpy.savez`, which bind by position."""
+    They are copied by default, since a generator may fill the same buffer again.
+    """
     if not isinstance(arrays, Mapping):
         listed = arrays if isinstance(arrays, list | tuple) else [arrays]
         arrays = {f"arr_{index}": value for index, value in enumerate(listed)}
-    return [(str(name), _npy(_array(name, value))) for name, value in arrays.items()]
+    checked = {str(name): _array(name, value) for name, value in arrays.items()}
+    return {name: it.copy() for name, it in checked.items()} if copy else checked
 
 
 def _array(name: str, value: Any) -> NDArray[Any]:

@@ -11,14 +11,17 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from . import _results
 from ._line import RETURNED, Held, Line
+from ._models import Source, opened
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 Path = str | os.PathLike[str]
-Model = Path | bytes
+# A path, the bytes of a file, or a Keras model.
+Model = Path | bytes | Callable[..., Any]
+Normalization = str | tuple[float | Sequence[float], float | Sequence[float]]
 Names = str | Iterable[str]
-Arrays = Path | Mapping[str, Any] | Sequence[Any]
+Arrays = Path | Mapping[str, Any] | Iterable[Any]
 Samples = Path | Mapping[str, Any] | Iterable[Any] | Callable[[], Iterable[Any]]
 IoType = Literal["int8", "uint8", "int16", "float32"]
 
@@ -43,6 +46,7 @@ def convert(
     narrow_float64: bool = False,
     quantize: Literal["dynamic", "fp16", "int8", "int16x8", "int4"] | None = None,
     calibration: Samples | None = None,
+    normalize: Normalization | None = None,
     max_error: float | None = None,
     io_type: IoType | None = None,
     input_type: IoType | None = None,
@@ -50,6 +54,8 @@ def convert(
     per_tensor: Literal["dense", "all"] | None = None,
     integer_only: bool = False,
     keep_float: Names = (),
+    task: Literal["classifier", "detector", "segmenter", "embedder"] | None = None,
+    labels: Path | None = None,
     report: Path | None = None,
     print_ir_after: Names = (),
     timing: bool = False,
@@ -59,12 +65,14 @@ def convert(
 
     The keywords are the flags that `tfmill convert --help` describes, with underscores for dashes.
     One that may be repeated takes a list. `input_shape` maps names to sizes, with None for an open
-    one. `calibration` is an .npz file, a dict of stacked arrays, or an iterable of files or samples
-    (or a function that returns one); a sample is a list, a dict or a `(signature, dict)` pair.
+    one. `calibration` is a file, a folder of pictures, a dict of stacked arrays, or an iterable of
+    files or samples (or a function that returns one). A sample is a list, a dict, an `(x, y)` pair
+    or a `(signature, dict)` pair. `normalize` is `(mean, std)`.
     """
     options = dict(locals())
     del options["model"], options["output"]
-    return _results.summary(call_convert(model, output, options)[0])
+    with opened(model, options) as source:
+        return _results.summary(call_convert(source, output, {})[0])
 
 
 def inspect(
@@ -82,18 +90,28 @@ def inspect(
     `html` names a page to write as well. The other keywords are those of `convert`.
     """
     options = dict(locals())
-    return Line("inspect", [options.pop("model")], options).call()[0]
+    with opened(options.pop("model"), options) as source:
+        return Line("inspect", [source.argument], source.options).call()[0]
 
 
-def run(model: Model, input: Arrays, *, signature: str | None = None) -> dict[str, NDArray[Any]]:
+def run(
+    model: Model,
+    input: Arrays,
+    *,
+    signature: str | None = None,
+    normalize: Normalization | None = None,
+) -> dict[str, NDArray[Any]]:
     """Runs a model on tfmill's interpreter, and returns its outputs by name, in order.
 
-    `input` is a dict of arrays by name, a list of them in order, or an .npz file.
+    `input` is a dict of arrays by name, a list of them in order, a file, a folder of pictures, or a
+    data set.
     """
-    from . import _arrays
+    from . import _arrays, _samples
 
-    options = {"input": _arrays.inputs(input), "output": RETURNED, "signature": signature}
-    return _arrays.decode(Line("run", [model], options).call()[1])
+    options: dict[str, Any] = {"output": RETURNED, "signature": signature, "normalize": normalize}
+    with opened(model, {"signature": signature}) as source:
+        options["input"] = _samples.for_input(_in_models_order(input, source), source)
+        return _arrays.decode(Line("run", [source.argument], options).call()[1])
 
 
 def verify(
@@ -101,13 +119,25 @@ def verify(
     converted: Model,
     *,
     input: Arrays | None = None,
+    normalize: Normalization | None = None,
     tolerance: float | None = None,
 ) -> _results.Verification:
     """Runs both models, on seeded inputs if given none. The result is true if they agree."""
-    from . import _arrays
+    from . import _samples
 
-    options = {"input": None if input is None else _arrays.inputs(input), "tolerance": tolerance}
-    return _results.verification(Line("verify", [original, converted], options).call()[0])
+    with opened(original, {}) as first, opened(converted, {}) as second:
+        given = None if input is None else _samples.for_input(input, second)
+        options = {"input": given, "normalize": normalize, "tolerance": tolerance}
+        answer, _ = Line("verify", [first.argument, second.argument], options).call()
+    return _results.verification(answer)
+
+
+def _in_models_order(given: Any, model: Source) -> Any:
+    """A saved Keras model has forgotten the order of its inputs, so a list of them gets names."""
+    names = model.options.get("inputs") or ()
+    is_listed = isinstance(given, list | tuple) and len(given) == len(names) > 1
+    is_plain = is_listed and not isinstance(given[0], Mapping | tuple)
+    return dict(zip(names, given, strict=True)) if is_plain else given
 
 
 def opt(
@@ -129,10 +159,11 @@ def opt(
     return str(line.call()[0]["text"])
 
 
-def call_convert(model: Model, output: Path | Held, options: dict[str, Any]) -> tuple[Any, Any]:
+def call_convert(model: Source, output: Path | Held, more: dict[str, Any]) -> tuple[Any, Any]:
     """The answer of `convert`, and the file's contents if they were asked for."""
+    options: dict[str, Any] = {"output": output} | more | model.options
     if options.get("calibration") is not None:
-        from . import _arrays
+        from . import _samples
 
-        options = options | {"calibration": _arrays.samples(options["calibration"])}
-    return Line("convert", [model], {"output": output} | options).call()
+        options["calibration"] = _samples.for_calibration(options["calibration"], model)
+    return Line("convert", [model.argument], options).call()

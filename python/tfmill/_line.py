@@ -6,12 +6,10 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeGuard
+from typing import Any
 
 from . import _native
 from ._errors import SettingError, warn
-
-LONGEST_PATH = 4096
 
 
 @dataclass
@@ -26,7 +24,9 @@ RETURNED = Held(None)
 
 
 class Line:
-    def __init__(self, command: str, models: Iterable[Any], options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, command: str, models: Iterable[str | Held], options: Mapping[str, Any]
+    ) -> None:
         self.arguments = [command]
         self.things: list[_native.Thing] = []
         for name, value in options.items():
@@ -35,7 +35,7 @@ class Line:
                 [flag] if value is True else [f"{flag}={it}" for it in self._spell(name, value)]
             )
             self.arguments += values
-        self.arguments += ["--", *map(self._model, models)]
+        self.arguments += ["--", *self._spell("model", models)]
 
     def call(self) -> tuple[dict[str, Any], Any]:
         """The command's answer, and what it made for `RETURNED`."""
@@ -49,13 +49,6 @@ class Line:
         self.things.append(thing)
         return f"\0{len(self.things) - 1}"
 
-    def _model(self, model: Any) -> str:
-        if isinstance(model, str | os.PathLike):
-            return os.fsdecode(model)
-        if not isinstance(model, bytes | bytearray | memoryview):
-            raise SettingError(f"a model is a path or the bytes of a file, not {model!r:.60}")
-        return os.fsdecode(model) if _is_path(model) else self.hold(bytes(model))
-
     def _spell(self, name: str, value: Any) -> list[str]:
         """The flag's value for each time that it is to be given."""
         if value is None or value is False:
@@ -64,6 +57,8 @@ class Line:
             return [self.hold(value.thing)]
         if isinstance(value, str | bytes | os.PathLike):
             return [os.fsdecode(value)]
+        if name == "normalize":
+            return [_normalization(value)]
         if isinstance(value, Mapping):
             return [f"{key}={_sizes(name, shape)}" for key, shape in value.items()]
         if isinstance(value, Iterable):
@@ -71,9 +66,22 @@ class Line:
         return [str(value)]
 
 
-def _is_path(model: bytes | bytearray | memoryview) -> TypeGuard[bytes]:
-    """Python's own functions take a path as bytes too."""
-    return isinstance(model, bytes) and len(model) < LONGEST_PATH and os.path.exists(model)
+def _normalization(value: Any) -> str:
+    """From `(mean, std)`, each a number or one for each channel."""
+    try:
+        mean, std = (
+            [float(it) for it in side] if _is_list(side) else [float(side)] for side in value
+        )
+    except (TypeError, ValueError):
+        raise SettingError(f"normalize takes (mean, std), not {value!r:.60}") from None
+    if len(mean) != len(std) and 1 not in (len(mean), len(std)):
+        raise SettingError(f"normalize has {len(mean)} means and {len(std)} deviations")
+    count = max(len(mean), len(std))
+    return ",".join(map(str, (mean * count)[:count] + (std * count)[:count]))
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
 
 
 def _sizes(name: str, shape: Any) -> str:

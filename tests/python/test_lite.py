@@ -159,3 +159,14 @@ def test_the_manual_lists_the_attributes(root):
     ]:
         listing = page.split(f"### {heading}\n")[1].split("\n#")[0].strip().split("\n\n")[-1]
         assert set(re.findall(r"`(\w+)`", listing)) == names
+
+
+def test_the_interpreter_is_literts_or_says_what_to_install(monkeypatch):
+    from ai_edge_litert import interpreter
+
+    assert tfmill.lite.Interpreter is interpreter.Interpreter
+    assert tfmill.lite.experimental.load_delegate is interpreter.load_delegate
+    monkeypatch.setitem(sys.modules, "ai_edge_litert.interpreter", None)
+    with pytest.raises(ImportError, match="pip install ai-edge-litert"):
+        tfmill.lite.Interpreter(model_content=b"")
+    assert not hasattr(tfmill.lite, "Interpret")

@@ -11,6 +11,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -204,6 +205,53 @@ def trained_for_quantization() -> None:
     assert interpreter.get_input_details()[0]["dtype"] == np.int8
 
 
+def keras_layer(library: Any) -> None:
+    """A bare layer, called on numbers or on symbols."""
+    x = RANDOM.normal(size=(2, 5)).astype("f")
+    for argument in (x, library.Input((5,))):
+        layer = library.layers.Dense(3, "relu")
+        layer(argument)
+        expect(TFLiteConverter.from_keras_model(layer).convert(), [x], layer(x))
+    both = library.layers.Subtract()
+    both([tf.constant(x), tf.constant(x)])
+    expect(TFLiteConverter.from_keras_model(both).convert(), [x, x * x], x - x * x)
+
+
+def keras_in_place_of_a_path(library: Any) -> None:
+    """With a labelled data set, whose last batch is smaller."""
+    model, pairs = (
+        network(library),
+        tf.data.Dataset.from_tensor_slices((IMAGES, range(40))).batch(16),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        tfmill.convert(model, f"{folder}/out", quantize="int8", calibration=pairs)
+        content = Path(folder, "out").read_bytes()
+    expect(content, [IMAGES], model(IMAGES), 0.05)
+    assert tfmill.verify(model, content, input=pairs)
+    assert tfmill.inspect(model)["conversion"]["converts"]
+    (found,) = tfmill.run(model, pairs).values()
+    np.testing.assert_allclose(found, model(IMAGES), atol=1e-5)
+    z, a = library.Input((1,), name="z"), library.Input((1,), name="a")
+    (found,) = tfmill.run(
+        library.Model([z, a], z - a), [np.full((1, 1), 5), np.ones((1, 1))]
+    ).values()
+    assert found == 4
+
+
+def serialized_by_jax() -> None:
+    """For one platform and for several, with an argument that is not used."""
+    import jax
+
+    x, y = RANDOM.normal(size=(2, 2, 3)).astype("f")
+    function = jax.jit(lambda x, unused, y: jax.nn.softmax(x) - y)
+    for platforms in (["cpu"], ["tpu", "cpu"]):
+        content = jax.export.export(function, platforms=platforms)(x, x, y).serialize()
+        with tempfile.TemporaryDirectory() as folder:
+            (signature,) = tfmill.convert(content, f"{folder}/out").signatures
+            expect(Path(folder, "out").read_bytes(), [x, y], function(x, x, y))
+        assert [it.name for it in signature.inputs] == ["arg0", "arg2"]
+
+
 def attributes(saved_model: str) -> None:
     """Each attribute that TensorFlow's objects have exists, with its default."""
     bookkeeping = ["_debug_info", "_tflite_metrics", "_collected", "_metadata", "_saved_model"]
@@ -236,10 +284,18 @@ def checks(saved_model: str) -> Iterator[tuple[str, Check]]:
         for configure in RECIPES:
             make = partial(TFLiteConverter.from_keras_model, model)
             yield f"{name}/{configure.__name__}", partial(recipe, make, model, configure)
-        for check in (keras_order, keras_dicts, keras_subclass, keras_recurrent):
+        for check in (
+            keras_order,
+            keras_dicts,
+            keras_subclass,
+            keras_recurrent,
+            keras_layer,
+            keras_in_place_of_a_path,
+        ):
             yield f"{name}/{check.__name__.removeprefix('keras_')}", partial(check, library)
     yield "concrete_functions", concrete_functions
     yield "trained_for_quantization", trained_for_quantization
+    yield "serialized_by_jax", serialized_by_jax
     yield "attributes", partial(attributes, saved_model)
 
 

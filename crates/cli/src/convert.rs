@@ -6,8 +6,8 @@ use crate::terminal::{Failure, forgo_progress, inform, tell};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 use tfmill::{
-    ConvertOptions, Format, IoType, PerTensor, Port, Quantization, Rnn, RuntimeVersion, Samples,
-    Summary, Target,
+    ConvertOptions, Format, IoType, Normalization, PerTensor, Port, Quantization, Rnn,
+    RuntimeVersion, Samples, Summary, Target, Task,
 };
 
 // The flags that `verify` suggests can be pasted after the ones that they overrule.
@@ -51,9 +51,12 @@ pub struct Args {
     /// Make the model smaller
     #[arg(long, value_enum, value_name = "MODE")]
     quantize: Option<Mode>,
-    /// Samples to check the result on, which int8 and int16x8 need; may be repeated
-    #[arg(long, value_name = "[SIGNATURE=]FILE.npz", requires = "quantize")]
+    /// Samples to check the result on, which integer modes need: .npz, .npy or a folder of pictures; may be repeated
+    #[arg(long, value_name = "[SIGNATURE=]PATH", requires = "quantize")]
     calibration: Vec<PathBuf>,
+    /// How pixels from 0 to 255 become inputs: (pixel - MEAN) / STD. For each channel: all means, then all deviations
+    #[arg(long, value_name = "MEAN,STD", allow_hyphen_values = true)]
+    normalize: Option<Normalization>,
     /// The error that an output may have on the samples, or inf [default: 0.25; int4: 0.5]
     #[arg(long, value_name = "X", requires = "quantize", value_parser = crate::execute::parse_error)]
     max_error: Option<f64>,
@@ -75,6 +78,12 @@ pub struct Args {
     /// Leave the nodes whose names match in float; may be repeated
     #[arg(long, value_name = "REGEX", requires = "quantize")]
     keep_float: Vec<String>,
+    /// Write the metadata that MediaPipe Tasks and ML Kit need for this task [default with --labels: classifier]
+    #[arg(long, value_enum)]
+    task: Option<Purpose>,
+    /// Pack this file, with the name of each class on a line, into the metadata
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
     /// Print the module to stderr after this pass, or after `all`; may be repeated
     #[arg(long, value_name = "PASS")]
     print_ir_after: Vec<String>,
@@ -142,6 +151,14 @@ enum End {
 enum Layers {
     Dense,
     All,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Purpose {
+    Classifier,
+    Detector,
+    Segmenter,
+    Embedder,
 }
 
 /// A file whose own name has an `=` is taken whole.
@@ -223,6 +240,13 @@ pub fn execute(args: Args, held: &Held) -> Result<Summary, Failure> {
     options.keep_float = args.keep_float;
     options.print_ir_after = args.print_ir_after;
     options.report = args.report;
+    (options.normalize, options.labels) = (args.normalize, args.labels);
+    options.task = args.task.map(|purpose| match purpose {
+        Purpose::Classifier => Task::Classifier,
+        Purpose::Detector => Task::Detector,
+        Purpose::Segmenter => Task::Segmenter,
+        Purpose::Embedder => Task::Embedder,
+    });
 
     let model = held.model(&args.model);
     let summary = if held.wants(&args.output) {

@@ -52,19 +52,17 @@ pub fn call(job: &Job, arguments: Vec<OsString>, things: Vec<Thing>) -> Result<A
     Ok(Answer { json: value.to_string(), product: held.into_product() })
 }
 
-/// Whether the model that a command line of `inspect` names was trained to be quantized.
-pub fn is_quantization_aware(
-    job: &Job,
-    arguments: Vec<OsString>,
-    things: Vec<Thing>,
-) -> Result<bool, Refusal> {
-    Ok(job.run(|| match crate::parse(arguments)?.0.command {
+/// The outline of the model that a command line of `inspect` names, as JSON.
+pub fn outline(job: &Job, arguments: Vec<OsString>, things: Vec<Thing>) -> Result<String, Refusal> {
+    let found = job.run(|| match crate::parse(arguments)?.0.command {
         Command::Inspect(args) => {
             let (model, options) = args.into_request(&Held::new(things));
-            Ok(tfmill::is_quantization_aware(model, &options)?)
+            Ok(tfmill::outline(model, &options)?)
         }
         _ => Err(Failure::Usage("this takes the arguments of inspect".into())),
-    })?)
+    })?;
+    let signatures: Value = found.signatures.iter().map(inspect::signature_as_json).collect();
+    Ok(json!({"signatures": signatures, "is_trained": found.is_quantization_aware}).to_string())
 }
 
 /// The long flags of a command, each with the values that it is limited to.

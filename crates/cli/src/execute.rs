@@ -4,15 +4,18 @@ use crate::held::{Held, Product};
 use crate::terminal::{Failure, inform, printable, write_output};
 use serde_json::json;
 use std::path::{Path, PathBuf};
-use tfmill::{Arrays, OutputError, Verification, VerifyOptions};
+use tfmill::{Normalization, OutputError, Verification, VerifyOptions};
 
 #[derive(clap::Args)]
 pub struct RunArgs {
     /// Any model that `convert` reads
     model: PathBuf,
-    /// An array for each input, by name
-    #[arg(long, value_name = "IN.npz")]
+    /// An .npz file with an array for each input, an .npy file, or a folder of pictures
+    #[arg(long, value_name = "PATH")]
     input: PathBuf,
+    /// How pixels from 0 to 255 become inputs: (pixel - MEAN) / STD. For each channel: all means, then all deviations
+    #[arg(long, value_name = "MEAN,STD", allow_hyphen_values = true)]
+    normalize: Option<Normalization>,
     /// The file to write, with an array for each output
     #[arg(short, long, value_name = "OUT.npz")]
     output: PathBuf,
@@ -27,9 +30,12 @@ pub struct VerifyArgs {
     original: PathBuf,
     /// What it was converted to
     converted: PathBuf,
-    /// An array for each input, by name: one run, or samples as for --calibration [default: seeded inputs]
-    #[arg(long, value_name = "IN.npz")]
+    /// The inputs of one run, or samples as for --calibration [default: seeded inputs]
+    #[arg(long, value_name = "PATH")]
     input: Option<PathBuf>,
+    /// How pixels from 0 to 255 become inputs: (pixel - MEAN) / STD. For each channel: all means, then all deviations
+    #[arg(long, value_name = "MEAN,STD", allow_hyphen_values = true, requires = "input")]
+    normalize: Option<Normalization>,
     /// The error to allow [default: 1e-4 of the largest value, or as for convert if quantized]
     #[arg(long, value_name = "X", value_parser = parse_error)]
     tolerance: Option<f64>,
@@ -47,18 +53,18 @@ pub fn parse_error(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(args: &RunArgs, held: &Held) -> Result<(), Failure> {
     let (model, signature) = (held.model(&args.model), args.signature.as_deref());
+    let input = held.input(&args.input, args.normalize.clone());
     if !held.wants(&args.output) {
-        return Ok(tfmill::run(model, &args.input, &args.output, signature)?);
+        return Ok(tfmill::run(model, input, &args.output, signature)?);
     }
-    let inputs = held.arrays(&args.input).map_or_else(|| Arrays::read(&args.input), Ok)?;
-    held.deliver(Product::Arrays(tfmill::run_arrays(model, &inputs, signature)?));
+    held.deliver(Product::Arrays(tfmill::run_arrays(model, input, signature)?));
     Ok(())
 }
 
 pub fn compare(args: VerifyArgs, held: &Held) -> Result<Verification, Failure> {
     let mut options = VerifyOptions::default();
-    options.arrays = args.input.as_deref().and_then(|input| held.arrays(input));
-    (options.input, options.tolerance) = (args.input, args.tolerance);
+    options.samples = args.input.map(|input| held.input(&input, args.normalize));
+    options.tolerance = args.tolerance;
     Ok(tfmill::verify(held.model(&args.original), held.model(&args.converted), &options)?)
 }
 

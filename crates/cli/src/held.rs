@@ -5,7 +5,7 @@
 use bytes::Bytes;
 use std::cell::RefCell;
 use std::path::Path;
-use tfmill::{Arrays, ModelSource, Samples};
+use tfmill::{Arrays, ModelSource, Normalization, Samples};
 
 pub enum Thing {
     /// A model, or the module for `opt`.
@@ -45,11 +45,14 @@ impl Held {
         }
     }
 
-    pub fn arrays(&self, argument: &Path) -> Option<Arrays> {
-        match self.get(argument)? {
-            Thing::Arrays(arrays) => Some(arrays.clone()),
-            _ => None,
-        }
+    /// The value of `--input`.
+    pub fn input(&self, argument: &Path, normalize: Option<Normalization>) -> Samples {
+        let mut samples = match self.get(argument) {
+            Some(Thing::Arrays(arrays)) => Samples::from_arrays(arrays.clone()),
+            _ => Samples::new(argument),
+        };
+        samples.normalize = normalize;
+        samples
     }
 
     pub fn text(&self) -> &[u8] {

@@ -15,6 +15,8 @@ Examples:
   tfmill convert saved_model -o model.tflite --input-shape image=1,224,224,3
   tfmill convert saved_model -o small.tflite --quantize dynamic
   tfmill convert saved_model -o small.tflite --quantize int8 --calibration samples.npz
+  tfmill convert saved_model -o small.tflite --quantize int8 --calibration pictures --normalize 0,255
+  tfmill convert model.tflite -o phone.tflite --task classifier --labels labels.txt --normalize 0,255
   tfmill convert frozen.pb -o model.tflite --inputs image --outputs logits
   tfmill convert --saved_model_dir=saved_model --output_file=model.tflite
 

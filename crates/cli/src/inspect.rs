@@ -6,7 +6,10 @@ use crate::selection::Selection;
 use crate::terminal::{Failure, inform, printable, write_output};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
-use tfmill::{Convertibility, InspectOptions, Inspection, ModelSource, Port, Signature};
+use tfmill::{
+    Convertibility, InspectOptions, Inspection, Metadata, ModelSource, Port, Signature,
+    TensorMetadata,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,6 +74,13 @@ fn as_text(name: &str, found: &Inspection) -> String {
             })
         });
         parts.push(format!("signature {}{}", signature.key, table(rows.collect(), [false; 4])));
+    }
+    if let Some(metadata) = &found.metadata {
+        parts.push(format!("metadata\n  {}", metadata.in_words().join("\n  ")));
+    }
+    if !found.packed_files.is_empty() {
+        let rows = found.packed_files.iter().map(|it| [size(it.bytes), it.name.clone()]);
+        parts.push(format!("packed files{}", table(rows.collect(), [true, false])));
     }
     let unless_zero = |number: u64, spell: fn(u64) -> String| {
         if number == 0 { String::new() } else { spell(number) }
@@ -166,6 +176,19 @@ pub fn signature_as_json(signature: &Signature) -> Value {
     json!({"key": signature.key, "inputs": ports(&signature.inputs), "outputs": ports(&signature.outputs)})
 }
 
+fn metadata_as_json(it: &Metadata) -> Value {
+    let tensor = |it: &TensorMetadata| json!({"name": it.name, "content": it.content, "mean": it.mean, "std": it.std, "labels": it.labels});
+    json!({
+        "name": it.name,
+        "description": it.description,
+        "version": it.version,
+        "author": it.author,
+        "license": it.license,
+        "inputs": it.inputs.iter().map(tensor).collect::<Value>(),
+        "outputs": it.outputs.iter().map(tensor).collect::<Value>(),
+    })
+}
+
 pub fn as_json(found: &Inspection) -> Value {
     let ops = found.ops.iter().map(|it| {
         json!({
@@ -178,6 +201,7 @@ pub fn as_json(found: &Inspection) -> Value {
     let weights = found.largest_weights.iter().map(
         |it| json!({"name": it.name, "dtype": it.dtype, "shape": it.shape, "bytes": it.bytes}),
     );
+    let packed = found.packed_files.iter().map(|it| json!({"name": it.name, "size": it.bytes}));
     let conversion = found.conversion.as_ref().map(|conversion| {
         let blockers = conversion.blockers.iter().map(|it| {
             json!({
@@ -196,6 +220,8 @@ pub fn as_json(found: &Inspection) -> Value {
     });
     json!({
         "format": found.format,
+        "metadata": found.metadata.as_ref().map(metadata_as_json),
+        "packed_files": packed.collect::<Value>(),
         "size": found.bytes,
         "signatures": found.signatures.iter().map(signature_as_json).collect::<Value>(),
         "operators": operators(found),

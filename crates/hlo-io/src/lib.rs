@@ -4,11 +4,13 @@
 pub mod call_module;
 pub mod dialect;
 mod encoding;
+mod exported;
 mod read;
 mod version;
 pub mod vhlo;
 mod write;
 
+pub use exported::Exported;
 pub use read::{Artifact, read};
 pub use version::Version;
 pub use write::write;

@@ -3,7 +3,7 @@
 use crate::Result;
 use tfmill_tensor::{Bytes, DType, Scalar, Tensor, element_count};
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 const CODES: [(&str, DType); 14] = [
     ("b1", DType::Bool),

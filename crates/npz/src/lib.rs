@@ -18,9 +18,12 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 /// A larger array is inflated into a temporary file.
 const LARGEST_IN_MEMORY: u64 = 16 << 20;
 
-/// The arrays in the order of the archive.
+/// The arrays in the order of the archive. That of an `.npy` file gets the name of an unnamed one.
 pub fn read(path: &Path) -> Result<Vec<(String, Tensor)>> {
     let whole = map_file(path)?;
+    if whole.starts_with(array::MAGIC) {
+        return Ok(vec![("arr_0".into(), decode(whole)?)]);
+    }
     let mut archive = ZipArchive::new(Cursor::new(whole.clone()))
         .map_err(|_| "it is cut short, or not an .npz archive as numpy.savez writes them")?;
     let mut arrays = Vec::new();

@@ -37,13 +37,9 @@ fn call<'py>(
 
 /// Takes the arguments of `inspect`.
 #[pyfunction]
-fn is_quantization_aware(
-    py: Python,
-    arguments: Vec<OsString>,
-    things: Vec<Given>,
-) -> PyResult<bool> {
+fn outline(py: Python, arguments: Vec<OsString>, things: Vec<Given>) -> PyResult<String> {
     let things = memory::things(things)?;
-    supervise(py, move |job| embedded::is_quantization_aware(job, arguments, things))
+    supervise(py, move |job| embedded::outline(job, arguments, things))
 }
 
 /// Waits for `work` without the GIL, and cancels it at Ctrl-C.
@@ -111,7 +107,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(call, module)?)?;
     module.add_class::<Spool>()?;
-    module.add_function(wrap_pyfunction!(is_quantization_aware, module)?)?;
+    module.add_function(wrap_pyfunction!(outline, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
     module.add_function(wrap_pyfunction!(flags, module)?)
 }

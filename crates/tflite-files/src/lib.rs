@@ -6,6 +6,7 @@
 pub mod debug;
 mod encode;
 pub mod flex;
+pub mod metadata;
 mod model;
 mod read;
 mod slots;

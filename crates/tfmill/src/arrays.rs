@@ -66,13 +66,13 @@ impl fmt::Debug for Array {
 pub struct Arrays(pub(crate) Vec<(String, Array)>);
 
 impl Arrays {
-    /// Maps an `.npz` file.
+    /// Maps an `.npz` or `.npy` file.
     pub fn read(path: impl AsRef<Path>) -> Result<Arrays, Error> {
         let path = path.as_ref();
         let arrays = tfmill_npz::read(path).map_err(|error| {
             let error = Error::new(format!("cannot read {}: {error}", path.display()));
             let content = path.is_file().then(|| tfmill_tensor::map_file(path).ok()).flatten();
-            match content.filter(|it| !it.starts_with(b"PK")) {
+            match content.filter(|it| !it.starts_with(b"PK") && !it.starts_with(b"\x93NUMPY")) {
                 Some(content) => error.of_content(&content, None),
                 None => error,
             }

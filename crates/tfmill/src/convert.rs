@@ -1,8 +1,9 @@
 //! Converting a model: read it, run the stages, write the result.
 
+mod describe;
 mod device;
 mod options;
-mod packed;
+pub(crate) mod packed;
 pub(crate) mod pipelines;
 mod plan;
 mod quantize;
@@ -15,13 +16,13 @@ mod summary;
 pub(crate) mod write;
 
 pub use options::{
-    ConvertOptions, Format, IoType, PerTensor, Quantization, Rnn, RuntimeVersion, Target,
+    ConvertOptions, Format, IoType, PerTensor, Quantization, Rnn, RuntimeVersion, Target, Task,
 };
 pub(crate) use plan::{Plan, Trial};
 pub use summary::{Grid, Port, RaisedOp, Signature, Summary};
 
 use crate::frontend::{Model, Source};
-use crate::{Error, ModelSource, Module, Pipeline, Progress, RunOptions, job};
+use crate::{Error, Metadata, ModelSource, Module, Pipeline, Progress, RunOptions, job};
 use stage::Conversion;
 use std::path::Path;
 use std::time::Instant;
@@ -62,13 +63,18 @@ fn compile_and_write(
     destination: Destination,
     options: &ConvertOptions,
 ) -> Result<Summary, Error> {
-    let source = Source::open(model)?;
+    let mut source = Source::open(model)?;
+    destination.unmap_if_replaced(&mut source.input);
     let plan = Plan::new(&source, options)?;
     write::check_destination(&source, &destination, options)?;
     let Conversion { mut module, mut summary, mut journal, .. } = compile(&plan, options)?;
     device::account(&module.ir, &plan, &mut summary);
     summary.signatures = Signature::all(&module.ir);
     [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_escape::foreign_ops(&module.ir);
+    if plan.writes_litert() {
+        let metadata = Metadata::of(&module.ir, &mut summary.notes);
+        summary.notes.extend(metadata.iter().flat_map(Metadata::as_notes));
+    }
     journal.keep_result(&module.ir);
     let (start, output) = (Instant::now(), destination.path());
     job::contain("writing", || write::model(&mut module, &plan, destination, &mut summary))?;
@@ -97,7 +103,8 @@ fn compile<'a>(plan: &'a Plan, options: &'a ConvertOptions) -> Result<Conversion
     check_pass_names(plan, &options.print_ir_after)?;
     let start = Instant::now();
     let Model { module, notes, pending } = plan.source.read(&options.selection())?;
-    let summary = Summary { notes, timings: vec![("read", start.elapsed())], ..Summary::default() };
+    let (timings, warnings) = (vec![("read", start.elapsed())], plan::doubts(options));
+    let summary = Summary { notes, timings, warnings, ..Summary::default() };
     let journal = report::Journal::new(&module.ir, plan, options.report.as_deref());
     let quantizer = quantize::State::default();
     let mut conversion = Conversion { plan, options, module, summary, journal, quantizer };

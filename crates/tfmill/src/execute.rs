@@ -13,71 +13,77 @@ pub use comparison::OutputError;
 pub use verify::{LayerError, Verification, VerifyOptions, verify};
 
 use crate::convert::{self, Depth};
-use crate::{Array, Arrays, ConvertOptions, Error, ModelSource, Signature, job};
-use inputs::Inputs;
+use crate::{Array, Arrays, ConvertOptions, Error, ModelSource, Port, Samples, Signature, job};
+use inputs::Batches;
 use std::path::Path;
-use tfmill_interp::{Interpreter, Observer};
-use tfmill_ir::{Ir, Op, Tensor};
+use tfmill_interp::Interpreter;
+use tfmill_ir::{Ir, Op, Tensor, Type};
+use tfmill_kernels::movement;
+use tfmill_tensor::Span;
 
 /// What messages call the arrays of a run that are in no file.
 const UNFILED_INPUT: &str = "the input";
 
-/// Runs a signature of `model` on the arrays in the `.npz` file `input`, and writes its outputs to
-/// the `.npz` file `output`. Without a key, it is the only signature, or `serving_default`.
+/// Runs a signature of `model` on `input`, and writes its outputs to the `.npz` file `output`.
+/// Without a key, it is the only signature, or `serving_default`.
 ///
-/// Quantized outputs are written as the integers that the model gives if its quantized inputs were
-/// given as integers, and else as real numbers.
+/// `input` holds the inputs of one run, or many samples, whose outputs are then joined along the
+/// first axis. Quantized outputs are written as the integers that the model gives if its quantized
+/// inputs were given as integers, and else as real numbers.
 pub fn run(
     model: impl Into<ModelSource>,
-    input: impl AsRef<Path>,
+    input: impl Into<Samples>,
     output: impl AsRef<Path>,
     signature: Option<&str>,
 ) -> Result<(), Error> {
-    let (model, output) = (model.into(), output.as_ref());
-    job::contain("running the model", || {
-        crate::output::spare(model.path().filter(|it| it.is_file()), output)?;
-        outputs(&model, &Inputs::read(input.as_ref())?, signature)?.write(output)
-    })
+    let (model, input, output): (ModelSource, Samples, _) =
+        (model.into(), input.into(), output.as_ref());
+    let files = model.path().into_iter().chain([input.file.as_path()]);
+    crate::output::spare(files.filter(|it| it.is_file()), output)?;
+    run_arrays(model, input, signature)?.write(output)
 }
 
-/// As [`run`], on arrays in memory.
+/// As [`run`], but gives the outputs.
 ///
 /// ```no_run
-/// use tfmill::Array;
+/// use tfmill::{Array, Arrays};
 ///
-/// let inputs = [("x", Array::new(&[1, 2], vec![0.5f32, 2.0])?)].into_iter().collect();
-/// for (name, array) in tfmill::run_arrays("model.tflite", &inputs, None)?.iter() {
+/// let inputs = Arrays::from_iter([("x", Array::new(&[1, 2], vec![0.5f32, 2.0])?)]);
+/// for (name, array) in tfmill::run_arrays("model.tflite", inputs, None)?.iter() {
 ///     println!("{name}: {:?}", array.to_vec::<f32>());
 /// }
 /// # Ok::<(), tfmill::Error>(())
 /// ```
 pub fn run_arrays(
     model: impl Into<ModelSource>,
-    inputs: &Arrays,
+    input: impl Into<Samples>,
     signature: Option<&str>,
 ) -> Result<Arrays, Error> {
-    let inputs = Inputs::new(UNFILED_INPUT, inputs.clone());
-    job::contain("running the model", || outputs(&model.into(), &inputs, signature))
+    let (model, input): (ModelSource, Samples) = (model.into(), input.into());
+    let key = signature.or(input.signature.as_deref());
+    let attempt =
+        |depth| Runnable::load(&model, &ConvertOptions::default(), depth)?.outputs(&input, key);
+    // Some ops, such as those that read a vocabulary, only convert along with the rest.
+    job::contain("running the model", || {
+        attempt(Depth::Imported).or_else(|error| attempt(Depth::Converted).map_err(|_| error))
+    })
 }
 
-fn outputs(model: &ModelSource, arrays: &Inputs, signature: Option<&str>) -> Result<Arrays, Error> {
-    let attempt = |depth| {
-        let mut model = Runnable::load(model, &ConvertOptions::default(), depth)?;
-        let (signature, function) = Signature::choose(&model.signatures, signature)?.clone();
-        let (input_types, output_types) = model.ir.signature(function);
-        let outputs =
-            model.run(function, &arrays.inputs(&signature, input_types)?, &mut |_, _| {})?;
-        let as_stored = arrays.holds_stored_integers(&signature, input_types);
-        let encode = |(real, ty): (Tensor, &tfmill_ir::Type)| {
-            let stored =
-                || ty.quant().filter(|_| as_stored)?.quantize(&real)?.cast(ty.dtype()?).ok();
-            Array(stored().unwrap_or(real))
-        };
-        let names = signature.outputs.into_iter().map(|port| port.name);
-        Ok::<Arrays, Error>(names.zip(outputs.into_iter().zip(output_types).map(encode)).collect())
+/// One output of all runs: joined along its first axis if that is the batch, and else stacked.
+fn joined(mut parts: Vec<Tensor>, batches: &Batches) -> Result<Tensor, Error> {
+    let batch = batches.get(0)?.first().and_then(|input| input.shape().first().copied());
+    let has_batch =
+        parts.iter().all(|part| batch.is_some() && part.shape().first().copied() == batch);
+    let whole = match (parts.len(), has_batch) {
+        (1, _) => parts.swap_remove(0),
+        (_, true) => movement::concat(&parts, 0).map_err(Error::new)?,
+        (_, false) => movement::pack(&parts, 0).map_err(Error::new)?,
     };
-    // Some ops, such as those that read a vocabulary, only convert along with the rest.
-    attempt(Depth::Imported).or_else(|error| attempt(Depth::Converted).map_err(|_| error))
+    if !has_batch || batches.repeated == 0 {
+        return Ok(whole);
+    }
+    let kept = Span::new(0, whole.shape()[0].saturating_sub(batches.repeated));
+    whole.slice_axis(0, kept).map_err(Error::new)
 }
 
 /// A model with its interpreter.
@@ -99,12 +105,36 @@ impl Runnable {
         Ok(Runnable { signatures: Signature::with_functions(&ir), interpreter, ir })
     }
 
-    fn run(
-        &mut self,
-        function: Op,
-        inputs: &[Tensor],
-        observe: Observer,
-    ) -> Result<Vec<Tensor>, Error> {
-        self.interpreter.run(function, inputs, observe).map_err(|fault| Error::of(vec![fault]))
+    /// Pictures are normalized as the model's metadata says, unless the user does.
+    fn normalized(&self, samples: &Samples) -> Samples {
+        samples.clone().or_normalized(tfmill_metadata::normalization(&self.ir).as_ref())
+    }
+
+    fn outputs(&mut self, input: &Samples, key: Option<&str>) -> Result<Arrays, Error> {
+        let given = self.normalized(input).open(UNFILED_INPUT)?;
+        let (signature, function) = Signature::choose(&self.signatures, key)?.clone();
+        let (input_types, output_types) = self.ir.signature(function);
+        let batches = given.runs(&signature, input_types)?;
+        let mut outputs = vec![Vec::new(); output_types.len()];
+        for index in 0..batches.count {
+            job::enter(job::Stage::Doing("running the model"))?;
+            let results = self.interpreter.run(function, &batches.get(index)?, &mut |_, _| {});
+            let results = results.map_err(|fault| Error::of(vec![fault]))?;
+            outputs.iter_mut().zip(results).for_each(|(parts, result)| parts.push(result));
+            self.interpreter.reset_lstms();
+        }
+        let as_stored = given.holds_stored_integers(&signature, input_types);
+        let array = |(port, (parts, ty)): (Port, (Vec<Tensor>, &Type))| {
+            let real = joined(parts, &batches)?;
+            let stored =
+                || ty.quant().filter(|_| as_stored)?.quantize(&real)?.cast(ty.dtype()?).ok();
+            Ok((port.name, Array(stored().unwrap_or(real))))
+        };
+        signature
+            .outputs
+            .into_iter()
+            .zip(outputs.into_iter().zip(output_types))
+            .map(array)
+            .collect()
     }
 }

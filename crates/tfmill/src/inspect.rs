@@ -1,10 +1,11 @@
 //! What a model takes and gives, what it consists of, and whether it converts.
 
+use crate::convert::packed::PackedFiles;
 use crate::convert::{Plan, pipelines, write};
 use crate::frontend::{self, Source};
 use crate::{
-    ConvertOptions, Error, ModelSource, Module, Pipeline, Port, RunOptions, Severity, Signature,
-    job,
+    ConvertOptions, Error, Metadata, ModelSource, Module, PackedFile, Pipeline, Port, RunOptions,
+    Severity, Signature, job,
 };
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
@@ -54,6 +55,10 @@ pub struct Inspection {
     pub multiply_adds: u64,
     /// What [`crate::convert`] makes of it by default; `None` for a `.tflite`.
     pub conversion: Option<Convertibility>,
+    /// The metadata of a `.tflite` file.
+    pub metadata: Option<Metadata>,
+    /// The files that are zipped onto it.
+    pub packed_files: Vec<PackedFile>,
     /// Choices that were made for the user, and what limits the figures, in words.
     pub notes: Vec<String>,
 }
@@ -172,15 +177,24 @@ pub fn inspect(
     job::contain("reading the model", || describe(&model.into(), options))
 }
 
-/// Whether `model` was trained to be quantized, so that it has ranges that can stand for samples.
-pub fn is_quantization_aware(
-    model: impl Into<ModelSource>,
-    options: &InspectOptions,
-) -> Result<bool, Error> {
+/// What [`outline`] found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outline {
+    /// The entry points, with the shapes that the model declares.
+    pub signatures: Vec<Signature>,
+    /// Whether the model was trained to be quantized, so that its ranges can stand for samples.
+    pub is_quantization_aware: bool,
+}
+
+/// What reading `model` tells, without the passes that [`inspect`] runs. It writes no page.
+pub fn outline(model: impl Into<ModelSource>, options: &InspectOptions) -> Result<Outline, Error> {
     job::contain("reading the model", || {
         let source = Source::open(&model.into())?;
         let ir = source.read(&options.for_converting().selection())?.module.ir;
-        Ok(ir.descendants(ir.module()).into_iter().any(|op| FakeQuant::OPS.contains(&ir.name(op))))
+        let ops = ir.descendants(ir.module());
+        let is_quantization_aware = ops.into_iter().any(|op| FakeQuant::OPS.contains(&ir.name(op)));
+        Ok(Outline { signatures: Signature::all(&ir), is_quantization_aware })
     })
 }
 
@@ -204,6 +218,11 @@ fn describe(place: &ModelSource, options: &InspectOptions) -> Result<Inspection,
     let signatures = Signature::all(ir);
     notes.extend(caveat(&model, &signatures).map(String::from));
     let ops = op_counts(&model);
+    let metadata = Metadata::of(ir, &mut notes);
+    let packed =
+        PackedFiles::of(&source).map_err(|damage| notes.push(damage.to_string())).ok().flatten();
+    let mut page_notes: Vec<_> = metadata.iter().flat_map(Metadata::as_notes).collect();
+    page_notes.extend(packed.as_ref().map(|it| format!("packed files: {}", it.names())));
     let found = Inspection {
         format: source.frontend.name,
         bytes: size_on_disk(&source),
@@ -213,6 +232,8 @@ fn describe(place: &ModelSource, options: &InspectOptions) -> Result<Inspection,
         multiply_adds: ops.iter().map(|it| it.multiply_adds).fold(0, u64::saturating_add),
         ops,
         conversion,
+        metadata,
+        packed_files: packed.map(PackedFiles::list).unwrap_or_default(),
         notes,
     };
     if let Some(file) = html {
@@ -220,7 +241,7 @@ fn describe(place: &ModelSource, options: &InspectOptions) -> Result<Inspection,
             title: file_name(place.path()),
             subtitle: source.frontend.title.into(),
             file_bytes: found.bytes,
-            notes: found.notes.clone(),
+            notes: [found.notes.clone(), page_notes].concat(),
             obstacles: found.conversion.as_ref().map(Convertibility::obstacles),
             ..Page::default()
         };

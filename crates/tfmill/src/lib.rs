@@ -31,6 +31,7 @@ mod execute;
 mod frontend;
 mod inspect;
 mod job;
+mod metadata;
 mod model_source;
 mod module;
 mod output;
@@ -47,15 +48,15 @@ mod walk;
 pub use arrays::{Array, Arrays, Element};
 pub use convert::{
     ConvertOptions, Format, Grid, IoType, PerTensor, Port, Quantization, RaisedOp, Rnn,
-    RuntimeVersion, Signature, Summary, Target, convert, convert_to_bytes,
+    RuntimeVersion, Signature, Summary, Target, Task, convert, convert_to_bytes,
 };
 pub use error::{Diagnostic, Error, Position, Severity};
 pub use execute::{LayerError, OutputError, Verification, VerifyOptions, run, run_arrays, verify};
 pub use inspect::{
-    Blocker, Convertibility, InspectOptions, Inspection, OpCount, Weight, inspect,
-    is_quantization_aware,
+    Blocker, Convertibility, InspectOptions, Inspection, OpCount, Outline, Weight, inspect, outline,
 };
 pub use job::Job;
+pub use metadata::{Metadata, PackedFile, TensorMetadata};
 pub use model_source::ModelSource;
 pub use module::{Module, ParseOptions, PrintOptions};
 pub use output::write_file;
@@ -64,4 +65,5 @@ pub use progress::Progress;
 pub use samples::{SampleSpool, Samples};
 pub use tensorflow::{GraphExportOptions, GraphImportOptions, GraphInput, SavedModelImportOptions};
 pub use tflite::{TfliteExportOptions, TfliteImportOptions};
+pub use tfmill_pictures::Normalization;
 pub use walk::{Op, Order, Visit};

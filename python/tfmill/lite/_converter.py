@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .. import _native
 from .._commands import Path, call_convert, convert
-from .._errors import ConverterError
-from .._line import RETURNED, Line
+from .._line import RETURNED
+from .._models import opened, saving
 from ._attributes import IGNORED, NEEDLESS, Settings
 from ._options import options_of
 from ._types import Choices, TargetSpec
 
 Shapes = Mapping[str, Iterable[int | None] | None]
-
-SELECTING = ("signature", "tags", "inputs", "outputs", "input_shape")
 
 
 class TFLiteConverter(Settings):
@@ -95,7 +91,7 @@ class TFLiteConverter(Settings):
 
     @classmethod
     def from_keras_model(cls, model: Any) -> TFLiteConverter:
-        """For a Keras 2 or 3 model, which `convert` saves with the caller's TensorFlow."""
+        """For a Keras 2 or 3 model or layer, which `convert` saves with the caller's TensorFlow."""
         converter = cls()
         converter._keras_model = model
         return converter
@@ -118,11 +114,11 @@ class TFLiteConverter(Settings):
             theirs._warn_of_ignored()
         with tempfile.TemporaryDirectory(prefix="tfmill-") as folder:
             model, selection = self._model(os.path.join(folder, "model"))
-            is_trained = functools.cache(lambda: _is_trained(model, selection | options))
-            chosen = selection | options_of(self, is_trained) | options
             # A keyword that `convert` lacks is a TypeError, as it is there.
-            inspect.signature(convert).bind(model, "", **chosen)
-            return bytes(call_convert(model, RETURNED, chosen)[1])
+            inspect.signature(convert).bind(model, "", **options)
+            with opened(model, selection | options) as source:
+                attributes = options_of(self, lambda: bool(source.outline["is_trained"]))
+                return bytes(call_convert(source, RETURNED, attributes)[1])
 
     def _become_version_1(
         self, inputs: Iterable[str] | None, outputs: Iterable[str] | None, shapes: Shapes | None
@@ -141,17 +137,7 @@ class TFLiteConverter(Settings):
             return self.saved_model_dir, self._cut | chosen
         from . import _saving
 
-        try:
+        with saving():
             if self._keras_model is not None:
                 return folder, _saving.save_keras_model(self._keras_model, folder)
             return folder, _saving.save_functions(self._funcs, self._trackable_obj, folder)
-        except ConverterError:
-            raise
-        except Exception as error:
-            raise ConverterError(f"TensorFlow could not save the model: {error}") from error
-
-
-def _is_trained(model: Path, options: dict[str, Any]) -> bool:
-    selection = {name: options.get(name) for name in SELECTING}
-    line = Line("inspect", [model], selection)
-    return _native.is_quantization_aware(line.arguments, line.things)

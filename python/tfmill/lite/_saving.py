@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 from .._errors import ConverterError, SettingError, warn
+from .._models import is_keras_layer
 
 try:
     import tensorflow as tf
@@ -21,9 +22,9 @@ DEFAULT_KEY = "serving_default"
 
 
 def save_keras_model(model: Any, folder: str) -> dict[str, Any]:
-    if not hasattr(model, "layers"):
-        raise SettingError(f"from_keras_model takes a Keras model, not {model!r:.60}")
-    is_keras_2 = hasattr(model, "save_spec")
+    if not is_keras_layer(model):
+        raise SettingError(f"from_keras_model takes a Keras model or layer, not {model!r:.60}")
+    is_keras_2 = not hasattr(model, "compute_output_spec")
     arguments = _keras_2_arguments(model) if is_keras_2 else _keras_3_arguments(model)
     if arguments is None:
         # Only Keras knows what a subclass was called with, or how to leave another backend.
@@ -46,7 +47,8 @@ def save_functions(functions: Sequence[Any], owner: Any, folder: str) -> dict[st
 
 
 def _keras_2_arguments(model: Any) -> tuple[Any, Any]:
-    arguments = model.save_spec()
+    is_model = hasattr(model, "save_spec")
+    arguments = model.save_spec() if is_model else model._get_save_spec(inputs_only=False)
     if arguments is None:
         raise SettingError("the model's inputs are not known: call it once first")
     return arguments[0], {name: it for name, it in arguments[1].items() if name != "training"}
@@ -55,6 +57,8 @@ def _keras_2_arguments(model: Any) -> tuple[Any, Any]:
 def _keras_3_arguments(model: Any) -> tuple[Any, Any] | None:
     import keras
 
+    if not isinstance(model, keras.Model):
+        return _layer_arguments(model)
     inputs = getattr(model, "inputs", None)
     if not inputs or keras.backend.backend() != "tensorflow":
         return None
@@ -62,6 +66,29 @@ def _keras_3_arguments(model: Any) -> tuple[Any, Any] | None:
     nested = getattr(getattr(model, "_functional", model), "_inputs_struct", nested)
     specs = keras.tree.map_structure(lambda it: tf.TensorSpec(it.shape, it.dtype, it.name), nested)
     return [specs], {}
+
+
+def _layer_arguments(layer: Any) -> tuple[Any, Any]:
+    """A Keras 3 layer remembers the shapes that it was built for, under the names of `build`."""
+    import keras
+
+    shapes = getattr(layer, "_build_shapes_dict", None)
+    if not shapes:
+        raise SettingError("the layer's inputs are not known: call it once first")
+    # Only a call on symbolic tensors leaves their types.
+    nodes = layer._inbound_nodes
+    if nodes:
+        inputs = nodes[0].arguments
+
+        def spec(it: Any) -> Any:
+            return tf.TensorSpec(it.shape, it.dtype) if isinstance(it, keras.KerasTensor) else it
+
+        given, named = keras.tree.map_structure(spec, (inputs.args, inputs.kwargs))
+        return given, {name: it for name, it in named.items() if name != "training"}
+    specs = keras.tree.map_shape_structure(lambda it: tf.TensorSpec(it, layer.input_dtype), shapes)
+    if len(specs) == 1:
+        return list(specs.values()), {}
+    return [], {name.removesuffix("_shape"): it for name, it in specs.items()}
 
 
 def _exported_inputs(model: Any) -> list[str]:

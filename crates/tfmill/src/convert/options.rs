@@ -1,6 +1,6 @@
 //! What to convert, and to what.
 
-use crate::{Error, Samples};
+use crate::{Error, Normalization, Samples};
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -147,6 +147,20 @@ pub enum PerTensor {
     All,
 }
 
+/// What an app uses a model for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Task {
+    /// It gives a score for each class.
+    Classifier,
+    /// It gives boxes, their classes, their scores and their number.
+    Detector,
+    /// It gives a score for each class at each pixel.
+    Segmenter,
+    /// It gives a vector.
+    Embedder,
+}
+
 /// The choices of [`crate::convert`]. Start from the default and set fields.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -201,6 +215,12 @@ pub struct ConvertOptions {
     pub progress: bool,
     /// Regular expressions for the names of nodes that are not to be quantized.
     pub keep_float: Vec<String>,
+    /// How pixels become inputs: for pictures among the samples, and for the metadata.
+    pub normalize: Option<Normalization>,
+    /// Write the metadata for this task. With `labels` the default is [`Task::Classifier`].
+    pub task: Option<Task>,
+    /// A file with the name of each class on a line, to pack with the metadata.
+    pub labels: Option<PathBuf>,
     /// Print the module to stderr after the passes with these names, or after `all`.
     pub print_ir_after: Vec<String>,
     /// Also write an HTML page here that shows the result and how it came about.

@@ -1,15 +1,18 @@
 //! The files that metadata tools zip onto the end of a `.tflite` file, such as labels.
 
-use crate::Error;
+use super::Plan;
 use crate::frontend::Source;
-use std::io::{self, Cursor, Seek, SeekFrom, Write};
+use crate::{Error, PackedFile};
+use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use tfmill_ir::Bytes;
-use zip::{ZipArchive, ZipWriter};
+use zip::result::ZipResult;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 /// The record that ends an archive. Its last two bytes count those of a comment that follows.
 const END_RECORD_BYTES: usize = 22;
 
-pub(super) struct PackedFiles(ZipArchive<Cursor<Bytes>>);
+pub(crate) struct PackedFiles(ZipArchive<Cursor<Bytes>>);
 
 impl PackedFiles {
     pub fn of(source: &Source) -> Result<Option<PackedFiles>, Error> {
@@ -26,6 +29,51 @@ impl PackedFiles {
             .try_for_each(|at| archive.by_index_raw(at).map(drop))
             .map_err(damaged)?;
         Ok((!archive.is_empty()).then_some(PackedFiles(archive)))
+    }
+
+    /// The model's own, and the labels that the user gives, which replace a file of their name.
+    pub(super) fn for_result(plan: &Plan) -> Result<Option<PackedFiles>, Error> {
+        let own = PackedFiles::of(plan.source)?;
+        let Some(labels) = plan.description.as_ref().and_then(|it| it.labels.as_ref()) else {
+            return Ok(own);
+        };
+        let packed = PackedFiles::with_file(own, &labels.packed_as, labels.text().as_bytes());
+        packed.map(Some).map_err(Error::new)
+    }
+
+    fn with_file(
+        others: Option<PackedFiles>,
+        name: &str,
+        content: &[u8],
+    ) -> ZipResult<PackedFiles> {
+        let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
+        if let Some(PackedFiles(mut archive)) = others {
+            for at in 0..archive.len() {
+                let file = archive.by_index_raw(at)?;
+                if file.name() != name {
+                    writer.raw_copy_file(file)?;
+                }
+            }
+        }
+        // Apps read a packed file in place, so it cannot be compressed.
+        writer.start_file(
+            name,
+            SimpleFileOptions::default().compression_method(CompressionMethod::Stored),
+        )?;
+        writer.write_all(content)?;
+        ZipArchive::new(Cursor::new(writer.finish()?.into_inner().into())).map(PackedFiles)
+    }
+
+    pub fn open(&mut self, name: &str) -> ZipResult<impl Read + use<'_>> {
+        self.0.by_name(name)
+    }
+
+    pub fn list(mut self) -> Vec<PackedFile> {
+        let describe = |at| {
+            let file = self.0.by_index_raw(at).ok()?;
+            Some(PackedFile { name: file.name().into(), bytes: file.size() })
+        };
+        (0..).map_while(describe).collect()
     }
 
     pub fn names(&self) -> String {

@@ -3,12 +3,14 @@
 mod checks;
 mod quantizing;
 
+pub(super) use checks::doubts;
 pub(crate) use quantizing::{End, Quantizing, Trial};
 
 use super::{ConvertOptions, Format, Rnn, Target};
 use crate::Error;
 use crate::frontend::Source;
 use crate::pin::Batch;
+use tfmill_metadata::Description;
 use tfmill_targets::{Consumer, EDGE_TPU, GPU, MICRO, Runtime};
 
 pub(crate) struct Plan<'a> {
@@ -23,6 +25,8 @@ pub(crate) struct Plan<'a> {
     pub allow_custom_ops: bool,
     pub narrow_float64: bool,
     pub quantizing: Option<Quantizing>,
+    /// What the metadata is to say.
+    pub description: Option<Description>,
 }
 
 impl<'a> Plan<'a> {
@@ -44,6 +48,7 @@ impl<'a> Plan<'a> {
             allow_custom_ops: options.allow_custom_ops,
             narrow_float64: options.narrow_float64,
             quantizing: Quantizing::new(options),
+            description: super::describe::description(options)?,
         })
     }
 
@@ -89,6 +94,10 @@ impl<'a> Plan<'a> {
 
     pub fn is_for_micro(&self) -> bool {
         self.consumer.target.is_some_and(|target| std::ptr::eq(target, &MICRO))
+    }
+
+    pub fn describes(&self) -> bool {
+        self.description.is_some()
     }
 
     pub fn quantizes(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use super::plan::Plan;
 use super::stage::{Stage, passes, step};
-use super::{device, pipelines as p, quantize};
+use super::{describe, device, pipelines as p, quantize};
 
 pub(super) const STAGES: &[Stage] = &[
     // First, so that every later stage sees the sizes.
@@ -75,6 +75,10 @@ pub(super) const STAGES: &[Stage] = &[
     passes("quantize activations", p::quantize_activations).retried(),
     // After activations: the layers that got no range still have their weights shrunk.
     passes("quantize weights", p::quantize_weights).retried(),
+    // Before the check, which so judges the input that an app will fill.
+    passes("take pixels", describe::take_pixels)
+        .when(|plan| plan.describes() && plan.quantizes())
+        .retried(),
     // Only now has each op its final types, by which a consumer takes it or not.
     passes("fit", p::fit).when(|plan| plan.has_consumer()).retried(),
     // After the last change to the ops. A target lays out its buffers by itself.
@@ -84,6 +88,8 @@ pub(super) const STAGES: &[Stage] = &[
     passes("check the consumer", p::check_consumer).when(|plan| plan.has_consumer()).retried(),
     // Last, on the very ops that will be written.
     step("check the error", quantize::check),
+    // It changes no op, and needs the final types of the inputs and outputs.
+    step("describe", describe::describe),
 ];
 
 /// The stages that `plan` has.

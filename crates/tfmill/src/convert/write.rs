@@ -9,7 +9,8 @@ use std::cell::Cell;
 use std::io::{BufWriter, Cursor, Write};
 use std::path::Path;
 use tfmill_c_source::CSource;
-use tfmill_ir::{Op, Severity, Traits};
+use tfmill_input::Input;
+use tfmill_ir::{Bytes, Op, Severity, Traits};
 use tfmill_tf_files::Message;
 use tfmill_tf_io::{Entry, ExportOptions};
 use tfmill_tflite_io::{Layout, Placement};
@@ -24,6 +25,14 @@ impl<'a> Destination<'a> {
         match self {
             Destination::File(path) => Some(path),
             Destination::Memory(_) => None,
+        }
+    }
+
+    /// Windows cannot replace a file that is mapped.
+    pub fn unmap_if_replaced(&self, model: &mut Input) {
+        let target = self.path().and_then(|path| path.canonicalize().ok());
+        if target.is_some() && target == model.path.canonicalize().ok() {
+            model.content = Bytes::copy_from_slice(&model.content);
         }
     }
 
@@ -62,7 +71,10 @@ pub(crate) fn spare_inputs(
     file: &Path,
 ) -> Result<(), Error> {
     let mut inputs = model.map(Source::paths).unwrap_or_default();
-    inputs.extend(options.calibration.iter().map(|samples| samples.file.clone()));
+    let samples = options.calibration.iter().map(|samples| samples.file.clone());
+    // Of a folder, only the pictures are read.
+    inputs.extend(samples.filter(|it| !it.is_dir() || tfmill_pictures::has_picture_ending(file)));
+    inputs.extend(options.labels.clone());
     crate::output::spare(inputs.iter().map(|path| path.as_path()), file)
 }
 
@@ -72,7 +84,7 @@ pub(super) fn model(
     destination: Destination,
     summary: &mut Summary,
 ) -> Result<(), Error> {
-    let packed = PackedFiles::of(plan.source)?;
+    let packed = PackedFiles::for_result(plan)?;
     if let Some(names) = packed.as_ref().map(PackedFiles::names) {
         if plan.writes_litert() {
             summary.notes.push(format!("packed files: {names}"));

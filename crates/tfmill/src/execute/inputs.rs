@@ -1,7 +1,7 @@
 //! Named arrays as the inputs of a signature.
 
+use crate::samples::Pictures;
 use crate::{Arrays, Error, Signature};
-use std::path::Path;
 use tfmill_ir::{DType, Tensor, Type};
 use tfmill_tensor::Span;
 
@@ -9,11 +9,15 @@ pub struct Inputs {
     /// What messages call them, such as the name of their file.
     label: String,
     arrays: Vec<(String, Tensor)>,
+    /// In place of arrays, since only the input tells their size.
+    pictures: Option<Pictures>,
 }
 
 /// Samples, cut into the inputs of one run after another.
 pub struct Batches {
     pub count: usize,
+    /// How many samples stand a second time at the end of the last batch, to fill it.
+    pub repeated: usize,
     /// For each input, an array whose first axis counts the runs, and the type to give it.
     columns: Vec<(Tensor, Type)>,
 }
@@ -25,7 +29,7 @@ impl Batches {
             let runs = input.reshape(&[&[1], input.shape()].concat());
             (runs.unwrap_or_else(|_| input.clone()), Type::of(&input))
         };
-        Batches { count: 1, columns: inputs.into_iter().map(column).collect() }
+        Batches { count: 1, repeated: 0, columns: inputs.into_iter().map(column).collect() }
     }
 
     /// Whether there are several samples that are all the same, or only one that has no variety.
@@ -70,16 +74,16 @@ pub fn is_same_name(a: &str, b: &str) -> bool {
 impl Inputs {
     pub fn new(label: &str, arrays: Arrays) -> Inputs {
         let arrays = arrays.0.into_iter().map(|(name, array)| (name, array.0)).collect();
-        Inputs { label: label.into(), arrays }
+        Inputs { label: label.into(), arrays, pictures: None }
     }
 
-    pub fn read(path: &Path) -> Result<Inputs, Error> {
-        Ok(Inputs::new(&path.display().to_string(), Arrays::read(path)?))
+    pub fn of_pictures(label: &str, pictures: Pictures) -> Inputs {
+        Inputs { label: label.into(), arrays: Vec::new(), pictures: Some(pictures) }
     }
 
     /// The array for each input: by its name, or else by position if the file has just as many
     /// arrays under the names that `numpy.savez` gives to unnamed ones.
-    fn bind(&self, signature: &Signature) -> Vec<Option<&Tensor>> {
+    fn bind_by_name(&self, signature: &Signature) -> Vec<Option<&Tensor>> {
         let find = |name: &str| {
             self.arrays.iter().find(|(own, _)| is_same_name(own, name)).map(|(_, array)| array)
         };
@@ -91,8 +95,17 @@ impl Inputs {
         if is_positional { placed } else { named }
     }
 
+    /// A lone array serves a lone input under any name.
+    fn bind(&self, signature: &Signature) -> Vec<Option<&Tensor>> {
+        match (&self.arrays[..], signature.inputs.len()) {
+            ([(_, only)], 1) => vec![Some(only)],
+            _ => self.bind_by_name(signature),
+        }
+    }
+
+    /// Whether they say that they are for this signature.
     pub fn has_all(&self, signature: &Signature) -> bool {
-        self.bind(signature).iter().all(Option::is_some)
+        self.bind_by_name(signature).iter().all(Option::is_some)
     }
 
     pub fn holds_stored_integers(&self, signature: &Signature, types: &[Type]) -> bool {
@@ -131,7 +144,7 @@ impl Inputs {
     }
 
     /// The inputs of a single run.
-    pub fn inputs(&self, signature: &Signature, types: &[Type]) -> Result<Vec<Tensor>, Error> {
+    fn inputs(&self, signature: &Signature, types: &[Type]) -> Result<Vec<Tensor>, Error> {
         self.each(signature, types, |array, ty| match ty.has_compatible_shape(Type::of(array)) {
             true => as_real(array, ty).map_err(|error| error.to_string()),
             false => Err(format!(
@@ -144,11 +157,18 @@ impl Inputs {
 
     /// The inputs of a single run if the arrays are that, or else samples.
     pub fn runs(&self, signature: &Signature, types: &[Type]) -> Result<Batches, Error> {
+        if self.pictures.is_some() {
+            return self.samples(signature, types);
+        }
         let single = self.inputs(signature, types).map(Batches::single);
         single.or_else(|error| self.samples(signature, types).map_err(|_| error))
     }
 
     pub fn samples(&self, signature: &Signature, types: &[Type]) -> Result<Batches, Error> {
+        if let Some(pictures) = &self.pictures {
+            return Inputs::new(&self.label, pictures.stack(signature, types)?)
+                .samples(signature, types);
+        }
         let columns = self.each(signature, types, |array, ty| {
             if array.is_empty() {
                 return Err("is empty".into());
@@ -177,7 +197,10 @@ impl Inputs {
                 self.label
             )));
         }
-        Ok(Batches { count: counts.first().map_or(1, |&count| count), columns })
+        let given = self.bind(signature).into_iter().flatten().zip(&columns);
+        let repeated = given.map(|(array, (runs, _))| repeated_samples(array, runs)).max();
+        let count = counts.first().map_or(1, |&count| count);
+        Ok(Batches { count, repeated: repeated.unwrap_or(0), columns })
     }
 }
 
@@ -210,6 +233,11 @@ fn by_runs(array: &Tensor, ty: Type) -> Option<Tensor> {
         let (&items, item) = sample.split_first()?;
         batched(count.checked_mul(items)?, item)
     })
+}
+
+fn repeated_samples(array: &Tensor, runs: &Tensor) -> usize {
+    let sample_len: usize = runs.shape().iter().skip(2).product();
+    runs.len().saturating_sub(array.len()) / sample_len.max(1)
 }
 
 /// Numbers may come in a wider type, as long as nothing is cut off.

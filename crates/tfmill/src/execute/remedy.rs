@@ -55,7 +55,7 @@ pub fn with_samples(
     floats.into_iter().find_map(|ends| {
         let mut options = ConvertOptions { calibration: vec![samples.clone()], ..options.clone() };
         let mut flags = mode_flags(&options)?;
-        flags.extend(["--calibration".into(), samples.as_argument()]);
+        flags.extend(samples.as_flags());
         flags.extend(["--max-error".into(), options.max_error?.to_string()]);
         for &flag in ends {
             let end = if flag == "--input-type" {

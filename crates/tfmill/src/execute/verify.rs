@@ -7,8 +7,7 @@ use super::{OutputError, Runnable, UNFILED_INPUT, remedy, seeded};
 use crate::convert::Depth;
 use crate::frontend::{Flag, Source};
 use crate::{
-    Arrays, ConvertOptions, Diagnostic, Error, ModelSource, Port, Quantization, Samples, Signature,
-    job,
+    ConvertOptions, Diagnostic, Error, ModelSource, Port, Quantization, Samples, Signature, job,
 };
 use std::path::PathBuf;
 use tfmill_ir::{Ir, Op, Tensor};
@@ -23,8 +22,8 @@ pub struct VerifyOptions {
     /// An `.npz` file with an array for each input, for one run or as samples for many. Without
     /// one, inputs are seeded.
     pub input: Option<PathBuf>,
-    /// Such arrays in memory, which take the place of `input`.
-    pub arrays: Option<Arrays>,
+    /// Takes the place of `input`, for arrays in memory or pictures to normalize.
+    pub samples: Option<Samples>,
     /// The error to allow; by default 1e-4 for a float model and for a quantized one what
     /// `convert` allows: 0.25, or 0.5 with weights of 4 bits.
     pub tolerance: Option<f64>,
@@ -32,8 +31,7 @@ pub struct VerifyOptions {
 
 impl VerifyOptions {
     fn samples(&self) -> Option<Samples> {
-        let in_memory = self.arrays.clone().map(Samples::from_arrays);
-        in_memory.or_else(|| self.input.as_ref().map(Samples::new))
+        self.samples.clone().or_else(|| self.input.as_ref().map(Samples::new))
     }
 }
 
@@ -93,9 +91,10 @@ fn verify_models(
     converted: &ModelSource,
     options: &VerifyOptions,
 ) -> Result<Verification, Error> {
-    let arrays = options.samples().map(|it| it.open(UNFILED_INPUT)).transpose()?;
     let attempt = |depth| {
         let mut converted = Runnable::load(converted, &ConvertOptions::default(), Depth::Imported)?;
+        let samples = options.samples().map(|it| converted.normalized(&it));
+        let arrays = samples.as_ref().map(|it| it.open(UNFILED_INPUT)).transpose()?;
         let cut = cut_like(original, &converted)?;
         let mut model = Runnable::load(original, &cut, depth)?;
         let chosen = choose(&converted, arrays.as_ref())?;
@@ -103,7 +102,7 @@ fn verify_models(
         if found.quantized && !found.passed {
             let cut = ConvertOptions { max_error: Some(found.tolerance), ..cut };
             found.remedy =
-                find_remedy(original, &converted, &chosen, (cut, options)).unwrap_or_default();
+                find_remedy(original, &converted, &chosen, cut, samples).unwrap_or_default();
         }
         Ok::<_, Error>(found)
     };
@@ -145,16 +144,23 @@ fn choose(converted: &Runnable, arrays: Option<&Inputs>) -> Result<Chosen, Error
     };
     let mut chosen = Chosen { runs: Vec::new(), left_out: Vec::new() };
     for entry in &converted.signatures {
-        match (feed(entry), arrays) {
-            (run, None) => chosen.runs.push(run?),
-            (Ok(run), _) if !entry.0.inputs.is_empty() => chosen.runs.push(run),
-            _ => chosen.left_out.push(entry.0.key.clone()),
+        let run = match arrays {
+            None => Some(feed(entry)?),
+            Some(arrays) if arrays.has_all(&entry.0) && !entry.0.inputs.is_empty() => {
+                feed(entry).ok()
+            }
+            Some(_) => None,
+        };
+        match run {
+            Some(run) => chosen.runs.push(run),
+            None => chosen.left_out.push(entry.0.key.clone()),
         }
     }
     if chosen.runs.is_empty() {
-        // This says what is wrong with the arrays.
+        // They name no signature, or this says what is wrong with them.
         let run = feed(Signature::choose(&converted.signatures, None)?)?;
-        chosen = Chosen { runs: vec![run], left_out: Vec::new() };
+        chosen.left_out.retain(|key| *key != run.0.key);
+        chosen.runs.push(run);
     }
     Ok(chosen)
 }
@@ -264,10 +270,11 @@ fn find_remedy(
     original: &ModelSource,
     converted: &Runnable,
     chosen: &Chosen,
-    (cut, asked): (ConvertOptions, &VerifyOptions),
+    cut: ConvertOptions,
+    samples: Option<Samples>,
 ) -> Option<Vec<String>> {
     let options = remedy::options_of(&converted.ir, chosen.runs.first()?.1, cut);
-    if let Some(samples) = &asked.samples() {
+    if let Some(samples) = &samples {
         return remedy::with_samples(original, &options, samples);
     }
     tfmill_ir::require!(!matches!(options.quantize?, Quantization::Int8 | Quantization::Int16x8));

@@ -19,7 +19,7 @@ pub fn identify(content: &[u8]) -> Option<&'static str> {
              Python with `keras.models.load_model(FILE).export(DIR)`"
         }
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {
-            "it is one NumPy array; samples go in an archive that `numpy.savez` writes"
+            "it is a NumPy array, which can be given to --calibration or --input"
         }
         [0x80, 2..=5, ..] => "it is a Python pickle, which tfmill does not read",
         [0x1f, 0x8b, ..] => "it is compressed with gzip: unpack it first",

@@ -1,11 +1,12 @@
-//! MLIR text of any dialects, and StableHLO's portable bytecode.
+//! MLIR text of any dialects, and StableHLO's portable bytecode, bare or as JAX serializes it.
 
 use super::tensorflow::freeze;
 use super::{Flag, Frontend, Model, PLAIN};
 use crate::pin::{InputShapes, PIN_INPUTS};
 use crate::{Error, Format, Module, ParseOptions, RunOptions, registry};
+use tfmill_hlo_io::Exported;
 use tfmill_input::{Input, Selection, text};
-use tfmill_ir::{Attrs, Ir, Op};
+use tfmill_ir::{Attrs, Diagnostic, Ir, Op};
 use tfmill_rewrite::Pipeline;
 
 pub static MLIR: Frontend = Frontend {
@@ -25,7 +26,7 @@ pub static STABLEHLO: Frontend = Frontend {
     name: "stablehlo",
     title: "StableHLO",
     noun: "MLIR bytecode",
-    detects: |content| content.starts_with(b"ML\xefR"),
+    detects: |content| content.starts_with(b"ML\xefR") || Exported::read(content).is_some(),
     takes: &[Flag::InputShape],
     read: read_bytecode,
     ..PLAIN
@@ -38,45 +39,58 @@ fn opens_module(text: &[u8]) -> bool {
 
 fn read_text(input: &Input, selection: &Selection) -> Result<Model, Error> {
     let options = ParseOptions { file: input.path.display().to_string(), ..Default::default() };
-    with_entry_point(Module::parse(&input.content, &options)?, selection)
+    with_entry_point(Module::parse(&input.content, &options)?, None, selection)
 }
 
 fn read_bytecode(input: &Input, selection: &Selection) -> Result<Model, Error> {
+    let exported = Exported::read(&input.content);
+    let artifact = exported.as_ref().map_or(&input.content[..], |it| it.artifact);
     let mut ir = Ir::new(registry::DIALECTS);
-    let artifact = tfmill_hlo_io::read(&mut ir, &input.content)
-        .map_err(|fault| Error::new(fault.message).in_file(&input.path))?;
+    let fault = |fault: Diagnostic| Error::new(fault.message).in_file(&input.path);
+    let artifact =
+        tfmill_hlo_io::read(&mut ir, &input.content.slice_ref(artifact)).map_err(fault)?;
     ir.set_module(artifact.module);
-    with_entry_point(Module::verified(ir).map_err(|it| it.in_file(&input.path))?, selection)
+    let mut module = Module::verified(ir).map_err(|it| it.in_file(&input.path))?;
+    if let Some((exported, main)) = exported.as_ref().zip(plain_main(&module.ir)) {
+        exported.choose_platform(&mut module.ir, main).map_err(fault)?;
+    }
+    with_entry_point(module, exported.and_then(|it| it.kept_arguments()), selection)
 }
 
-fn with_entry_point(mut module: Module, selection: &Selection) -> Result<Model, Error> {
-    name_main(&mut module.ir);
+fn with_entry_point(
+    mut module: Module,
+    numbers: Option<Vec<usize>>,
+    selection: &Selection,
+) -> Result<Model, Error> {
+    if let Some(main) = plain_main(&module.ir) {
+        name_ends(&mut module.ir, main, numbers);
+    }
     let shapes = InputShapes(selection.input_shapes.to_vec());
     let pin = Pipeline::default().then_with(&PIN_INPUTS, |it| it.shapes = shapes);
     module.run(&crate::Pipeline(pin), &RunOptions { verify_each: false, ..Default::default() })?;
     Ok(module.into())
 }
 
-/// Makes a plain `main`, such as JAX exports, an entry point: its inputs are `arg0`, `arg1`...
-/// and its outputs `output0`, `output1`...
-fn name_main(ir: &mut Ir) {
+/// The main function, such as JAX exports, if nothing names its inputs and outputs.
+fn plain_main(ir: &Ir) -> Option<Op> {
     let public = ir.functions(ir.module()).into_iter().filter(|&it| ir.is_public(it));
     let main = match public.collect::<Vec<_>>()[..] {
         [only] => Some(only),
         _ => ir.lookup(ir.module(), "main").filter(|&it| ir.is(it, "func.func")),
     };
     let is_plain = |&it: &Op| ir.body(it).is_some() && !ir.attrs(it).contains("tf.entry_function");
-    let is_saved_model = ir.attrs(ir.module()).contains("tf_saved_model.semantics");
-    if let Some(main) = main.filter(is_plain).filter(|_| !is_saved_model) {
-        let names = |stem: &str, count: usize| {
-            (0..count).map(|index| format!("{stem}{index}")).collect::<Vec<_>>().join(",")
-        };
-        let (inputs, outputs) = ir.signature(main);
-        let entry = Attrs::new().with("inputs", names("arg", inputs.len()));
-        ir.set_attr(
-            main,
-            "tf.entry_function",
-            entry.with("outputs", names("output", outputs.len())),
-        );
-    }
+    main.filter(is_plain).filter(|_| !ir.attrs(ir.module()).contains("tf_saved_model.semantics"))
+}
+
+/// Calls the inputs `arg0`, `arg1`..., or by their `numbers`, and the outputs `output0`, `output1`...
+fn name_ends(ir: &mut Ir, main: Op, numbers: Option<Vec<usize>>) {
+    let names = |stem: &str, numbers: Vec<usize>| {
+        numbers.iter().map(|number| format!("{stem}{number}")).collect::<Vec<_>>().join(",")
+    };
+    let (inputs, outputs) = ir.signature(main);
+    let numbers = numbers.filter(|it| it.len() == inputs.len() && it.is_sorted_by(|a, b| a < b));
+    let entry = Attrs::new()
+        .with("inputs", names("arg", numbers.unwrap_or_else(|| (0..inputs.len()).collect())))
+        .with("outputs", names("output", (0..outputs.len()).collect()));
+    ir.set_attr(main, "tf.entry_function", entry);
 }

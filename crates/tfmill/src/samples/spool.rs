@@ -1,18 +1,19 @@
 //! Collecting samples that come one at a time, in little memory.
 //!
-//! Each run of samples with equal names, types and shapes is stacked. Once the stacks pass a budget
-//! they go to one temporary file, which has no name and so cannot be left behind, and which is
-//! mapped at the end.
+//! Each run of samples with equal names, types and shapes becomes one stack, however long it is, so
+//! that it calibrates as the same samples in an `.npz` file do. The bytes of each input gather in a
+//! buffer, and when the run ends they move to one that all stacks share. A buffer that grows large
+//! turns into a temporary file, which has no name and so cannot be left behind.
 
 use super::Samples;
 use crate::{Array, Arrays, Error};
-use std::fs::File;
-use std::io::Write;
+use std::io::{self, Seek, Write};
 use std::ops::Range;
-use tfmill_ir::{Bytes, DType, Tensor};
+use tempfile::{SpooledData, SpooledTempFile};
+use tfmill_ir::{Bytes, DType, Scalar, Tensor};
 
-/// The most that the samples which wait may take, and again the stacks that stay in memory.
-const BUDGET_BYTES: usize = 32 << 20;
+/// The most that one buffer holds in memory.
+const BUFFER_BYTES: usize = 16 << 20;
 
 /// Collects any number of samples, of any shapes. Beyond a few tens of megabytes they take room in
 /// the temporary folder, and not in memory.
@@ -28,107 +29,128 @@ const BUDGET_BYTES: usize = 32 << 20;
 /// options.calibration = spool.finish()?;
 /// # Ok::<(), tfmill::Error>(())
 /// ```
-#[derive(Default)]
 pub struct SampleSpool {
-    /// The samples since the last stack, which are all of one kind.
-    waiting: Vec<Arrays>,
-    signature: Option<String>,
     stacks: Vec<Stack>,
-    held_bytes: usize,
-    file: Option<File>,
-    file_bytes: usize,
+    /// For each column of the last stack, its bytes so far.
+    open: Vec<SpooledTempFile>,
+    closed: SpooledTempFile,
 }
 
 struct Stack {
     signature: Option<String>,
-    columns: Vec<(String, Column)>,
+    count: usize,
+    columns: Vec<Column>,
 }
 
 /// One input of all the samples of a stack.
-enum Column {
-    Held(Tensor),
-    /// Where its `.npy` form lies in the file.
-    Spilled(Range<usize>),
+struct Column {
+    name: String,
+    dtype: DType,
+    sample_shape: Vec<usize>,
+    /// Strings have no fixed size, and stay in memory.
+    strings: Vec<Scalar>,
+    /// Where its numbers lie in the shared buffer.
+    place: Range<usize>,
+}
+
+impl Default for SampleSpool {
+    fn default() -> SampleSpool {
+        SampleSpool {
+            stacks: Vec::new(),
+            open: Vec::new(),
+            closed: SpooledTempFile::new(BUFFER_BYTES),
+        }
+    }
 }
 
 impl SampleSpool {
     /// Adds the inputs of one run of `signature`, or with `None` of each signature that they fit.
     pub fn push(&mut self, signature: Option<&str>, sample: Arrays) -> Result<(), Error> {
-        let joins = |first: &Arrays| {
-            let bytes: usize = first.iter().map(|(_, array)| array.0.byte_len()).sum();
-            self.signature.as_deref() == signature
-                && is_same_kind(first, &sample)
-                && self.waiting.len() * bytes <= BUDGET_BYTES
-        };
-        if !self.waiting.first().is_some_and(joins) {
-            self.stack()?;
-            self.signature = signature.map(String::from);
+        if !self.stacks.last().is_some_and(|stack| stack.takes(signature, &sample)) {
+            self.close().map_err(no_room)?;
+            self.stacks.push(Stack::new(signature, &sample));
+            self.open = sample.iter().map(|_| SpooledTempFile::new(BUFFER_BYTES)).collect();
         }
-        self.waiting.push(sample);
+        let Some(stack) = self.stacks.last_mut() else { return Ok(()) };
+        stack.count += 1;
+        for (column, buffer) in stack.columns.iter_mut().zip(&mut self.open) {
+            match sample.get(&column.name) {
+                Some(Array(it)) if it.dtype() == DType::String => column.strings.extend(it.iter()),
+                Some(Array(it)) => buffer.write_all(&it.bytes()).map_err(no_room)?,
+                None => {}
+            }
+        }
         Ok(())
     }
 
     /// The samples in the order in which they came, for [`crate::ConvertOptions::calibration`].
     pub fn finish(mut self) -> Result<Vec<Samples>, Error> {
-        self.stack()?;
-        let mapped = self.file.map(tfmill_tensor::map_open_file).transpose().map_err(no_room)?;
-        let mapped = mapped.unwrap_or_default();
-        let samples = |Stack { signature, columns }| {
-            let arrays = columns.into_iter().map(|(name, it)| Ok((name, it.into_array(&mapped)?)));
+        self.close().map_err(no_room)?;
+        let content = match self.closed.into_inner() {
+            SpooledData::InMemory(cursor) => cursor.into_inner().into(),
+            SpooledData::OnDisk(mut file) => {
+                file.rewind().and_then(|()| tfmill_tensor::map_open_file(file)).map_err(no_room)?
+            }
+        };
+        let samples = |Stack { signature, count, columns }| {
+            let arrays = columns.into_iter().map(|it: Column| it.into_array(count, &content));
             Ok(Samples { signature, ..Samples::from_arrays(arrays.collect::<Result<_, Error>>()?) })
         };
         self.stacks.into_iter().map(samples).collect()
     }
 
-    fn stack(&mut self) -> Result<(), Error> {
-        let samples = std::mem::take(&mut self.waiting);
-        let Some(first) = samples.first() else { return Ok(()) };
-        let mut columns = Vec::new();
-        for (name, _) in first.iter() {
-            let parts: Vec<_> =
-                samples.iter().filter_map(|it| Some(it.get(name)?.0.clone())).collect();
-            let stacked = tfmill_kernels::movement::pack(&parts, 0).map_err(Error::new)?;
-            columns.push((name.into(), self.keep(stacked)?));
+    fn close(&mut self) -> io::Result<()> {
+        let columns = self.stacks.last_mut().into_iter().flat_map(|stack| &mut stack.columns);
+        for (column, mut buffer) in columns.zip(self.open.drain(..)) {
+            let start = self.closed.stream_position()? as usize;
+            buffer.rewind()?;
+            column.place = start..start + io::copy(&mut buffer, &mut self.closed)? as usize;
         }
-        self.stacks.push(Stack { signature: self.signature.clone(), columns });
         Ok(())
     }
+}
 
-    fn keep(&mut self, column: Tensor) -> Result<Column, Error> {
-        // In `.npy` form a string would lose the zero bytes at its end.
-        if self.held_bytes + column.byte_len() <= BUDGET_BYTES || column.dtype() == DType::String {
-            self.held_bytes += column.byte_len();
-            return Ok(Column::Held(column.evaluated()));
-        }
-        let (start, content) = (self.file_bytes, Array(column).to_npy()?);
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(tempfile::tempfile().map_err(no_room)?),
+impl Stack {
+    fn new(signature: Option<&str>, first: &Arrays) -> Stack {
+        let column = |(name, Array(it)): (&str, &Array)| Column {
+            name: name.into(),
+            dtype: it.dtype(),
+            sample_shape: it.shape().into(),
+            strings: Vec::new(),
+            place: 0..0,
         };
-        file.write_all(&content).map_err(no_room)?;
-        self.file_bytes += content.len();
-        Ok(Column::Spilled(start..self.file_bytes))
+        Stack {
+            signature: signature.map(String::from),
+            count: 0,
+            columns: first.iter().map(column).collect(),
+        }
+    }
+
+    fn takes(&self, signature: Option<&str>, sample: &Arrays) -> bool {
+        let is_given = |it: &Column| {
+            let fits = |Array(array): &Array| {
+                array.shape() == it.sample_shape && array.dtype() == it.dtype
+            };
+            sample.get(&it.name).is_some_and(fits)
+        };
+        self.signature.as_deref() == signature
+            && self.columns.len() == sample.iter().len()
+            && self.columns.iter().all(is_given)
     }
 }
 
 impl Column {
-    fn into_array(self, file: &Bytes) -> Result<Array, Error> {
-        match self {
-            Column::Held(tensor) => Ok(Array(tensor)),
-            Column::Spilled(range) if range.end <= file.len() => Array::from_npy(file.slice(range)),
-            Column::Spilled(_) => Err(no_room(std::io::ErrorKind::UnexpectedEof.into())),
-        }
+    fn into_array(self, count: usize, content: &Bytes) -> Result<(String, Array), Error> {
+        let shape = [&[count], &self.sample_shape[..]].concat();
+        let tensor = match self.dtype {
+            DType::String => Tensor::from_scalars(self.dtype, &shape, &self.strings),
+            _ => Tensor::from_bytes(self.dtype, &shape, content.slice(self.place)),
+        };
+        Ok((self.name, Array(tensor.map_err(Error::new)?)))
     }
 }
 
-fn is_same_kind(a: &Arrays, b: &Arrays) -> bool {
-    let is_in_b = |(name, array): (&str, &Array)| {
-        b.get(name).is_some_and(|it| it.shape() == array.shape() && it.0.dtype() == array.0.dtype())
-    };
-    a.iter().len() == b.iter().len() && a.iter().all(is_in_b)
-}
-
-fn no_room(cause: std::io::Error) -> Error {
+fn no_room(cause: io::Error) -> Error {
     let folder = std::env::temp_dir();
     Error::new(format!("cannot keep the samples in {}: {cause}", folder.display()))
 }
@@ -142,14 +164,14 @@ mod tests {
     }
 
     #[test]
-    fn runs_of_one_kind_are_stacked_and_what_passes_the_budget_is_spilled() {
+    fn runs_of_one_kind_are_stacked_and_what_passes_a_buffer_is_spilled() {
         let mut spool = SampleSpool::default();
-        let large = BUDGET_BYTES + 1;
+        let large = BUFFER_BYTES + 1;
         for (key, value, len) in [(None, 1, 2), (None, 2, 2), (Some("f"), 3, 2), (None, 4, large)] {
             spool.push(key, sample(value, len)).unwrap();
         }
         spool.push(None, sample(5, 1)).unwrap();
-        assert!(spool.file_bytes > large && spool.held_bytes == 6);
+        assert!(spool.closed.is_rolled());
         let describe = |it: &Samples| {
             let x = &it.arrays.as_ref().unwrap().get("x").unwrap().0;
             (it.signature.is_some(), x.shape().to_vec(), x.get(x.len() - 1).as_i64().unwrap())

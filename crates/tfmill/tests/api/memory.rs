@@ -34,11 +34,11 @@ fn memory_gives_what_files_give() {
     input.write(folder.path().join("input")).unwrap();
     tfmill::run(&written, folder.path().join("input"), &outputs, None).unwrap();
     let values = |arrays: Arrays| arrays.get("probabilities").unwrap().to_vec::<f32>().unwrap();
-    let found = tfmill::run_arrays(in_memory.clone(), &input, None).unwrap();
+    let found = tfmill::run_arrays(in_memory.clone(), input.clone(), None).unwrap();
     assert_eq!(values(found), values(Arrays::read(outputs).unwrap()));
 
     let mut options = VerifyOptions::default();
-    options.arrays = Some(input);
+    options.samples = Some(input.into());
     let found = tfmill::verify(model, in_memory, &options).unwrap();
     assert!(found.passed && found.judged && !found.seeded);
 }

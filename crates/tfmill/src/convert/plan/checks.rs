@@ -1,11 +1,17 @@
 //! The combinations of options that are refused.
 
 use super::quantizing::{activation_bits, ends};
-use crate::{ConvertOptions, Error, Format, IoType, Quantization, Rnn, Target};
+use crate::{
+    ConvertOptions, Diagnostic, Error, Format, IoType, Quantization, Rnn, Samples, Target,
+};
 
 pub fn check(options: &ConvertOptions) -> Result<(), Error> {
-    let fault = of_ends(options)
-        .or_else(|| of_quantization(options).or_else(|| of_result(options)).map(String::from));
+    let fault = of_ends(options).or_else(|| {
+        of_quantization(options)
+            .or_else(|| of_result(options))
+            .or_else(|| of_description(options))
+            .map(String::from)
+    });
     fault.map_or(Ok(()), |fault| Err(Error::new(fault)))
 }
 
@@ -64,6 +70,34 @@ fn of_result(options: &ConvertOptions) -> Option<&'static str> {
         }
         _ => return None,
     })
+}
+
+fn of_description(options: &ConvertOptions) -> Option<&'static str> {
+    let describes = options.task.is_some() || options.labels.is_some();
+    let has_pictures = options.calibration.iter().any(Samples::are_pictures);
+    Some(match options.normalize {
+        _ if describes && !writes_litert(options) => {
+            "--task and --labels apply only to .tflite files"
+        }
+        Some(_) if !describes && !has_pictures => {
+            "--normalize needs a folder of pictures for --calibration, or --task"
+        }
+        _ => return None,
+    })
+}
+
+/// Warnings of options that can be met, but are unlikely to be meant.
+pub fn doubts(options: &ConvertOptions) -> Vec<Diagnostic> {
+    let warning = |normalization| {
+        let message = format!(
+            "--normalize {normalization} applies to pixels from 0 to 255: if these numbers are for \
+             pixels from 0 to 1, multiply each by 255"
+        );
+        tfmill_ir::Diagnostic { severity: tfmill_ir::Severity::Warning, ..message.into() }
+    };
+    Diagnostic::all(
+        options.normalize.iter().filter(|it| it.is_for_fractions()).map(warning).collect(),
+    )
 }
 
 fn writes_litert(options: &ConvertOptions) -> bool {

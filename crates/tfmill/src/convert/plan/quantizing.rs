@@ -47,6 +47,7 @@ impl Quantizing {
         let mode = options.quantize?;
         let ([inputs, outputs], activation_bits) = (ends(options), activation_bits(options));
         let wishes = [options.per_tensor, per_tensor_for_consumer(mode, options)];
+        let normalized = |it: &Samples| it.clone().or_normalized(options.normalize.as_ref());
         Some(Quantizing {
             mode,
             activation_bits,
@@ -61,7 +62,7 @@ impl Quantizing {
             per_tensor: wishes.into_iter().flatten().max_by_key(|&it| it == PerTensor::All),
             integer_only: options.integer_only,
             keep_float: options.keep_float.clone(),
-            trial: Trial::Samples(options.calibration.clone()),
+            trial: Trial::Samples(options.calibration.iter().map(normalized).collect()),
             max_error: options.max_error.unwrap_or(mode.default_max_error()),
         })
     }

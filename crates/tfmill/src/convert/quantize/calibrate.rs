@@ -115,7 +115,8 @@ pub fn feeds(ir: &Ir, quantizing: &Quantizing) -> Result<Vec<Feed>, Error> {
 
 /// The signatures that a file of samples is for. Without a key, those whose inputs it holds.
 fn assign(ir: &Ir, signatures: &[(Signature, Op)], samples: &Samples) -> Result<Vec<Feed>, Error> {
-    let arrays = samples.open("the samples")?;
+    let stated = tfmill_metadata::normalization(ir);
+    let arrays = samples.clone().or_normalized(stated.as_ref()).open("the samples")?;
     let mut chosen: Vec<_> =
         signatures.iter().filter(|(it, _)| !it.inputs.is_empty() && arrays.has_all(it)).collect();
     if samples.signature.is_some() || chosen.is_empty() {
