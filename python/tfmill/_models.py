@@ -51,7 +51,7 @@ def opened(model: Any, options: Mapping[str, Any]) -> Iterator[Source]:
     elif is_keras_layer(model):
         from .lite import _saving
 
-        with tempfile.TemporaryDirectory(prefix="tfmill-") as folder:
+        with tempfile.TemporaryDirectory(prefix="tfmill-", ignore_cleanup_errors=True) as folder:
             with saving():
                 order = _saving.save_keras_model(model, folder)
             unsaid = {name: it for name, it in order.items() if not options.get(name)}
