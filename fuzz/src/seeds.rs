@@ -102,6 +102,20 @@ pub fn npz() -> Vec<Vec<u8>> {
     seeds
 }
 
+/// These are larger than the others, since HDF5 spends a kilobyte on each group.
+pub fn keras() -> Vec<Vec<u8>> {
+    let paths = paths_under(&repository().join("tests/keras")).into_iter();
+    let models =
+        paths.filter(|path| path.extension().is_some_and(|it| it == "h5" || it == "keras"));
+    let mut seeds: Vec<_> = models.map(|path| std::fs::read(path).unwrap()).collect();
+    for file in seeds.clone().into_iter().filter(|file| file.starts_with(b"PK")) {
+        let (mut archive, mut config) = (zip::ZipArchive::new(Cursor::new(file)).unwrap(), vec![]);
+        archive.by_name("config.json").unwrap().read_to_end(&mut config).unwrap();
+        seeds.push(config);
+    }
+    seeds
+}
+
 pub fn onnx() -> Vec<Vec<u8>> {
     let text = std::fs::read_to_string(repository().join("tests/onnx/ops.txt")).unwrap();
     notation::cases(&text).into_iter().map(|(_, case)| case.file).chain(files("onnx")).collect()

@@ -15,7 +15,7 @@ pub struct Target {
     pub read: fn(&[u8]) -> Outcome,
 }
 
-pub static TARGETS: [Target; 8] = [
+pub static TARGETS: [Target; 9] = [
     Target { name: "mlir_text", seeds: seeds::mlir_text, read: mlir_text },
     Target { name: "mlir_bytecode", seeds: seeds::mlir_bytecode, read: mlir_bytecode },
     Target { name: "proto_text", seeds: seeds::proto_text, read: proto_text },
@@ -23,6 +23,7 @@ pub static TARGETS: [Target; 8] = [
     Target { name: "flatbuffer", seeds: seeds::flatbuffer, read: flatbuffer },
     Target { name: "npz", seeds: seeds::npz, read: npz },
     Target { name: "onnx", seeds: seeds::onnx, read: onnx },
+    Target { name: "keras", seeds: seeds::keras, read: keras },
     Target { name: "convert", seeds: seeds::models, read: convert },
 ];
 
@@ -115,6 +116,26 @@ fn npz(data: &[u8]) -> Outcome {
         file.write_all(archive.finish()?.get_ref())?;
     }
     tfmill_npz::write(&tfmill_npz::read(file.path())?).map(drop)
+}
+
+/// A lone config is zipped beside the weights of a sound file, so that it has a right checksum.
+fn keras(data: &[u8]) -> Outcome {
+    let mut model = data.to_vec();
+    if data.starts_with(b"{") {
+        let sound = std::fs::File::open(repository().join("tests/keras/keras3.keras"))?;
+        let (mut sound, mut archive) =
+            (zip::ZipArchive::new(sound)?, zip::ZipWriter::new(Cursor::new(Vec::new())));
+        for name in ["metadata.json", "model.weights.h5"] {
+            archive.raw_copy_file(sound.by_name(name)?)?;
+        }
+        archive.start_file("config.json", zip::write::SimpleFileOptions::default())?;
+        archive.write_all(data)?;
+        model = archive.finish()?.into_inner();
+    }
+    let mut options = ConvertOptions::default();
+    options.format = Format::Mlir;
+    tfmill::convert_to_bytes(tfmill::ModelSource::from_bytes(model), &options)?;
+    Ok(())
 }
 
 fn onnx(data: &[u8]) -> Outcome {

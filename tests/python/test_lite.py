@@ -151,6 +151,22 @@ def test_keras_needs_tensorflow(monkeypatch):
         TFLiteConverter.from_keras_model(object()).convert()
 
 
+def test_a_keras_file_needs_neither_keras_nor_tensorflow(root, monkeypatch):
+    for package in ("keras", "tensorflow"):
+        monkeypatch.setitem(sys.modules, package, None)
+    file, samples = root / "examples/shapes.keras", np.load(root / "examples/shapes.npz")["image"]
+    converter = TFLiteConverter.from_keras_model_file(file)
+    converter.optimizations = [tfmill.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: ([sample[None]] for sample in samples)
+    found = tfmill.run(converter.convert(), {"image": samples[:6]})["probabilities"]
+    assert list(found.argmax(-1)) == [0, 1, 2] * 2
+
+    cut = TFLiteConverter.from_keras_model_file(file, output_arrays=["features"]).convert()
+    assert tfmill.run(cut, {"image": samples[:2]})["features"].shape == (2, 16)
+    with pytest.warns(UserWarning, match="custom_objects is ignored"):
+        TFLiteConverter.from_keras_model_file(file, custom_objects={"loss": abs})
+
+
 def test_the_manual_lists_the_attributes(root):
     page = (root / "docs/migrating.md").read_text()
     for heading, names in [

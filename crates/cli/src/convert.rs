@@ -14,7 +14,7 @@ use tfmill::{
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
 pub struct Args {
-    /// A SavedModel folder, a GraphDef (binary or text), MLIR text, or a StableHLO artifact
+    /// A .keras or .h5 file, a SavedModel folder, a GraphDef (binary or text), MLIR text, or a StableHLO artifact
     model: PathBuf,
     /// The file to write
     #[arg(short, long, value_name = "FILE")]

@@ -34,7 +34,7 @@ struct Line {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Convert a SavedModel or GraphDef to .tflite
+    /// Convert a Keras file, a SavedModel or a GraphDef to .tflite
     #[command(after_help = help::CONVERT)]
     Convert(Box<convert::Args>),
     /// Tell what a model takes and gives, what it consists of, and whether it converts

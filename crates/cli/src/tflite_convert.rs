@@ -26,6 +26,7 @@ const NEEDLESS: &str = "leave it out: it steered only TensorFlow 1's converter";
 const FLAGS: &[(&str, Flag)] = &[
     ("saved_model_dir", Model),
     ("graph_def_file", Model),
+    ("keras_model_file", Model),
     ("output_file", Renamed("output")),
     ("saved_model_tag_set", Renamed("tags")),
     ("output_arrays", Renamed("outputs")),
@@ -48,13 +49,6 @@ const FLAGS: &[(&str, Flag)] = &[
     ("default_ranges_min", Refused(INTEGERS)),
     ("default_ranges_max", Refused(INTEGERS)),
     ("quantize_weights", Refused("use --quantize dynamic")),
-    (
-        "keras_model_file",
-        Refused(
-            "export the model in Python with `keras.models.load_model(FILE).export(DIR)`, then use \
-             --saved_model_dir=DIR",
-        ),
-    ),
     ("custom_opdefs", Refused("use --allow-custom-ops, which needs no definitions")),
     ("experimental_select_user_tf_ops", Refused("use --select-tf-ops and --allow-custom-ops")),
     ("dump_graphviz_dir", Refused(PICTURE)),
@@ -100,7 +94,7 @@ pub fn respell(arguments: Vec<OsString>) -> Result<Vec<OsString>, String> {
         }
     }
     if models.len() > 1 {
-        return Err("give one of --saved_model_dir and --graph_def_file, once".into());
+        return Err("give one of --saved_model_dir, --graph_def_file and --keras_model_file".into());
     }
     let combined = combine(&given)?.into_iter().map(OsString::from);
     Ok(models.into_iter().chain(combined).chain(ours).chain(rest).collect())
@@ -181,6 +175,7 @@ mod tests {
                 "--saved_model_signature_key=a,b --saved_model_tag_set=x,y",
                 "--signature=a --signature=b --tags=x,y",
             ),
+            ("--output_file=o --keras_model_file m.h5", "m.h5 --output=o"),
             ("--post_training_quantize m --allow_custom_ops False", "--quantize=dynamic m"),
             ("--post_training_quantize --quantize_to_float16", "--quantize=fp16"),
             (
@@ -198,7 +193,7 @@ mod tests {
     fn the_rest_say_what_to_use() {
         for (theirs, advice) in [
             ("--inference_type=QUANTIZED_UINT8", "--quantize int8"),
-            ("--keras_model_file=m.h5", ".export(DIR)"),
+            ("--keras_model_file=m.h5 --saved_model_dir=m", "give one of"),
             ("--input_shapes=1:2 --input_arrays=a", "must name as many"),
             ("--output_file --allow_custom_ops", "needs a value"),
             ("--target_ops=ALL", "'ALL' is none of"),

@@ -7,7 +7,7 @@ pub mod links;
 mod selection;
 pub mod text;
 
-pub use selection::{Selection, entry_function};
+pub use selection::{Selection, entry_function, list};
 
 use std::path::{Path, PathBuf};
 use tfmill_ir::Bytes;

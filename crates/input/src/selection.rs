@@ -60,3 +60,17 @@ pub fn entry_function(inputs: &[impl AsRef<str>], outputs: &[impl AsRef<str>]) -
         .with("inputs", joined(inputs))
         .with("outputs", joined(outputs))
 }
+
+/// How many names a message lists.
+const LISTED: usize = 12;
+
+/// `'a', 'b' and 3 more`, or `none`.
+pub fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(LISTED).map(|name| format!("'{name}'")).collect();
+    match names.count() {
+        _ if shown.is_empty() => "none".into(),
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

@@ -6,7 +6,6 @@
 
 mod fault;
 mod item;
-mod loops;
 mod narrowing;
 mod node;
 pub mod ops;

@@ -9,7 +9,7 @@ use tfmill_onnx_files::{self as file, Declared, MOST_AXES, Model};
 use tfmill_tf::expr::{Expr, Graph};
 use tfmill_tf::saved_model::{EXPORTED_NAMES, INDEX_PATH, SEMANTICS};
 
-use crate::fault::{Result, bail, ensure};
+use crate::fault::{Fault, Result, bail, ensure};
 use crate::item::Item;
 use crate::schedule;
 use crate::scope::Scope;
@@ -209,7 +209,11 @@ impl<'a> Ends<'a> {
             let sources = inputs_of(body, &[], &[name])?;
             let types = sources.iter().map(|source| self.input_type(graph, source));
             let run = |values: &[_]| self.run(graph, &sources, values, &[name]);
-            crate::loops::types_from(graph, &types.collect::<Result<Vec<_>>>()?, &run)
+            tfmill_tf::expr::loops::types_from::<Fault>(
+                graph,
+                &types.collect::<Result<Vec<_>>>()?,
+                &run,
+            )
         };
         inferred().map(|types| types[0]).or_else(|fault| declared(&body.claims).or(Err(fault)))
     }

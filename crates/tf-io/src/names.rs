@@ -2,8 +2,7 @@
 
 use std::cmp::Ordering;
 
-/// How many names a message lists.
-const LISTED: usize = 12;
+pub(crate) use tfmill_input::list;
 
 /// Splits `node:3`. A name without an output's index means output 0.
 pub(crate) fn split_tensor(name: &str) -> (&str, usize) {
@@ -20,17 +19,6 @@ pub fn natural_order(a: &str, b: &str) -> Ordering {
         })
     }
     runs(a).cmp(runs(b)).then(a.cmp(b))
-}
-
-/// `'a', 'b' and 3 more`, or `none`.
-pub(crate) fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    let mut names = names.into_iter();
-    let shown: Vec<_> = names.by_ref().take(LISTED).map(|name| format!("'{name}'")).collect();
-    match names.count() {
-        _ if shown.is_empty() => "none".into(),
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
 }
 
 /// A parenthesis that offers the nearest of `names`, if one is near.

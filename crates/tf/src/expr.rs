@@ -14,6 +14,7 @@
 //! What all dialects share, such as `op`, `emit` and `shape`, is in [`tfmill_formula`].
 
 mod indices;
+pub mod loops;
 mod math;
 mod shaping;
 #[cfg(test)]

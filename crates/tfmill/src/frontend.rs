@@ -2,6 +2,7 @@
 //!
 //! Past its door a model is a module, and the rest of tfmill asks the door what else it must know.
 
+mod keras;
 mod mistakes;
 mod mlir;
 mod onnx;
@@ -18,8 +19,15 @@ use tfmill_input::{Input, Selection};
 use tfmill_rewrite::Pipeline;
 
 /// In the order of detection. Protobuf has no signature, so its formats come last.
-pub(crate) static FRONTENDS: &[&Frontend] =
-    &[&TFLITE, &mlir::STABLEHLO, &MLIR, &onnx::ONNX, &tensorflow::SAVED_MODEL, &GRAPHDEF];
+pub(crate) static FRONTENDS: &[&Frontend] = &[
+    &TFLITE,
+    &keras::KERAS,
+    &mlir::STABLEHLO,
+    &MLIR,
+    &onnx::ONNX,
+    &tensorflow::SAVED_MODEL,
+    &GRAPHDEF,
+];
 
 pub(crate) struct Frontend {
     /// As [`crate::Inspection::format`] gives it.
@@ -191,7 +199,7 @@ mod tests {
 
     #[test]
     fn formats_are_told_by_content() {
-        let cases: [(&[u8], &str); 8] = [
+        let cases: [(&[u8], &str); 9] = [
             (b"\x08\x08\x12\x01p\x3a\x00", "onnx"),
             (b"\x0a\x06\x0a\x01a\x12\x01B", "graphdef"),
             (b"\x08\x01\x12\x00", "saved_model"),
@@ -200,6 +208,7 @@ mod tests {
             (b"#loc = loc(unknown)\nmodule {}", "mlir"),
             (b"ML\xefR\x0d\0", "stablehlo"),
             (b"\x18\0\0\0TFL3", "tflite"),
+            (b"\x89HDF\r\n", "keras"),
         ];
         for (content, name) in cases {
             assert_eq!(detect(content).map(|it| it.name), Ok(name));
@@ -213,7 +222,7 @@ mod tests {
             (b"\n\n<!DOCTYPE html>", "HTML"),
             (b"version https://git-lfs.github.com/spec/v1", "LFS"),
             (b"PK\x03\x04\0\0archive/data.pkl", "torch.onnx.export"),
-            (b"\x89HDF\r\n", "HDF5"),
+            (b"PK\x03\x04", "zip archive"),
             (b"\x07\x07", "it is not a GraphDef, nor a SavedModel"),
         ];
         for (content, words) in cases {

@@ -8,6 +8,7 @@ mod api {
     mod elementwise;
     mod files;
     mod inspection;
+    mod keras;
     mod layout;
     mod memory;
     mod names;

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import tempfile
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -47,7 +48,7 @@ class TFLiteConverter(Settings):
         self._funcs = list(funcs)
         self._trackable_obj = trackable_obj
         self._keras_model: Any = None
-        self._graph_def_file: Path | None = None
+        self._file: Path | None = None
         self._cut: dict[str, Any] = {}
         self._is_version_1 = False
         super().__init__()
@@ -85,7 +86,7 @@ class TFLiteConverter(Settings):
     ) -> TFLiteConverter:
         """For a frozen GraphDef, as in `tf.compat.v1.lite`."""
         converter = cls()
-        converter._graph_def_file = graph_def_file
+        converter._file = graph_def_file
         converter._become_version_1(input_arrays, output_arrays, input_shapes)
         return converter
 
@@ -94,6 +95,27 @@ class TFLiteConverter(Settings):
         """For a Keras 2 or 3 model or layer, which `convert` saves with the caller's TensorFlow."""
         converter = cls()
         converter._keras_model = model
+        return converter
+
+    @classmethod
+    def from_keras_model_file(
+        cls,
+        model_file: Path,
+        input_arrays: Iterable[str] | None = None,
+        input_shapes: Shapes | None = None,
+        output_arrays: Iterable[str] | None = None,
+        custom_objects: Mapping[str, Any] | None = None,
+    ) -> TFLiteConverter:
+        """For a `.keras` or `.h5` file, which is read without Keras and TensorFlow."""
+        if custom_objects:
+            warnings.warn(
+                "custom_objects is ignored, as no code is run: losses and metrics are not needed, "
+                "and a model with layers of your own goes to from_keras_model",
+                stacklevel=2,
+            )
+        converter = cls()
+        converter._file = model_file
+        converter._become_version_1(input_arrays, output_arrays, input_shapes)
         return converter
 
     @classmethod
@@ -130,8 +152,8 @@ class TFLiteConverter(Settings):
 
     def _model(self, folder: str) -> tuple[Path, dict[str, Any]]:
         """Where the model is, which may be `folder`, and the options that choose and order."""
-        if self._graph_def_file is not None:
-            return self._graph_def_file, self._cut
+        if self._file is not None:
+            return self._file, self._cut
         if self.saved_model_dir is not None:
             chosen = {"signature": self._saved_model_exported_names, "tags": self._saved_model_tags}
             return self.saved_model_dir, self._cut | chosen

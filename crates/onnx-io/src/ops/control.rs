@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use tfmill_onnx_files as file;
+use tfmill_tf::expr::loops::{Limit, common_type, declare_effects, repeat};
 
 use super::prelude::*;
-use crate::loops::{Limit, common_type, declare_effects, repeat};
+use crate::fault::Fault;
 
 pub static OPS: &[Op] = rows![
     "If" => branch,
@@ -36,7 +37,7 @@ fn branch<'g>(node: &Node<'g>) -> Result<Vec<Item<'g>>> {
     let types: Vec<Vec<Type>> = types.into_inner();
     ensure!(types[0].len() == types[1].len(), "its branches differ in their number of outputs");
     let common = types[0].iter().zip(&types[1]).map(|(&a, &b)| common_type(a, b));
-    let results = op.emit_all(&common.collect::<Result<Vec<_>>>()?);
+    let results = op.emit_all(&common.collect::<Result<Vec<_>, _>>()?);
     declare_effects(node.graph);
     Ok(results.into_iter().map(Item::Tensor).collect())
 }
@@ -61,16 +62,12 @@ fn while_loop<'g>(node: &Node<'g>) -> Result<Vec<Expr<'g>>> {
         Ok(next)
     };
     let open: Vec<Type> = [graph.int(0)].iter().chain(&carried).map(|it| it.ty()).collect();
-    crate::loops::types_from(graph, &open, &|args| turn(args[0], &args[1..]))?;
+    tfmill_tf::expr::loops::types_from::<Fault>(graph, &open, &|args| turn(args[0], &args[1..]))?;
     let is_counted = || stays_true.get() && condition.is_none_or(|it| it.as_int() == Some(1));
     if let Some(turns) = turns.filter(|_| is_counted()) {
-        let counted =
-            repeat(
-                graph,
-                Limit::of(turns),
-                &carried,
-                &|n, state| Ok(turn(n, state)?.split_off(1)),
-            )?;
+        let counted = repeat::<Fault>(graph, Limit::of(turns), &carried, &|n, state| {
+            Ok(turn(n, state)?.split_off(1))
+        })?;
         // With sizes that the loop changes, the condition may have turned out to matter.
         if is_counted() {
             return Ok(counted);
@@ -78,7 +75,8 @@ fn while_loop<'g>(node: &Node<'g>) -> Result<Vec<Expr<'g>>> {
     }
     let initial = [&[condition.map_or(goes_on, Words::lone)], &carried[..]].concat();
     let limit = Limit { turns, has_condition: true };
-    Ok(repeat(graph, limit, &initial, &|number, state| turn(number, &state[1..]))?.split_off(1))
+    Ok(repeat::<Fault>(graph, limit, &initial, &|number, state| turn(number, &state[1..]))?
+        .split_off(1))
 }
 
 fn scan<'g>(node: &Node<'g>) -> Result<Vec<Expr<'g>>> {
@@ -89,7 +87,7 @@ fn scan<'g>(node: &Node<'g>) -> Result<Vec<Expr<'g>>> {
     ensure!(node.optional(0)?.is_none(), "sequences of several lengths do not convert");
     let inputs = Item::tensors(node.inputs.get(1..).unwrap_or_default())?;
     let batch = inputs.first().ok_or("it has nothing to scan")?.size(0);
-    repeat(node.graph, Limit::of(batch), &[], &|entry, _| {
+    repeat::<Fault>(node.graph, Limit::of(batch), &[], &|entry, _| {
         scan_once(node, &inputs.iter().map(|it| it.gather(entry, 0)).collect::<Vec<_>>())
     })
 }
@@ -109,10 +107,11 @@ fn scan_once<'g>(node: &Node<'g>, inputs: &[Expr<'g>]) -> Result<Vec<Expr<'g>>> 
         ordered(x.moved(x.axis(entry("scan_input_axes", at)?)?, 0), directions, at)
     };
     let sequences = scanned.iter().enumerate().map(sequence).collect::<Result<Vec<_>>>()?;
-    let mut results = repeat(graph, Limit::of(sequences[0].size(0)), initial, &|turn, state| {
-        let rows = sequences.iter().map(|sequence| sequence.gather(turn, 0));
-        run(node, &body, &state.iter().copied().chain(rows).collect::<Vec<_>>())
-    })?;
+    let mut results =
+        repeat::<Fault>(graph, Limit::of(sequences[0].size(0)), initial, &|turn, state| {
+            let rows = sequences.iter().map(|sequence| sequence.gather(turn, 0));
+            run(node, &body, &state.iter().copied().chain(rows).collect::<Vec<_>>())
+        })?;
     for (at, stack) in results[initial.len()..].iter_mut().enumerate() {
         let axis = stack.axis(entry("scan_output_axes", at)?)?;
         *stack = ordered(*stack, "scan_output_directions", at)?.moved(0, axis);

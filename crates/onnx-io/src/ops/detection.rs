@@ -1,7 +1,9 @@
 //! Non-maximum suppression.
 
+use tfmill_tf::expr::loops::{Limit, repeat};
+
 use super::prelude::*;
-use crate::loops::{Limit, repeat};
+use crate::fault::Fault;
 
 pub static OPS: &[Op] = rows!["NonMaxSuppression" => suppress];
 
@@ -32,7 +34,7 @@ fn suppress<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
     let scores = scores.reshape_to(&[tasks, scores.size(2)]);
     // Each row is filled up with -1, and has room for at least one.
     let room = most.max(1.0);
-    let table = repeat(graph, Limit::of(tasks), &[], &|task, _| {
+    let table = repeat::<Fault>(graph, Limit::of(tasks), &[], &|task, _| {
         let chosen = choose(boxes.gather(task.floor_div(classes), 0), scores.gather(task, 0));
         let filled = graph.join(&[chosen, graph.int(-1).broadcast_to(&[Computed(room)])], 0);
         Ok(vec![filled.gather(graph.iota(Computed(room)), 0)])

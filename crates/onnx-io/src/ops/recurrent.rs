@@ -1,11 +1,12 @@
 //! Recurrent layers: a loop for each direction, around a cell.
 
 use tfmill_ir::Bytes;
+use tfmill_tf::expr::loops::{Limit, repeat};
 
 use super::activations::{elu, leaky_relu};
 use super::prelude::*;
 use super::quantized::dequantized_part;
-use crate::loops::{Limit, repeat};
+use crate::fault::Fault;
 
 pub static OPS: &[Op] = rows![
     "GRU" => |node| layer(node, &GRU, plain_weights),
@@ -205,7 +206,7 @@ fn sweep<'g>(
         direction.node.optional(4)?.filter(|it| !is_full(it)).map(|it| it.valid_index().trailed(1));
     let x = ordered(x);
     let steps = x.size(0);
-    let mut results = repeat(graph, Limit::of(steps), initial, &|turn, states| {
+    let mut results = repeat::<Fault>(graph, Limit::of(steps), initial, &|turn, states| {
         let next = (cell.step)(direction, x.gather(turn, 0), states)?;
         let Some(lengths) = lengths else { return Ok([&next[..], &next[..1]].concat()) };
         let is_live =

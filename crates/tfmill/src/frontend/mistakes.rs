@@ -10,14 +10,7 @@ pub fn identify(content: &[u8]) -> Option<&'static str> {
             "it is a PyTorch file, which needs the model's Python code. Load the model there, and \
              write ONNX with `torch.onnx.export(model.eval(), (example_input,), \"model.onnx\")`"
         }
-        [0x89, b'H', b'D', b'F', ..] => {
-            "it is a Keras HDF5 file: write a SavedModel in Python with \
-             `keras.models.load_model(FILE).export(DIR)`"
-        }
-        [b'P', b'K', 3, 4, ..] => {
-            "it is a zip archive: unpack it or, if it is a .keras file, write a SavedModel in \
-             Python with `keras.models.load_model(FILE).export(DIR)`"
-        }
+        [b'P', b'K', 3, 4, ..] => "it is a zip archive, and no .keras file: unpack it first",
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {
             "it is a NumPy array, which can be given to --calibration or --input"
         }
@@ -28,7 +21,7 @@ pub fn identify(content: &[u8]) -> Option<&'static str> {
             None => tfmill_tf_files::near_miss(content)?,
             Some([]) => "the file is empty but for blanks and comments",
             Some([b'<', ..]) => text::WEB_PAGE,
-            Some([b'{', ..]) => "it is JSON: give the SavedModel or GraphDef that it came from",
+            Some([b'{', ..]) => "it is JSON: give the whole model that it came from",
             Some(_) => return None,
         },
     })

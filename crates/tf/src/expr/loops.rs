@@ -5,9 +5,8 @@
 
 use tfmill_ir::Type;
 use tfmill_kernels::shape;
-use tfmill_tf::expr::{Expr, Graph, Size};
 
-use crate::fault::{Result, ensure};
+use super::{Expr, Graph, Size};
 
 /// When a loop ends.
 #[derive(Clone, Copy)]
@@ -25,15 +24,15 @@ impl<'g> Limit<'g> {
 }
 
 /// From the `i32` number of a turn and the state, the next state and then the rows to stack.
-pub type Turn<'a, 'g> = &'a dyn Fn(Expr<'g>, &[Expr<'g>]) -> Result<Vec<Expr<'g>>>;
+pub type Turn<'a, 'g, E> = &'a dyn Fn(Expr<'g>, &[Expr<'g>]) -> Result<Vec<Expr<'g>>, E>;
 
 /// Gives the last state, and then the stacks.
-pub fn repeat<'g>(
+pub fn repeat<'g, E: From<String>>(
     graph: Graph<'g>,
     limit: Limit<'g>,
     initial: &[Expr<'g>],
-    turn: Turn<'_, 'g>,
-) -> Result<Vec<Expr<'g>>> {
+    turn: Turn<'_, 'g, E>,
+) -> Result<Vec<Expr<'g>>, E> {
     let (state, rows) = settle_types(graph, initial, turn)?;
     let length = limit.turns.filter(|_| !limit.has_condition);
     let lists: Vec<Expr> = rows.iter().map(|&row| new_list(graph, row, length)).collect();
@@ -47,7 +46,7 @@ pub fn repeat<'g>(
         let tests = is_within.into_iter().chain(limit.has_condition.then(|| args[1]));
         tests.reduce(|a, b| a & b).into_iter().collect()
     };
-    let body = |args: &[Expr<'g>]| -> Result<_> {
+    let body = |args: &[Expr<'g>]| -> Result<_, E> {
         let mut next = [vec![args[0] + 1.0], turn(args[0], &args[1..first_list])?].concat();
         for (row, &list) in next.iter_mut().zip(args).skip(first_list) {
             *row = match length {
@@ -81,19 +80,21 @@ pub fn declare_effects(graph: Graph) {
 }
 
 /// The types of the state and of the rows. Each trial opens the sizes that a turn has changed.
-fn settle_types<'g>(
+fn settle_types<'g, E: From<String>>(
     graph: Graph<'g>,
     initial: &[Expr<'g>],
-    turn: Turn<'_, 'g>,
-) -> Result<(Vec<Type>, Vec<Type>)> {
+    turn: Turn<'_, 'g, E>,
+) -> Result<(Vec<Type>, Vec<Type>), E> {
     let mut state: Vec<Type> = initial.iter().map(|it| it.ty()).collect();
     loop {
         let arguments = [&[Type::tensor(&[], Type::I32)], &state[..]].concat();
         let mut next = types_from(graph, &arguments, &|args| turn(args[0], &args[1..]))?;
-        ensure!(next.len() >= state.len(), "its body gives fewer values than it carries");
+        if next.len() < state.len() {
+            return Err(String::from("its body gives fewer values than it carries").into());
+        }
         let rows = next.split_off(state.len());
         let joined = state.iter().zip(next).map(|(&before, after)| common_type(before, after));
-        let joined = joined.collect::<Result<Vec<_>>>()?;
+        let joined = joined.collect::<Result<Vec<_>, _>>()?;
         if joined == state {
             return Ok((state, rows));
         }
@@ -101,14 +102,14 @@ fn settle_types<'g>(
     }
 }
 
-type Body<'a, 'g> = &'a dyn Fn(&[Expr<'g>]) -> Result<Vec<Expr<'g>>>;
+pub type Body<'a, 'g, E> = &'a dyn Fn(&[Expr<'g>]) -> Result<Vec<Expr<'g>>, E>;
 
 /// The types of what `body` makes of such arguments. Nothing of it is kept.
-pub fn types_from<'g>(
+pub fn types_from<'g, E>(
     graph: Graph<'g>,
     arguments: &[Type],
-    body: Body<'_, 'g>,
-) -> Result<Vec<Type>> {
+    body: Body<'_, 'g, E>,
+) -> Result<Vec<Type>, E> {
     let trial = graph.function("trial", arguments, body)?;
     Ok(graph.edit(|builder| {
         let types = builder.signature(trial).1.to_vec();
@@ -118,8 +119,10 @@ pub fn types_from<'g>(
 }
 
 /// The most exact type that holds the values of both.
-pub fn common_type(a: Type, b: Type) -> Result<Type> {
-    ensure!(a.element() == b.element(), "one value is both {a} and {b}");
+pub fn common_type(a: Type, b: Type) -> Result<Type, String> {
+    if a.element() != b.element() {
+        return Err(format!("one value is both {a} and {b}"));
+    }
     let sizes = a.shape().zip(b.shape()).and_then(|(a, b)| shape::join(a, b));
     Ok(Type::shaped(sizes.as_deref(), a.element()))
 }
