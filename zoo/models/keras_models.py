@@ -49,26 +49,26 @@ def trained(folder: Path, source: Path, candidates: np.ndarray, int8: bool = Fal
     return judged(file.name, model, candidates[order], int8)
 
 
-@recipe("keras-models/tiny_resnet")
+@recipe("keras-models/tiny_resnet", needs=DATA)
 def tiny_resnet(folder: Path) -> Case:
     data = pictures(np.random.default_rng(0), 40, 32) * 255
     return trained(folder, DATA / "pretrainedResnet.h5", data)
 
 
-@recipe("keras-models/tiny_visual_wake_words")
+@recipe("keras-models/tiny_visual_wake_words", needs=DATA)
 def tiny_visual_wake_words(folder: Path) -> Case:
     data = pictures(np.random.default_rng(0), 24, 96)
     return trained(folder, DATA / "vww_96.h5", data, int8=True)
 
 
-@recipe("keras-models/tiny_anomaly")
+@recipe("keras-models/tiny_anomaly", needs=DATA)
 def tiny_anomaly(folder: Path) -> Case:
     """An autoencoder of log-mel frames, in decibels."""
     data = normal(np.random.default_rng(0), 5, 640, scale=8) - 25
     return trained(folder, DATA / "ad01.h5", data)
 
 
-@recipe("keras-models/tiny_wake_word")
+@recipe("keras-models/tiny_wake_word", needs=DATA)
 def tiny_wake_word(folder: Path) -> Case:
     rng = np.random.default_rng(0)
     data = rng.random((200, 1, 1, 1)) * 0.6 + rng.random((200, 30, 1, 40)) * 0.4
@@ -255,3 +255,54 @@ def no_architecture_keras3(folder: Path) -> Case:
     around(fresh_keras()).save_weights(str(folder / "model.weights.h5"))
     (folder / "model.weights.h5").rename(folder / "model.h5")
     return Case("model.h5", refusal=["weights"], skip_official=UNRIVALLED)
+
+
+# Layers of older files, which today's Keras no longer makes by itself
+
+
+def older(folder: Path, saved: Any, judge: Any, shape: tuple[int, ...]) -> Case:
+    """`judge` takes the weights of `saved`, and gives the expected values."""
+    rng = np.random.default_rng(0)
+    saved.set_weights([normal(rng, *weight.shape, scale=0.5) for weight in saved.weights])
+    saved.save(str(folder / "model.h5"))
+    judge.load_weights(str(folder / "model.h5"))
+    return judged("model.h5", judge, normal(rng, 5, *shape))
+
+
+@recipe("keras-models/cudnn_layers")
+def cudnn_layers(folder: Path) -> Case:
+    """They run on a GPU only, but Keras can load their weights into the plain layers."""
+    from tf_keras.src.layers.rnn.cudnn_gru import CuDNNGRU
+    from tf_keras.src.layers.rnn.cudnn_lstm import CuDNNLSTM
+
+    keras = fresh_keras2()
+
+    def network(lstm: Any, gru: Any) -> Any:
+        x = keras.Input((5, 4), name="x")
+        both = keras.layers.Bidirectional(lstm(3, return_sequences=True))(x)
+        return keras.Model(x, gru(2, name="y")(both))
+
+    plain = network(keras.layers.LSTM, keras.layers.GRU)
+    return older(folder, network(CuDNNLSTM, CuDNNGRU), plain, (5, 4))
+
+
+@recipe("keras-models/op_layers")
+def op_layers(folder: Path) -> Case:
+    """How TensorFlow 2.0 to 2.3 recorded a function between layers."""
+    from tf_keras.src.engine.base_layer import TensorFlowOpLayer
+
+    keras = fresh_keras2()
+
+    def node(op: str, inputs: list[Any], constants: dict[int, Any], **attributes: Any) -> Any:
+        names = [f"input{i}" for i in range(len(inputs) + len(constants))]
+        attributes["T"] = {"type": "DT_FLOAT"}
+        definition = {"name": op, "op": op, "input": names, "attr": attributes}
+        return TensorFlowOpLayer(definition, op, constants)(inputs)
+
+    x = keras.Input((5, 4), name="x")
+    y = node("Sub", [node("RealDiv", [x], {1: np.float32(2.5)})], {0: np.float32(1)})
+    indices = {"Tidx": {"type": "DT_INT32"}}
+    y = node("ConcatV2", [x, y], {2: np.int32(-1)}, N={"i": "2"}, **indices)
+    y = node("Mean", [y], {1: np.int32([1])}, keep_dims={"b": True}, **indices)
+    model = keras.Model(x, keras.layers.Dense(3, name="y")(y))
+    return older(folder, model, model, (5, 4))

@@ -40,7 +40,8 @@ impl State {
     }
 
     pub fn write_initializer(&self, graph: Graph) -> Result<()> {
-        const NAME: &str = "initialize";
+        // Under any other name it would count as a signature.
+        const NAME: &str = "__tf_saved_model_init_op";
         let resources = self.0.take();
         if resources.is_empty() {
             return Ok(());

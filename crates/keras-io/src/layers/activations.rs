@@ -69,7 +69,9 @@ fn function_name<T>(activation: &Value<T>) -> Option<&str> {
     let package =
         activation.get("module").and_then(Value::text).and_then(|it| it.split('.').next());
     let is_trusted = package.is_some_and(|it| ["keras", "tf_keras", "tensorflow"].contains(&it));
-    activation.text().or(activation.get("config").and_then(Value::text).filter(|_| is_trusted))
+    // Some releases name no package for `tf.nn.softmax`, but its own name is telling.
+    let name = activation.get("config").and_then(Value::text);
+    activation.text().or(name.filter(|name| is_trusted || name.ends_with("softmax_v2")))
 }
 
 /// The row of a layer that is given as an activation.

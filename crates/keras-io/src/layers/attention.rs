@@ -5,6 +5,7 @@ use tfmill_keras_files::Value;
 use tfmill_tf::expr::Expr;
 
 use super::activations::{Masking, masked_softmax};
+use super::merging::loses_masks;
 use crate::Result;
 use crate::call::{ANY, Call, Flow};
 use crate::row::{Row, row};
@@ -60,7 +61,10 @@ fn single_head<'g>(call: &Call<'g>, score: Score) -> Result<Vec<Flow<'g>>> {
     let kept = query_mask.map(|mask| mask.cast(call.float).expand_dims(-1));
     with_scores(
         call,
-        Flow { value: weights.dot(value.value).times(kept), mask: query_mask },
+        Flow {
+            value: weights.dot(value.value).times(kept),
+            mask: query_mask.filter(|_| !loses_masks(call)),
+        },
         weights,
     )
 }

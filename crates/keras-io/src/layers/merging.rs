@@ -21,10 +21,15 @@ pub const ROWS: &[Row] = &[
 
 type Join = for<'g> fn(Expr<'g>, Expr<'g>) -> Expr<'g>;
 
-/// Until Keras 3.4, a step counted if it did in all inputs. Since then one input is enough, and
+/// In Keras 2, a step counts if it does in all inputs. Since Keras 3.4 one input is enough, and
 /// products and extremes leave the masked values out.
 fn unites_masks(call: &Call) -> bool {
     call.version >= (3, 4)
+}
+
+/// Keras 3.0 to 3.3 pass no mask on from a list of inputs.
+pub fn loses_masks(call: &Call) -> bool {
+    ((3, 0)..(3, 4)).contains(&call.version)
 }
 
 /// The inputs, in one type. There is at least one.
@@ -33,7 +38,7 @@ fn inputs<'g>(call: &Call<'g>) -> Result<Vec<Flow<'g>>> {
     let values = constants::promoted(call.graph, &items).ok_or("it needs a list of tensors")?;
     let flow = |(value, item): (Expr<'g>, &&crate::call::Item<'g>)| Flow {
         value: if value.ty().is_float() { value.cast(call.float) } else { value },
-        mask: item.tensors().first().and_then(|flow| flow.mask),
+        mask: item.tensors().first().and_then(|flow| flow.mask).filter(|_| !loses_masks(call)),
     };
     Ok(values.into_iter().zip(&items).map(flow).collect())
 }

@@ -99,6 +99,21 @@ fn an_lstm_without_a_mask_fuses() {
 }
 
 #[test]
+fn a_stateful_layer_remembers_under_the_one_signature() {
+    let stateful = edited(|name, layer| {
+        if name == "reader" {
+            layer["config"]["stateful"] = true.into();
+        }
+    });
+    assert!(refusal(stateful.clone()).contains("--input-shape"));
+    let pinned = convert(stateful, |it| it.input_shapes = vec![("words".into(), vec![2, 5])]);
+    let module = tfmill::Module::from_tflite(pinned.unwrap().0, &Default::default()).unwrap();
+    let text = module.print(&Default::default());
+    assert!(text.contains("tfl.assign_variable"));
+    assert_eq!(text.matches("exported_names").count(), 1);
+}
+
+#[test]
 fn a_model_is_cut_at_any_layer() {
     let cut = |choose| convert(file("keras3.keras"), choose).map(|it| ends(&it.1));
     assert_eq!(cut(|it| it.outputs = vec!["norm".into()]).unwrap(), ["extra", "norm"]);
