@@ -31,7 +31,7 @@ fn ends(summary: &Summary) -> [String; 2] {
 
 fn assert_computes_as_keras(model: Vec<u8>, name: &str) {
     let arrays = |name: &str| Arrays::read(repository().join("tests/keras").join(name)).unwrap();
-    let found = tfmill::run_arrays(ModelSource::from_bytes(model), &arrays("inputs.npz"), None);
+    let found = tfmill::run_arrays(ModelSource::from_bytes(model), arrays("inputs.npz"), None);
     let found = found.unwrap();
     for (output, wanted) in arrays(&format!("{}.npz", &name[..6])).iter() {
         let [found, wanted] =
