@@ -1,8 +1,8 @@
 """Trains the example model `shapes.keras`: `zoo/zoo python examples/make_shapes.py`.
 
-It tells a circle, a square and a triangle apart, in that order of its outputs. It takes 32x32 colour
-pictures with values from 0 to 255, and learns from ones that are drawn here. `shapes.npz` has a few
-more of those.
+It tells a circle, a square and a triangle apart, in that order of its outputs. It takes 32x32
+colour pictures with values from 0 to 255, and learns from ones that are drawn here. `shapes.npz`
+has a few more of those.
 """
 
 from __future__ import annotations

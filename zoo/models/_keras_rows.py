@@ -6,7 +6,7 @@ import importlib
 import logging
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,9 @@ class In:
         if self.kind == "pixels":
             return rng.uniform(0, 255, shape).astype(self.dtype)
         if self.kind == "words":
-            return rng.choice(np.array([word.encode() for word in ["", "a", "b", "c", "é", "d e"]], object), shape)
+            return rng.choice(
+                np.array([word.encode() for word in ["", "a", "b", "c", "é", "d e"]], object), shape
+            )
         if self.kind == "flags":
             return (rng.random(shape) < 0.6) | (np.arange(shape[-1]) == 0)
         ids = self.kind in ("ids", "padded ids")
@@ -136,7 +138,13 @@ def whole(
                 model.save(str(folder / f"model.{suffix}"))
                 calls = record(model, specs, [batch] * 3 if batch else (1, 3), xla)
             reason = "it reads no Keras files"
-            return Case(f"model.{suffix}", calls, tolerance=tolerance, keeps_order=True, skip_official=reason)
+            return Case(
+                f"model.{suffix}",
+                calls,
+                tolerance=tolerance,
+                keeps_order=True,
+                skip_official=reason,
+            )
 
     for form in formats:
         register(form)
@@ -163,9 +171,13 @@ def each(name: str, spec: In, layers: Function, *rest: Any, **fields: Any) -> No
     graph(name, [spec], lambda L, x: [layer(x) for layer in layers(L)], *rest, **fields)
 
 
-def operations(name: str, specs: Sequence[In], three: Function, two: Function, **fields: Any) -> None:
+def operations(
+    name: str, specs: Sequence[In], three: Function, two: Function, **fields: Any
+) -> None:
     """The same calls as `three(keras.ops, *inputs)` and as `two(tensorflow, *inputs)`."""
-    graph(name, specs, lambda _, *xs: three(importlib.import_module("keras").ops, *xs), K3, **fields)
+    graph(
+        name, specs, lambda _, *xs: three(importlib.import_module("keras").ops, *xs), K3, **fields
+    )
     graph(name, specs, lambda _, *xs: two(importlib.import_module("tensorflow"), *xs), K2, **fields)
 
 

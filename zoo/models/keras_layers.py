@@ -10,7 +10,34 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from _keras_rows import (EVERY, FIRST, IDS, IMAGE, K2, K3, OTHER, PADDED, PIXELS, SAME, SEQUENCE, STEPS, TOKENS, VECTOR, VOLUME, WIDE, ZIPS, Function, In, adapted, chain, each, graph, model, named, operations)
+from _keras_rows import (
+    EVERY,
+    FIRST,
+    IDS,
+    IMAGE,
+    K2,
+    K3,
+    OTHER,
+    PADDED,
+    PIXELS,
+    SAME,
+    SEQUENCE,
+    STEPS,
+    TOKENS,
+    VECTOR,
+    VOLUME,
+    WIDE,
+    ZIPS,
+    Function,
+    In,
+    adapted,
+    chain,
+    each,
+    graph,
+    model,
+    named,
+    operations,
+)
 
 # fmt: off
 

@@ -10,8 +10,25 @@ from typing import Any
 import _keras_rows as rows
 import numpy as np
 from _keras_rows import (
-    BOTH, EVERY, FIRST, IDS, IMAGE, K2, K3, OTHER, PIXELS, SAME, SEQUENCE, STEPS, TOKENS, VECTOR,
-    VOLUME, ZIPS, In, adapted, chain,
+    BOTH,
+    EVERY,
+    FIRST,
+    IDS,
+    IMAGE,
+    K2,
+    K3,
+    OTHER,
+    PIXELS,
+    SAME,
+    SEQUENCE,
+    STEPS,
+    TOKENS,
+    VECTOR,
+    VOLUME,
+    ZIPS,
+    In,
+    adapted,
+    chain,
 )
 
 GROUP = "keras-notebooks"
@@ -25,7 +42,9 @@ WORDS, BYTES = In((3,), "words", "string"), replace(PIXELS, dtype="uint8")
 @model(PIXELS)
 def flowers(keras: Any, x: Any) -> Any:
     L = keras.layers
-    augment = keras.Sequential([L.RandomFlip("horizontal"), L.RandomRotation(0.1), L.RandomZoom(0.1)])
+    augment = keras.Sequential(
+        [L.RandomFlip("horizontal"), L.RandomRotation(0.1), L.RandomZoom(0.1)]
+    )
     blocks = [[L.Conv2D(n, 3, activation="relu", **SAME), L.MaxPooling2D()] for n in (4, 8)]
     head = [L.Dropout(0.2), L.Flatten(), L.Dense(8, "relu"), L.Dense(5, name="outputs")]
     return keras.Sequential([x, augment, L.Rescaling(1 / 255), *rows.flat(blocks), *head])
@@ -68,9 +87,16 @@ def u_net(keras: Any, x: Any) -> Any:
 @model(In((5,)))
 def generator(keras: Any, x: Any) -> Any:
     L = keras.layers
-    seed = [L.Dense(32, use_bias=False), L.BatchNormalization(), L.LeakyReLU(), L.Reshape((2, 2, 8))]
+    seed = [
+        L.Dense(32, use_bias=False),
+        L.BatchNormalization(),
+        L.LeakyReLU(),
+        L.Reshape((2, 2, 8)),
+    ]
     grow = [L.Conv2DTranspose(4, 5, 2, use_bias=False, **SAME), L.PReLU(shared_axes=[1, 2])]
-    return keras.Sequential([x, *seed, *grow, L.Conv2DTranspose(1, 4, 2, "same", activation="tanh")])
+    return keras.Sequential(
+        [x, *seed, *grow, L.Conv2DTranspose(1, 4, 2, "same", activation="tanh")]
+    )
 
 
 @model(In((None,), "padded ids", "int32"))
@@ -87,7 +113,9 @@ def translator(keras: Any, source: Any, target: Any) -> Any:
     words = L.Embedding(10, 3, mask_zero=True)(target)
     written = L.LSTM(4, **STEPS)(words, initial_state=state)
     joined = L.Concatenate()([written, L.Attention()([written, read])])
-    return keras.Model([source, target], L.TimeDistributed(L.Dense(10, "softmax"), name="y")(joined))
+    return keras.Model(
+        [source, target], L.TimeDistributed(L.Dense(10, "softmax"), name="y")(joined)
+    )
 
 
 @model(TOKENS, replace(TOKENS, shift=1))
@@ -95,7 +123,9 @@ def transformer(keras: Any, source: Any, target: Any) -> Any:
     L = keras.layers
 
     def block(x: Any, other: Any, **options: Any) -> Any:
-        x = L.LayerNormalization()(L.Add()([x, L.MultiHeadAttention(2, 3, dropout=0.1)(x, other, **options)]))
+        x = L.LayerNormalization()(
+            L.Add()([x, L.MultiHeadAttention(2, 3, dropout=0.1)(x, other, **options)])
+        )
         return L.LayerNormalization()(L.Add()([x, chain(x, L.Dense(8, "gelu"), L.Dense(4))]))
 
     embed = L.Embedding(10, 4, mask_zero=True)
@@ -107,7 +137,9 @@ def transformer(keras: Any, source: Any, target: Any) -> Any:
 @model(In((None, 4)))
 def time_series_transformer(keras: Any, x: Any) -> Any:
     L = keras.layers
-    attended = L.LayerNormalization(epsilon=1e-6)(L.MultiHeadAttention(2, 4, dropout=0.25)(x, x)) + x
+    attended = (
+        L.LayerNormalization(epsilon=1e-6)(L.MultiHeadAttention(2, 4, dropout=0.25)(x, x)) + x
+    )
     mixed = chain(attended, L.Conv1D(4, 1, activation="relu"), L.Conv1D(4, 1)) + attended
     return keras.Model(x, chain(mixed, L.GlobalAveragePooling1D(), L.Dense(2, name="y")))
 
@@ -122,7 +154,9 @@ def sequence_autoencoder(keras: Any, x: Any) -> Any:
 @model(In((None, 6, 6, 2)))
 def video(keras: Any, x: Any) -> Any:
     L = keras.layers
-    frame = keras.Sequential([L.Conv2D(3, 3), L.BatchNormalization(), L.MaxPooling2D(), L.Flatten()])
+    frame = keras.Sequential(
+        [L.Conv2D(3, 3), L.BatchNormalization(), L.MaxPooling2D(), L.Flatten()]
+    )
     return keras.Sequential([x, L.TimeDistributed(frame), L.GRU(3), L.Dense(2)])
 
 
@@ -145,7 +179,9 @@ def siamese(keras: Any, a: Any, b: Any) -> Any:
     L = keras.layers
     tower = keras.Sequential([L.Dense(4, "tanh"), L.BatchNormalization(), L.Dense(3)])
     left, right = tower(a), tower(b)
-    return keras.Model([a, b], L.Concatenate(name="y")([L.Dot(1, True)([left, right]), abs(left - right)]))
+    return keras.Model(
+        [a, b], L.Concatenate(name="y")([L.Dot(1, True)([left, right]), abs(left - right)])
+    )
 
 
 @model(In((1,), "ids"), In((1,), "ids"))
@@ -238,12 +274,14 @@ each("infinite_options", VECTOR, lambda L: [L.ReLU(float("inf"))], EVERY)
 # Keras 3 rounds what it has resized, and a tie may fall either way.
 graph("bytes_in", [BYTES], lambda L, x: [
     L.Rescaling(1.0)(layer(x))
-    for layer in (L.Resizing(7, 9), L.Resizing(5, 6, "nearest"), L.CenterCrop(4, 4))], tolerance=5e-3)
+    for layer in (L.Resizing(7, 9), L.Resizing(5, 6, "nearest"), L.CenterCrop(4, 4))],
+    tolerance=5e-3)
 each("pictures_of_any_size", In((None, None, 3), "pixels"), lambda L: [
     L.Resizing(5, 4), L.Resizing(4, 7, crop_to_aspect_ratio=True), L.CenterCrop(4, 5),
     L.Cropping2D(1), L.UpSampling2D(interpolation="bilinear"), L.Conv2DTranspose(2, 3, 2),
     L.GroupNormalization(3), L.Flatten()])
-each("other_resizing", PIXELS, lambda L: [L.Resizing(7, 9, way) for way in ("lanczos3", "area", "gaussian")], K2)
+each("other_resizing", PIXELS, lambda L: [
+    L.Resizing(7, 9, way) for way in ("lanczos3", "area", "gaussian")], K2)
 each("more_convolutions", VOLUME, lambda L: [
     L.Conv3D(4, 2, groups=2), L.Conv3DTranspose(2, 3, 2, output_padding=1, **SAME),
     L.Conv3D(2, 2, **FIRST), L.MaxPooling3D(**FIRST), L.UpSampling3D(**FIRST)], xla=True)
@@ -254,7 +292,8 @@ each("more_einsum_dense", IMAGE, lambda L: [
     L.EinsumDense("ab...,bc->ac...", 3, bias_axes="c"),
     L.EinsumDense("abcd,de->abce", (9, 8, 3), bias_axes="be")])
 each("more_norms", IMAGE, lambda L: [
-    L.GroupNormalization(3, axis=1), L.LayerNormalization(axis=[-2, -1]), L.Normalization(axis=1, mean=2.0, variance=3.0)])
+    L.GroupNormalization(3, axis=1), L.LayerNormalization(axis=[-2, -1]),
+    L.Normalization(axis=1, mean=2.0, variance=3.0)])
 each("spectral_norm", IMAGE, lambda L: [L.SpectralNormalization(L.Conv2D(3, 3))], ("k3-h5",))
 graph("recurrent_options", [OTHER, In((3,)), In((3,))], lambda L, x, h, c: [
     L.Bidirectional(L.GRU(3, return_state=True))(x, initial_state=[h, c]),
@@ -270,16 +309,20 @@ graph("masks_in_more_merges", [TOKENS, replace(TOKENS, shift=1)], lambda L, a, b
 each("stateful_in_both_directions", OTHER, lambda L: [
     L.Bidirectional(L.LSTM(3, stateful=True, **STEPS))], EVERY, batch=2)
 graph("newer_attention", [OTHER], lambda L, x: [
-    L.MultiHeadAttention(2, 3, use_gate=True)(x, x), L.MultiHeadAttention(2, 3, sliding_window=2)(x, x),
-    L.MultiHeadAttention(2, 3, output_shape=(2, 3))(x, x), L.GroupQueryAttention(3, 4, 2, use_gate=True)(x, x)], THREES)
+    L.MultiHeadAttention(2, 3, use_gate=True)(x, x),
+    L.MultiHeadAttention(2, 3, sliding_window=2)(x, x),
+    L.MultiHeadAttention(2, 3, output_shape=(2, 3))(x, x),
+    L.GroupQueryAttention(3, 4, 2, use_gate=True)(x, x)], THREES)
 graph("tied_embedding", [IDS], lambda L, x: [
     layer(layer(x), reverse=True) for layer in (
-        L.ReversibleEmbedding(10, 4), L.ReversibleEmbedding(10, 4, tie_weights=False, logit_soft_cap=2.0))], K3)
+        L.ReversibleEmbedding(10, 4),
+    L.ReversibleEmbedding(10, 4, tie_weights=False, logit_soft_cap=2.0))], K3)
 each("integer_lookups", In((7,), "ids", "int64"), lambda L: [
     L.IntegerLookup(vocabulary=[7, 2, 5], mask_token=1, num_oov_indices=3),
     L.IntegerLookup(vocabulary=[7, 2, 5], mask_token=1, output_mode="count"),
     L.IntegerLookup(vocabulary=[7, 2, 5], invert=True),
-    L.IntegerLookup(8, vocabulary=[7, 2, 5], output_mode="multi_hot", pad_to_max_tokens=True)], ZIPS)
+    L.IntegerLookup(8, vocabulary=[7, 2, 5], output_mode="multi_hot", pad_to_max_tokens=True)],
+    ZIPS)
 each("weighted_lookup", In((7,), "ids", "int64"), lambda L: [
     adapted(L.IntegerLookup(6, output_mode="tf_idf"), In((7,), "ids", "int64"))], K3)
 each("string_lookups", WORDS, lambda L: [
@@ -290,27 +333,34 @@ graph("more_spectrograms", [In((256,)), In((256, 2))], lambda L, a, b: [
     *(L.STFTSpectrogram(mode, 64, 32, 64, padding="same")(b) for mode in ("psd", "stft", "real")),
     L.STFTSpectrogram("log", 64, 32, 64, expand_dims=True)(b)], K3)
 graph("operators", [SEQUENCE, SEQUENCE], lambda L, a, b: [
-    L.Add()([a + b, a * b]), L.Concatenate()([a[..., :2], -b / 2]), L.Reshape((-1,))(a ** 2)], THREES)
+    L.Add()([a + b, a * b]), L.Concatenate()([a[..., :2], -b / 2]), L.Reshape((-1,))(a ** 2)],
+    THREES)
 
 operations("more_math", [SEQUENCE, IDS], lambda ops, a, ids: [
     ops.round(3 * a), ops.sign(a), ops.log1p(a * a), ops.erf(a), ops.arctan2(a, a + 1), ids / 2,
-    ids // 2, ids % 3, ids * 0.5, ops.logical_and(a > 0, a < 1), ops.ones_like(a) + a, ops.log10(a * a + 1),
-    ops.var(a, 1), ops.logsumexp(a, -1), ops.moments(a, [1]), ops.top_k(a, 2), ops.sort(a, 1), ops.tril(a),
+    ids // 2, ids % 3, ids * 0.5, ops.logical_and(a > 0, a < 1), ops.ones_like(a) + a,
+    ops.log10(a * a + 1),
+    ops.var(a, 1), ops.logsumexp(a, -1), ops.moments(a, [1]), ops.top_k(a, 2), ops.sort(a, 1),
+    ops.tril(a),
 ], lambda tf, a, ids: [
     tf.round(3 * a), tf.sign(a), tf.math.log1p(a * a), tf.math.erf(a), tf.atan2(a, a + 1),
     tf.cast(ids / 2, "float32"), ids // 2, ids % 3, (a > 0) & (a < 1), tf.ones_like(a) + a,
-    tf.math.reduce_variance(a, 1), tf.reduce_logsumexp(a, -1), tf.nn.moments(a, [1]), tf.add_n([a, a]),
+    tf.math.reduce_variance(a, 1), tf.reduce_logsumexp(a, -1), tf.nn.moments(a, [1]),
+    tf.add_n([a, a]),
     tf.math.top_k(a, 2)[0], tf.sort(a, 1), tf.math.squared_difference(a, 1.0), tf.equal(ids, 3),
-    tf.stop_gradient(a), tf.identity(a), tf.divide(a, 2.0), tf.add(a, 1), tf.nn.softplus(a), tf.nn.softsign(a)])
+    tf.stop_gradient(a), tf.identity(a), tf.divide(a, 2.0), tf.add(a, 1), tf.nn.softplus(a),
+    tf.nn.softsign(a)])
 operations("more_shapes", [In((None, 4)), IMAGE], lambda ops, a, b: [
     ops.repeat(a, 2, 1), ops.unstack(a, axis=2), ops.split(a, [1, 3], 2), ops.roll(b, 2, 1),
     ops.moveaxis(b, 1, -1), ops.pad(a, ((0, 0), (2, 0), (0, 0)), constant_values=1.5), a[:, -1],
     ops.matmul(a, np.ones((4, 2), "float32")), ops.dot(a, np.arange(4.0, dtype="float32")),
-    ops.tensordot(b, np.ones((8, 4, 2), "float32"), 2), ops.max_pool(b, 2), ops.average_pool(b, 3, 1, "same"),
+    ops.tensordot(b, np.ones((8, 4, 2), "float32"), 2), ops.max_pool(b, 2),
+    ops.average_pool(b, 3, 1, "same"),
     ops.log_softmax(a), ops.hard_swish(a), ops.elu(a, 0.5), ops.take(a, np.array([-1, 0]), 2),
 ], lambda tf, a, b: [
     tf.repeat(a, 2, 1), tf.unstack(a, axis=2), tf.split(a, [1, 3], 2), tf.roll(b, 2, 1), a[:, -1],
-    tf.pad(a, ((0, 0), (2, 0), (0, 0)), constant_values=1.5), tf.slice(b, [0, 1, 2, 0], [-1, 3, 2, -1]),
+    tf.pad(a, ((0, 0), (2, 0), (0, 0)), constant_values=1.5),
+    tf.slice(b, [0, 1, 2, 0], [-1, 3, 2, -1]),
     tf.matmul(a, np.ones((4, 2), "float32")), tf.tensordot(b, np.ones((8, 4, 2), "float32"), 2),
     tf.reshape(a, (-1, tf.shape(a)[1] * 2, 2)), a[:, :tf.shape(a)[1] - 1], tf.nn.log_softmax(a),
     a + tf.cast(tf.range(tf.shape(a)[1]), "float32")[:, None], a + tf.zeros(tf.shape(a)),

@@ -133,7 +133,9 @@ fn every_beginning_of_a_name_begins_one() {
 #[test]
 fn every_root_of_a_rule_and_every_pattern_is_an_op() {
     let pattern = r#""(\w+\.\w+)"\s*(?:\|[^|]|=>)"#;
-    resolve(pattern, |_| true, |name| is_op(name) || is_listed(NO_OPS, name));
+    // These rows are named after Python functions.
+    let has_rules = |file: &str| !file.starts_with("keras-io/src/functions/");
+    resolve(pattern, has_rules, |name| is_op(name) || is_listed(NO_OPS, name));
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn array(literal: &Literal) -> Array {
 /// The first output of `model` that is not as the case expects it.
 fn difference(model: ModelSource, case: &Case) -> Result<(), String> {
     let feeds: Arrays = case.feeds.iter().map(|(name, it)| (name.as_str(), array(it))).collect();
-    let outputs = tfmill::run_arrays(model, &feeds, None).map_err(|it| it.to_string())?;
+    let outputs = tfmill::run_arrays(model, feeds.clone(), None).map_err(|it| it.to_string())?;
     for (name, literal) in &case.expected {
         let (found, wanted) = (outputs.get(name).unwrap(), array(literal));
         let is_right = match found.to_vec::<f32>().zip(wanted.to_vec::<f32>()) {

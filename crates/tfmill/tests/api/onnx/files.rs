@@ -74,7 +74,8 @@ fn external_data_must_lie_in_the_folder_of_the_model() {
     std::fs::write(folder.join("short"), &data[..8]).unwrap();
     let feeds = Arrays::from_iter([("x", Array::new(&[2], vec![1f32, 2.0]).unwrap())]);
     let run = |model: ModelSource| {
-        let outputs = tfmill::run_arrays(model, &feeds, None).map_err(|it| it.to_string())?;
+        let outputs =
+            tfmill::run_arrays(model, feeds.clone(), None).map_err(|it| it.to_string())?;
         Ok::<_, String>(outputs.get("y").unwrap().to_vec::<f32>().unwrap())
     };
 
