@@ -28,7 +28,7 @@ def draw(rng: np.random.Generator, kind: int) -> np.ndarray:
 
 def pictures(seed: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     rng, kinds = np.random.default_rng(seed), np.arange(count) % 3
-    return np.stack([draw(rng, kind) for kind in kinds]), kinds
+    return np.stack([draw(rng, int(kind)) for kind in kinds]), kinds
 
 
 def network() -> keras.Model:

@@ -138,7 +138,7 @@ def convnext_small_scale(folder: Path) -> Case:
     """`LayerScale` and `StochasticDepth` are Keras' own, though not in `keras.layers`."""
     from keras.src.applications.convnext import ConvNeXt
 
-    sizes = {"depths": [1, 1, 2, 1], "projection_dims": [16, 24, 32, 48]}
+    sizes: dict[str, Any] = {"depths": [1, 1, 2, 1], "projection_dims": [16, 24, 32, 48]}
     return classifier(folder, ConvNeXt, 64, drop_path_rate=0.01, **sizes)
 
 
@@ -207,7 +207,7 @@ def own_layer_with_a_known_name(folder: Path) -> Case:
     """Only the config's `module` tells it from Keras' class. Taking it for that is wrong."""
     keras = fresh_keras()
 
-    class Dense(keras.layers.Dense):
+    class Dense(keras.layers.Dense):  # type: ignore[name-defined]
         def call(self, x: Any) -> Any:
             return super().call(x) ** 2
 
@@ -230,7 +230,7 @@ def own_activation(folder: Path) -> Case:
 def own_model_class(folder: Path) -> Case:
     keras = fresh_keras()
 
-    class Forecaster(keras.Model):
+    class Forecaster(keras.Model):  # type: ignore[name-defined]
         def __init__(self, **arguments: Any) -> None:
             super().__init__(**arguments)
             self.head = keras.layers.Dense(3)
@@ -303,6 +303,6 @@ def op_layers(folder: Path) -> Case:
     y = node("Sub", [node("RealDiv", [x], {1: np.float32(2.5)})], {0: np.float32(1)})
     indices = {"Tidx": {"type": "DT_INT32"}}
     y = node("ConcatV2", [x, y], {2: np.int32(-1)}, N={"i": "2"}, **indices)
-    y = node("Mean", [y], {1: np.int32([1])}, keep_dims={"b": True}, **indices)
+    y = node("Mean", [y], {1: np.array([1], np.int32)}, keep_dims={"b": True}, **indices)
     model = keras.Model(x, keras.layers.Dense(3, name="y")(y))
     return older(folder, model, model, (5, 4))

@@ -26,13 +26,16 @@ pub fn bind(
     Binder { root, archive, version, separator, stored: BTreeMap::new() }.bind(model, "")
 }
 
+/// A layer's identity and its path.
+type Mention = (Option<u64>, String);
+
 struct Binder<'a> {
     root: &'a Group,
     archive: &'a mut Archive,
     version: Version,
     separator: &'static str,
-    /// The identity and the path of each layer so far, by its class and its name.
-    stored: BTreeMap<(String, String), Vec<(Option<u64>, String)>>,
+    /// The layers so far, by their class and their name.
+    stored: BTreeMap<(String, String), Vec<Mention>>,
 }
 
 impl Binder<'_> {
