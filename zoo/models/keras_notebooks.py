@@ -271,7 +271,7 @@ each("functions_as_activations", VECTOR, lambda L: [
     L.Dense(4, getattr(tensorflow().nn, name))
     for name in ("relu", "softmax", "sigmoid", "tanh", "leaky_relu", "relu6", "elu")], EVERY)
 each("infinite_options", VECTOR, lambda L: [L.ReLU(float("inf"))], EVERY)
-# Keras 3 rounds what it has resized, and a tie may fall either way.
+# Called eagerly, as here, Keras 3 rounds what it has resized. `predict` and tfmill do not.
 graph("bytes_in", [BYTES], lambda L, x: [
     L.Rescaling(1.0)(layer(x))
     for layer in (L.Resizing(7, 9), L.Resizing(5, 6, "nearest"), L.CenterCrop(4, 4))],

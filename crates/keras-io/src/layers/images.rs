@@ -122,15 +122,9 @@ pub fn fit<'g>(call: &Call<'g>, x: Expr<'g>, size: [Size<'g>; 2]) -> Result<Expr
     resize(x, size, call.text("interpolation", "bilinear")?, call.flag("antialias", false)?)
 }
 
+/// Integers become floats, as they do in `predict`. Only an eager call of Keras 3 rounds them back.
 fn resizing(call: Call) -> Result<Expr> {
-    // Since Keras 3.6, integers stay integers.
-    let x = if call.version < (3, 6) { call.input()? } else { call.elements()? };
-    let y = on_pictures(&call, x, |x| fit(&call, x, target(&call)?))?;
-    Ok(match x.element() {
-        element if element.is_float() || element == y.element() => y.cast(element),
-        element if element == Type::U8 => y.then("tf.Round").clamped(0.0, 255.0).cast(element),
-        element => y.then("tf.Round").cast(element),
-    })
+    Ok(on_pictures(&call, call.input()?, |x| fit(&call, x, target(&call)?))?.cast(call.float))
 }
 
 /// A picture that is too small is cropped to the right proportions, and enlarged.
