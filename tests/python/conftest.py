@@ -29,7 +29,8 @@ node { name: "difference" op: "Sub" input: "zebra" input: "scaled"
 def hears_signals():
     # A background job inherits SIGINT as ignored, and `nohup` does the same to SIGHUP.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture
@@ -51,6 +52,12 @@ def images():
 def two_inputs(tmp_path):
     (tmp_path / "graph.pbtxt").write_text(TWO_INPUTS)
     return tmp_path / "graph.pbtxt"
+
+
+@pytest.fixture
+def litert():
+    """It has no wheel for some systems."""
+    return pytest.importorskip("ai_edge_litert.interpreter")
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import types
 
 import numpy as np
 import pytest
-from ai_edge_litert.interpreter import Interpreter
 
 import tfmill
 from tfmill.lite import OpsSet, Optimize, RepresentativeDataset, TFLiteConverter, _attributes
@@ -66,7 +65,7 @@ def test_the_result_is_checked_against_max_error(classifier, images):
         converter.convert()
 
 
-def test_foreign_values_and_converting_again(classifier, images):
+def test_foreign_values_and_converting_again(classifier, images, litert):
     foreign_optimize = enum.Enum("Optimize", ["DEFAULT"])
     foreign_int8 = types.SimpleNamespace(name="int8")
     converter = TFLiteConverter.from_saved_model(str(classifier), ["serving_default"], {"serve"})
@@ -75,7 +74,7 @@ def test_foreign_values_and_converting_again(classifier, images):
     converter.representative_dataset = RepresentativeDataset(lambda: ([it] for it in images))
     converter.target_spec.supported_ops.append(OpsSet.TFLITE_BUILTINS_INT8)
     converter.inference_input_type = foreign_int8
-    interpreter = Interpreter(model_content=converter.convert())
+    interpreter = litert.Interpreter(model_content=converter.convert())
     assert interpreter.get_input_details()[0]["dtype"] == np.int8
     assert interpreter.get_output_details()[0]["dtype"] == np.float32
     converter.optimizations, converter.representative_dataset = [], None
@@ -83,21 +82,21 @@ def test_foreign_values_and_converting_again(classifier, images):
     assert converter.convert() == plain
 
 
-def test_lists_bind_in_the_order_of_the_inputs_whatever_their_shapes(two_inputs):
+def test_lists_bind_in_the_order_of_the_inputs_whatever_their_shapes(two_inputs, litert):
     converter = TFLiteConverter.from_frozen_graph(two_inputs, ["zebra", "ant"], ["difference"])
     converter.optimizations = [Optimize.DEFAULT]
     converter.inference_type = np.uint8
     shapes = [(1, 4), (1, 4), (1, 7), (3, 2)]
     converter.representative_dataset = lambda: ([np.full(it, 255.0), np.ones(it)] for it in shapes)
-    details = Interpreter(model_content=converter.convert()).get_input_details()
+    details = litert.Interpreter(model_content=converter.convert()).get_input_details()
     assert [(it["name"], it["dtype"]) for it in details] == [("zebra", np.uint8), ("ant", np.uint8)]
     assert [it["quantization"][0] for it in details] == pytest.approx([1, 1 / 255], rel=0.02)
 
 
-def test_keywords_override(two_inputs):
+def test_keywords_override(two_inputs, litert):
     converter = TFLiteConverter.from_frozen_graph(two_inputs, input_shapes={"ant": [1, 3]})
     model = converter.convert(outputs=["scaled", "difference"])
-    details = Interpreter(model_content=model).get_output_details()
+    details = litert.Interpreter(model_content=model).get_output_details()
     assert [(it["name"], *it["shape"]) for it in details] == [
         ("scaled", 1, 3),
         ("difference", 1, 3),
@@ -177,11 +176,9 @@ def test_the_manual_lists_the_attributes(root):
         assert set(re.findall(r"`(\w+)`", listing)) == names
 
 
-def test_the_interpreter_is_literts_or_says_what_to_install(monkeypatch):
-    from ai_edge_litert import interpreter
-
-    assert tfmill.lite.Interpreter is interpreter.Interpreter
-    assert tfmill.lite.experimental.load_delegate is interpreter.load_delegate
+def test_the_interpreter_is_literts_or_says_what_to_install(monkeypatch, litert):
+    assert tfmill.lite.Interpreter is litert.Interpreter
+    assert tfmill.lite.experimental.load_delegate is litert.load_delegate
     monkeypatch.setitem(sys.modules, "ai_edge_litert.interpreter", None)
     with pytest.raises(ImportError, match="pip install ai-edge-litert"):
         tfmill.lite.Interpreter(model_content=b"")

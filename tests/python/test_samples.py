@@ -44,7 +44,7 @@ def folder(pixels, tmp_path):
     (tmp_path / "pictures/.ipynb_checkpoints").mkdir()
     for name in ("notes.txt", "cats/._1.png", ".ipynb_checkpoints/a.png"):
         (tmp_path / "pictures" / name).write_text("no picture")
-    (tmp_path / "pictures/cats/loop").symlink_to(tmp_path / "pictures")
+    (tmp_path / "pictures/cats/loop").symlink_to(tmp_path / "pictures", True)
     return tmp_path / "pictures"
 
 
@@ -135,7 +135,7 @@ def test_mistakes_are_named(int8, folder, two_inputs, images, tmp_path):
         int8(folder, normalize=(0.5, 0.5), max_error=float("inf"))
     (folder / "cats/2.png").write_bytes((folder / "a.png").read_bytes()[:200])
     (folder / "z.png").write_text("<html>")
-    with pytest.raises(tfmill.ConverterError, match=r"(?s)cats/2\.png.*z\.png"):
+    with pytest.raises(tfmill.ConverterError, match=r"(?s)cats.2\.png.*z\.png"):
         int8(folder, normalize=(0, 1))
 
 

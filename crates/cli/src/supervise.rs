@@ -2,7 +2,6 @@
 
 use crate::terminal::{self, Failure};
 use signal_hook::{consts, flag, low_level};
-use std::io::IsTerminal;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -66,6 +65,7 @@ fn catch_signals() -> Arc<AtomicUsize> {
     catch(consts::SIGTERM);
     #[cfg(unix)]
     {
+        use std::io::IsTerminal;
         // `nohup` takes the terminal away, and then a hang-up is to stay ignored.
         if std::io::stderr().is_terminal() {
             catch(consts::SIGHUP);
