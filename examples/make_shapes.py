@@ -2,7 +2,7 @@
 
 It tells a circle, a square and a triangle apart, in that order of its outputs. It takes 32x32
 colour pictures with values from 0 to 255, and learns from ones that are drawn here. `shapes.npz`
-has a few more of those.
+has a few more of those. The folder `shapes` has the same as pictures, and the labels.
 """
 
 from __future__ import annotations
@@ -12,8 +12,10 @@ from pathlib import Path
 import keras
 import numpy as np
 from keras import layers
+from PIL import Image
 
 SIZE = 32
+NAMES = ("circle", "square", "triangle")
 
 
 def draw(rng: np.random.Generator, kind: int) -> np.ndarray:
@@ -29,6 +31,14 @@ def draw(rng: np.random.Generator, kind: int) -> np.ndarray:
 def pictures(seed: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     rng, kinds = np.random.default_rng(seed), np.arange(count) % 3
     return np.stack([draw(rng, int(kind)) for kind in kinds]), kinds
+
+
+def save_pictures(folder: Path, images: np.ndarray, kinds: np.ndarray) -> None:
+    for kind, name in enumerate(NAMES):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for index, image in enumerate(images[kinds == kind]):
+            Image.fromarray(image).save(folder / name / f"{index:02}.png")
+    (folder / "labels.txt").write_text("\n".join(NAMES) + "\n")
 
 
 def network() -> keras.Model:
@@ -55,5 +65,6 @@ if __name__ == "__main__":
     trained.compile(keras.optimizers.Adam(5e-3), "sparse_categorical_crossentropy", metrics=["acc"])
     trained.fit(*pictures(0, 3000), epochs=10, validation_data=pictures(1, 300), verbose=2)
     model.save(Path(__file__).parent / "shapes.keras")
-    samples = pictures(2, 48)[0].astype(np.float32)
-    np.savez_compressed(Path(__file__).parent / "shapes.npz", image=samples)
+    images, kinds = pictures(2, 48)
+    save_pictures(Path(__file__).parent / "shapes", images, kinds)
+    np.savez_compressed(Path(__file__).parent / "shapes.npz", image=images.astype(np.float32))

@@ -20,7 +20,9 @@ def shell(commands, folder):
     """Gives all that they print."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     settings = {"cwd": folder, "env": os.environ | {"PATH": path}, "stderr": subprocess.STDOUT}
-    return "".join(subprocess.check_output(it, shell=True, text=True, **settings) for it in commands)
+    return "".join(
+        subprocess.check_output(it, shell=True, text=True, **settings) for it in commands
+    )
 
 
 def test_the_readmes_commands(root, checkout):

@@ -59,7 +59,10 @@ class Graph:
             None if has_open_sizes and axis != 1 and self.chance(0.6) else size
             for axis, size in enumerate(sizes)
         ]
-        others = [fixed or size + self.between(1, 3) for fixed, size in zip(self.declared, sizes, strict=True)]
+        others = [
+            fixed or size + self.between(1, 3)
+            for fixed, size in zip(self.declared, sizes, strict=True)
+        ]
         self.feeds = [{"x": self.floats(*shape)} for shape in (sizes, others)]
         self.values = [Value("x", [feed["x"] for feed in self.feeds], "input")]
 
@@ -113,7 +116,9 @@ class Graph:
         self.nodes = []
         try:
             outputs = [onnx.ValueInfoProto(name=self.op("Identity", it)) for it in build(*names)]
-            ports = [helper.make_tensor_value_info(*it, None) for it in zip(names, inputs, strict=True)]
+            ports = [
+                helper.make_tensor_value_info(*it, None) for it in zip(names, inputs, strict=True)
+            ]
             return helper.make_graph(self.nodes, self.name(), ports, outputs)
         finally:
             self.nodes = outer
@@ -123,7 +128,9 @@ class Graph:
         ports = [onnx.ValueInfoProto(name=self.operand(output)) for output in outputs]
         graph = helper.make_graph(self.nodes, "random", inputs, ports, self.constants)
         opsets = [helper.make_opsetid("", OPSET)]
-        return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString())
+        return bytes(
+            helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
+        )
 
     def grow(self, steps: Sequence[Step]) -> None:
         wanted = self.between(3, 8)

@@ -53,7 +53,9 @@ def conv(g: Graph, x: Value) -> str:
     groups = g.pick([n for n in (1, 1, 2, x.shape[1]) if x.shape[1] % n == 0])
     outputs = groups * g.between(1, 3)
     weights = g.floats(outputs, x.shape[1] // groups, *attributes["kernel_shape"]) / 2
-    return g.op("Conv", x, weights, *[g.floats(outputs)][: g.between(0, 1)], group=groups, **attributes)
+    return g.op(
+        "Conv", x, weights, *[g.floats(outputs)][: g.between(0, 1)], group=groups, **attributes
+    )
 
 
 @step
@@ -108,7 +110,9 @@ def resize(g: Graph, x: Value) -> str:
     transforms = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
     attributes: dict[str, Any] = {"coordinate_transformation_mode": g.pick(transforms)}
     if mode == "nearest":
-        attributes["nearest_mode"] = g.pick(["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"])
+        attributes["nearest_mode"] = g.pick(
+            ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
+        )
     if g.chance(0.5):
         scales = [1.0, 1.0] + [g.pick([0.5, 0.75, 1.0, 1.5, 2.0, 3.0]) for _ in range(rank)]
         need(min(x.shape[2:]) > 1)  # onnxruntime skips a resize that keeps the shape.
@@ -123,8 +127,13 @@ def grid_sample(g: Graph, x: Value) -> str:
     points = g.floats(1, *g.several(rank, 1, 3), rank)
     grid = g.op("Expand", points, g.op("Concat", g.size(x, 0), [1] * (rank + 1), axis=0))
     need(min(x.shape[2:]) > 1)
-    mode, padding = g.pick(["linear", "nearest", "cubic"]), g.pick(["zeros", "border", "reflection"])
-    return g.op("GridSample", x, grid, mode=mode, padding_mode=padding, align_corners=g.between(0, 1))
+    mode, padding = (
+        g.pick(["linear", "nearest", "cubic"]),
+        g.pick(["zeros", "border", "reflection"]),
+    )
+    return g.op(
+        "GridSample", x, grid, mode=mode, padding_mode=padding, align_corners=g.between(0, 1)
+    )
 
 
 @step
@@ -222,7 +231,9 @@ def top_k(g: Graph, x: Value) -> list[str]:
     axis = g.axis(x)
     values, indices = g.ops("TopK", 2, x, [g.between(1, 3)], axis=axis, largest=g.between(0, 1))
     reduction = g.pick(["none", "add", "mul", "max"])
-    scattered = g.op("ScatterElements", x, indices, g.op("Neg", values), axis=axis, reduction=reduction)
+    scattered = g.op(
+        "ScatterElements", x, indices, g.op("Neg", values), axis=axis, reduction=reduction
+    )
     return [indices, scattered, g.op("GatherElements", x, indices, axis=axis)]
 
 
@@ -238,7 +249,9 @@ def chosen_by_data(g: Graph, x: Value) -> list[str]:
 def positions(g: Graph, x: Value) -> str:
     length = g.op("Gather", g.op("Shape", x), -1)
     steps = g.op("Range", 0, length, 1)
-    wrapped = g.op(g.pick(["Mod", "Div", "Sub", "Min"]), g.op("Mul", steps, g.between(-3, 3)), length)
+    wrapped = g.op(
+        g.pick(["Mod", "Div", "Sub", "Min"]), g.op("Mul", steps, g.between(-3, 3)), length
+    )
     return g.op("Where", g.op("Less", steps, 2), x, g.op("Cast", wrapped, to=FLOAT))
 
 
@@ -261,7 +274,12 @@ def matmul(g: Graph, x: Value) -> str:
 def blocks(g: Graph, x: Value) -> str:
     if g.chance(0.5):
         return g.op("SpaceToDepth", x, blocksize=2)
-    return g.op("DepthToSpace", g.op("Concat", x, g.op("Neg", x), axis=1), blocksize=2, mode=g.pick(["DCR", "CRD"]))
+    return g.op(
+        "DepthToSpace",
+        g.op("Concat", x, g.op("Neg", x), axis=1),
+        blocksize=2,
+        mode=g.pick(["DCR", "CRD"]),
+    )
 
 
 @step
@@ -308,7 +326,9 @@ def loop(g: Graph, x: Value) -> list[str]:
 @step
 def scan(g: Graph, x: Value) -> list[str]:
     axis = g.axis(x)
-    body = g.subgraph([FLOAT, FLOAT], lambda state, row: [g.op("Tanh", g.op("Add", state, row))] * 2)
+    body = g.subgraph(
+        [FLOAT, FLOAT], lambda state, row: [g.op("Tanh", g.op("Add", state, row))] * 2
+    )
     ways = {name: [g.between(0, 1)] for name in ("scan_input_directions", "scan_output_directions")}
     start = g.op("ReduceMean", x, [axis], keepdims=0)
     return g.ops("Scan", 2, start, x, body=body, num_scan_inputs=1, scan_input_axes=[axis], **ways)

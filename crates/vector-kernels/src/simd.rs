@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 pub const TASK: usize = 1 << 15;
 
 #[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only x86 has wider vectors"))]
 pub enum Vectors {
     Bits512,
     Bits256,
