@@ -10,6 +10,7 @@ from ._commands import convert, inspect, opt, run, verify
 from ._errors import ConverterError, ConverterWarning
 from ._results import (
     LayerError,
+    LayerWidth,
     OutputError,
     Port,
     Quantization,
@@ -25,6 +26,7 @@ __all__ = [
     "ConverterError",
     "ConverterWarning",
     "LayerError",
+    "LayerWidth",
     "OutputError",
     "Port",
     "Quantization",

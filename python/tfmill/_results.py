@@ -58,6 +58,16 @@ class RaisedOp:
 
 
 @dataclass(frozen=True, kw_only=True)
+class LayerWidth:
+    """A layer of a quantized model: the number of its weights, and the bits of each."""
+
+    node: str
+    op: str
+    weights: int
+    bits: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Summary:
     """What `convert` made. `size` is in bytes, and `timings` has each stage's seconds."""
 
@@ -70,6 +80,7 @@ class Summary:
     errors: list[OutputError]
     checked_samples: int
     raised: list[RaisedOp]
+    layers: list[LayerWidth] = field(repr=False)
     notes: list[str]
     warnings: list[str]
     timings: list[tuple[str, float]] = field(repr=False)
@@ -116,6 +127,7 @@ def summary(answer: dict[str, Any]) -> Summary:
     timings = [tuple(timing) for timing in answer["timings"]]
     errors = [_output_error(it) for it in answer["errors"]]
     raised = [RaisedOp(**it) for it in answer["raised"]]
+    answer["layers"] = [LayerWidth(**it) for it in answer["layers"]]
     answer.update(signatures=signatures, timings=timings, errors=errors, raised=raised)
     return Summary(**answer)
 

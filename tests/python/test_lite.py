@@ -32,6 +32,7 @@ SAMPLED = QUANTIZED | {"samples": True}
         ({"optimizations": {Optimize.OPTIMIZE_FOR_SIZE}}, {"quantize": "dynamic"}),
         (QUANTIZED | {"supported_types": [np.float16]}, {"quantize": "fp16"}),
         (QUANTIZED | {"supported_types": [np.dtype("float32")]}, {}),
+        ({"optimizations": [Optimize.EXPERIMENTAL_SPARSITY]}, {"sparse": True}),
         (SAMPLED, {"quantize": "int8"}),
         (SAMPLED | {"supported_ops": [INT16X8]}, {"quantize": "int16x8", "integer_only": True}),
         (
@@ -112,7 +113,6 @@ def test_keywords_override(two_inputs, litert):
         ({"inference_type": np.int8}, "`inference_type` has no effect"),
         ({"samples": True}, "`representative_dataset` has no effect"),
         ({"supported_types": [np.float16]}, "`supported_types` has no effect"),
-        ({"optimizations": [Optimize.EXPERIMENTAL_SPARSITY]}, "SPARSITY` has no effect"),
     ],
 )
 def test_what_has_no_effect_is_named(classifier, images, settings, words):

@@ -57,9 +57,15 @@ pub struct Args {
     /// How pixels from 0 to 255 become inputs: (pixel - MEAN) / STD. For each channel: all means, then all deviations
     #[arg(long, value_name = "MEAN,STD", allow_hyphen_values = true)]
     normalize: Option<Normalization>,
-    /// The error that an output may have on the samples, or inf [default: 0.25; int4: 0.5]
+    /// The error that an output may have on the samples, or inf [default: 0.25; int4, int8x4: 0.5]
     #[arg(long, value_name = "X", requires = "quantize", value_parser = crate::execute::parse_error)]
     max_error: Option<f64>,
+    /// Give each layer 4 or 8 bits, for the least error within this size, such as 75kB or 1.5MB
+    #[arg(long, value_name = "BYTES", requires = "quantize", value_parser = parse_size)]
+    max_size: Option<u64>,
+    /// Store pruned weights without their zeros
+    #[arg(long)]
+    sparse: bool,
     /// Take and give integers in place of floats
     #[arg(long, value_enum, value_name = "TYPE", requires = "quantize")]
     io_type: Option<End>,
@@ -137,6 +143,7 @@ enum Mode {
     Int8,
     Int16x8,
     Int4,
+    Int8x4,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -173,6 +180,17 @@ fn samples(argument: PathBuf) -> Samples {
 
 fn parse_version(text: &str) -> Result<RuntimeVersion, &'static str> {
     text.parse().map_err(|_| "expected a version such as 2.14")
+}
+
+const UNITS: [(f64, &str); 3] = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let mut units = UNITS.into_iter().chain([(1.0, "B"), (1.0, "")]);
+    let scale = units.find(|it| it.1.eq_ignore_ascii_case(unit)).map(|it| it.0);
+    let bytes = number.trim().parse::<f64>().ok().zip(scale).map(|it| (it.0 * it.1).round());
+    let fault = "expected a size such as 75000, 75kB or 1.5MB, in powers of 1000";
+    bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as u64).ok_or(fault)
 }
 
 /// All that the flags ask for, which is also what Python's `convert` does.
@@ -212,6 +230,7 @@ pub fn execute(args: Args, held: &Held) -> Result<Summary, Failure> {
         Mode::Int8 => Quantization::Int8,
         Mode::Int16x8 => Quantization::Int16x8,
         Mode::Int4 => Quantization::Int4,
+        Mode::Int8x4 => Quantization::Int8x4,
     });
     options.calibration = args
         .calibration
@@ -223,6 +242,8 @@ pub fn execute(args: Args, held: &Held) -> Result<Summary, Failure> {
         })
         .collect();
     options.max_error = args.max_error;
+    options.max_size = args.max_size;
+    options.sparse = args.sparse;
     let end = |end| match end {
         End::Int8 => IoType::Int8,
         End::Uint8 => IoType::Uint8,
@@ -281,8 +302,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 }
 
 pub fn size(bytes: u64) -> String {
-    let unit =
-        [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")].into_iter().find(|unit| bytes as f64 >= unit.0);
+    let unit = UNITS.into_iter().find(|unit| bytes as f64 >= unit.0);
     unit.map_or(format!("{bytes} bytes"), |(scale, name)| {
         format!("{:.1} {name}", bytes as f64 / scale)
     })

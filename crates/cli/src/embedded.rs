@@ -86,6 +86,10 @@ fn summary(summary: &Summary) -> Value {
     let raised = summary.raised.iter().map(
         |it| json!({"node": it.node, "op": it.op, "precision": it.precision, "reason": it.reason}),
     );
+    let layers = summary
+        .layers
+        .iter()
+        .map(|it| json!({"node": it.node, "op": it.op, "weights": it.weights, "bits": it.bits}));
     json!({
         "size": summary.bytes,
         "operators": summary.operators,
@@ -96,6 +100,7 @@ fn summary(summary: &Summary) -> Value {
         "errors": summary.errors.iter().map(execute::output_as_json).collect::<Value>(),
         "checked_samples": summary.checked_samples,
         "raised": raised.collect::<Value>(),
+        "layers": layers.collect::<Value>(),
         "notes": summary.notes,
         "warnings": warnings(&summary.warnings),
         "timings": timings.collect::<Value>(),

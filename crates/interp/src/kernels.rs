@@ -5,7 +5,7 @@ mod elementwise;
 mod images;
 mod indexing;
 pub mod integer;
-mod layers;
+pub mod layers;
 mod normalize;
 mod rearrange;
 mod recurrent;

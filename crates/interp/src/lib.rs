@@ -10,8 +10,10 @@ mod lists;
 mod machine;
 mod node;
 mod quantized;
+mod sparse;
 mod state;
 
-pub use machine::{Interpreter, Observer};
+pub use machine::{Interpreter, Observer, taps};
 pub use node::Floats;
 pub use quantized::{real_constant, snap};
+pub use sparse::{MOST_ELEMENTS as MOST_SPARSE_ELEMENTS, densify};

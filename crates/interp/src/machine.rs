@@ -1,5 +1,6 @@
 //! Running blocks, loops, branches and calls.
 
+use crate::kernels::layers::Images;
 use crate::lists::{self, List};
 use crate::node::{Memory, Node, fits};
 use crate::quantized::Quantized;
@@ -11,7 +12,8 @@ use tfmill_ir::{
     Block, DType, Ir, Knowledge, Name, Op, Query, Result, Tensor, Traits, Type, Value, View, bail,
     ensure,
 };
-use tfmill_tfl::{self as tfl, Role};
+use tfmill_tfl::{self as tfl, Layer, LayerKind, Role};
+use tfmill_vector_kernels::Taps;
 
 /// Sees each tensor that is computed, and each argument.
 pub type Observer<'a> = &'a mut dyn FnMut(Value, &Tensor);
@@ -63,6 +65,19 @@ impl Knowledge for Operands<'_> {
     }
 }
 
+/// The pixels of `input` that a convolution has read for each pixel of `result`.
+pub fn taps(ir: &Ir, op: Op, input: &Tensor, result: &Tensor) -> Option<Rc<Taps>> {
+    let layer = Layer::of(ir, op)?;
+    let (values, data) = ([ir.operand(op, layer.input)?], [Datum::Tensor(input.clone())]);
+    let &[_, height, width, _] = &ir.ty(ir.operand(op, layer.weights)?).static_shape()?[..] else {
+        return None;
+    };
+    let query = Query { ir, op, knowledge: &Operands { values: &values, data: &data } };
+    let node = Node { query, memory: &Memory::default(), quantized: &Quantized::default() };
+    let target = (layer.kind == LayerKind::Transposed).then(|| result.dims());
+    Some(Images::<f32>::new(&node, layer.input, &[height, width], target.as_deref())?.taps)
+}
+
 /// The ops of a block but its terminator, each with the values that nothing needs after it.
 type Plan = Rc<[(Op, Vec<Value>)]>;
 
@@ -80,6 +95,8 @@ pub struct Interpreter {
     memory: Memory,
     skips_custom_ops: bool,
     is_observed: bool,
+    /// The op after which a run is broken off.
+    last: Option<Op>,
     /// The op whose integer kernel last failed on the values that it got, as the runtime's would.
     pub failed_kernel: Option<Op>,
     pub stand_in: StandIn,
@@ -95,7 +112,9 @@ impl Interpreter {
     /// Works on a copy, whose ops and values have the same ids. A loop may be endless, so each turn
     /// asks `is_cancelled`.
     pub fn new(ir: &Ir, is_cancelled: fn() -> bool) -> Interpreter {
-        let mut ir = ir.clone();
+        let (module, mut ir) = (ir.module(), ir.clone());
+        // A damaged one stays, and stops the run that reaches it.
+        let _ = crate::sparse::densify(&mut ir, module);
         let quantized = Quantized::take_from(&mut ir);
         Interpreter {
             values: vec![Datum::Nothing; ir.value_capacity()],
@@ -109,6 +128,7 @@ impl Interpreter {
             memory: Memory::default(),
             skips_custom_ops: false,
             is_observed: true,
+            last: None,
             failed_kernel: None,
             stand_in: |_, _, _| None,
             stood_in_for: BTreeSet::new(),
@@ -127,6 +147,20 @@ impl Interpreter {
         let outcome = self.start(function, inputs, observe);
         self.skips_custom_ops = false;
         Ok(outcome?.iter().map(|output| output.tensor().cloned()).collect())
+    }
+
+    /// As [`Interpreter::observe`], but only as far as `last`, an op in the function's own block.
+    pub fn observe_until(
+        &mut self,
+        last: Op,
+        function: Op,
+        inputs: &[Tensor],
+        observe: Observer,
+    ) -> Result {
+        self.last = Some(last);
+        let outcome = self.observe(function, inputs, observe);
+        self.last = None;
+        outcome.map(drop)
     }
 
     /// As [`Interpreter::observe`], but nothing is dequantized for an observer.
@@ -224,6 +258,9 @@ impl Interpreter {
                 self.op(*op, observe).and_then(|data| self.bind(ir.results(*op), data, observe));
             done.map_err(|error| error.or_at(&ir, *op))?;
             spent.iter().for_each(|value| self.values[value.index()] = Datum::Nothing);
+            if self.last == Some(*op) {
+                break;
+            }
         }
         Ok(self.read(ir.yielded(block)))
     }

@@ -12,12 +12,15 @@ mod trial;
 
 use crate::keep_float::spare;
 use crate::plan::{Plan, Precision, Reason};
+use crate::plan_passes::Calibration;
 use crate::prepare::biases;
 use crate::ranges::{Basis, Ranges, spanning};
 use crate::recurrent::LSTM;
 use crate::roles::{Role, is_activation_type, real_operands, real_results, role};
 use crate::round_trip::{after, intercept, source_type, volatile_round_trip};
+use crate::rounding::{Installer, Rounded, Roundings, Scales};
 use crate::statistics::Statistics;
+use crate::weights::tables;
 use crate::{masks, weights};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfmill_ir::{Builder, Ir, Op, QuantType, Type, Value};
@@ -26,19 +29,36 @@ use tfmill_rewrite::erase_dead_ops;
 impl Plan {
     /// Rewrites the float module that the plan was made for. Gives the plan as it came out, with
     /// the ops that kernels' limits have raised.
-    pub(crate) fn apply(&self, ir: &mut Ir, statistics: &Statistics) -> Plan {
+    pub(crate) fn apply(&self, ir: &mut Ir, calibration: &Calibration) -> Plan {
         let mut outcome = self.clone();
-        for (op, precision, _) in self.raised(ir) {
+        for (op, precision, reason) in self.raised(ir) {
             match precision {
+                Precision::Float if reason == Reason::RowScales => tables::scale_rows(ir, op),
                 Precision::Float => spare(ir, op),
                 Precision::Int8 => weights::keep_eight_bits(ir, op),
                 _ => {}
             }
         }
         if self.scheme.has_integer_activations {
-            Applier::new(ir, statistics, &mut outcome).run();
+            Applier::new(ir, calibration, &mut outcome).run();
+            return outcome;
+        }
+        let mut installer = Installer::default();
+        for op in ir.descendants(ir.module()) {
+            if let Some(rounded) = self.rounded(op, &calibration.roundings) {
+                installer.as_integers(ir, op, rounded);
+            }
         }
         outcome
+    }
+
+    /// The codes that the samples have chosen for a layer, at the width that it is to have.
+    fn rounded<'a>(&self, op: Op, roundings: &'a Roundings) -> Option<&'a Rounded> {
+        match self.precision(op) {
+            Precision::Int4 => roundings.get(op, 4).or_else(|| roundings.get(op, 8)),
+            Precision::Int8 | Precision::Int16 => roundings.get(op, 8),
+            Precision::Half | Precision::Float => None,
+        }
     }
 }
 
@@ -52,6 +72,10 @@ enum Obstacle {
 struct Applier<'a> {
     ir: &'a mut Ir,
     statistics: &'a Statistics,
+    roundings: &'a Roundings,
+    installer: Installer,
+    /// Of the layers that have been given the codes that the samples chose.
+    weight_types: FxHashMap<Op, QuantType>,
     plan: &'a mut Plan,
     /// For 8 bits and for 16.
     ranges: [Ranges; 2],
@@ -64,10 +88,22 @@ struct Applier<'a> {
 }
 
 impl<'a> Applier<'a> {
-    fn new(ir: &'a mut Ir, statistics: &'a Statistics, plan: &'a mut Plan) -> Applier<'a> {
+    fn new(ir: &'a mut Ir, calibration: &'a Calibration, plan: &'a mut Plan) -> Applier<'a> {
+        let Calibration { statistics, roundings } = calibration;
         let ranges = [8, 16].map(|bits| Ranges::new(ir, statistics, plan, bits));
-        let (originals, tamed, rounded) = Default::default();
-        Applier { ir, statistics, plan, ranges, originals, tamed, rounded }
+        let (installer, weight_types, originals, tamed, rounded) = Default::default();
+        Applier {
+            ir,
+            statistics,
+            roundings,
+            installer,
+            weight_types,
+            plan,
+            ranges,
+            originals,
+            tamed,
+            rounded,
+        }
     }
 
     fn run(mut self) {
@@ -92,7 +128,16 @@ impl<'a> Applier<'a> {
 
     fn even_out(&mut self, op: Op) -> Option<()> {
         let result = self.ir.result(op)?;
-        let made = channels::even_out(self.ir, op, self.statistics.of(result)?.columns.as_ref()?)?;
+        let columns = self.statistics.of(result)?.columns.as_ref()?;
+        let rounded = self.plan.rounded(op, self.roundings);
+        // Codes stay as they are if each channel's scale takes its new unit.
+        if let Some(rounded @ Rounded { scales: Scales::Typed(quant), .. }) = rounded
+            && quant.axis().is_some()
+            && self.installer.as_floats(self.ir, op, rounded).is_some()
+        {
+            self.weight_types.insert(op, channels::evened_type(quant, columns));
+        }
+        let made = channels::even_out(self.ir, op, columns)?;
         made.into_iter().for_each(|op| self.plan.settle(op, Precision::Float, Reason::Rounding));
         let (scaled, restored) = (self.ir.result(made[0])?, self.ir.result(made[1])?);
         // The new value is in no group, and lends the layer's result a range of its own.
@@ -176,7 +221,7 @@ impl<'a> Applier<'a> {
     /// The width that training chose for the result, or without samples for an operand.
     fn trained_width(&self, op: Op) -> Option<u32> {
         let (ir, scheme) = (&*self.ir, &self.plan.scheme);
-        tfmill_ir::require!(self.plan.precision(op) == scheme.base());
+        tfmill_ir::require!(self.plan.precision(op) <= scheme.base().max(Precision::Int8));
         let results = real_results(ir, op);
         let targets =
             results.iter().filter_map(|&result| crate::round_trip::target_type(ir, result));
@@ -188,8 +233,28 @@ impl<'a> Applier<'a> {
         bits.filter(|&bits| bits == 8 || (bits == 16 && scheme.allows(Precision::Int16)))
     }
 
+    /// Gives a layer the codes that the samples have chosen for it, on activations of this width.
+    fn adopt_codes(&mut self, op: Op, bits: u32) -> Option<()> {
+        tfmill_ir::require!(!self.plan.evens_out(op));
+        self.weight_types.remove(&op);
+        let rounded = match bits {
+            8 => self.plan.rounded(op, self.roundings)?,
+            _ => self.roundings.get(op, 8)?,
+        };
+        let Scales::Typed(quant) = &rounded.scales else { return None };
+        self.installer.as_floats(self.ir, op, rounded)?;
+        self.weight_types.insert(op, quant.clone());
+        Some(())
+    }
+
     /// Leaves the op as it was if it fails.
     fn attempt(&mut self, op: Op, role: Role, bits: u32) -> Result<(), Obstacle> {
+        let exact = self.ir.operands(op).to_vec();
+        self.adopt_codes(op, bits);
+        self.round(op, role, bits).inspect_err(|_| self.ir.set_operands(op, &exact))
+    }
+
+    fn round(&mut self, op: Op, role: Role, bits: u32) -> Result<(), Obstacle> {
         let chosen = self.choose(op, role, bits)?;
         if chosen.operands.iter().any(|operand| self.overflows(operand.value, &operand.quant)) {
             return Err(Obstacle::Limit(
@@ -208,10 +273,7 @@ impl<'a> Applier<'a> {
             self.ir.set_operand(op, operand.index, rounded);
         }
         role.layer().and_then(|layer| biases::quantize(self.ir, op, layer));
-        if let Err(obstacle) = self.try_kernel(op, &before, &chosen.results) {
-            self.ir.set_operands(op, &before);
-            return Err(obstacle);
-        }
+        self.try_kernel(op, &before, &chosen.results)?;
         for (result, quant) in real_results(self.ir, op).into_iter().zip(&chosen.results) {
             if self.ir.is_used(result) {
                 self.give(result, quant);

@@ -1,9 +1,5 @@
 //! `tfl-expand-weights`: a file's compressed weights as plain floats, to be quantized afresh.
 
-mod sparse;
-
-pub use sparse::DENSIFY_WEIGHTS;
-
 use crate::plan::is_layer;
 use tfmill_interp::real_constant;
 use tfmill_ir::{Builder, Ir, Op, Result, Type, View, require};
@@ -21,6 +17,16 @@ pub static EXPAND_WEIGHTS: Pass<ExpandWeightsOptions> = Pass::on_functions(
     "tfl-expand-weights",
     "Turns half floats, and the integer weights of float layers, back into floats",
     expand,
+);
+
+pub static DENSIFY_WEIGHTS: Pass = Pass::on_functions(
+    "tfl-densify-weights",
+    "Writes out the zeros of sparse constants",
+    |ir, function, _| {
+        tfmill_interp::densify(ir, function)?;
+        erase_dead_ops(ir, function);
+        Ok(())
+    },
 );
 
 fn expand(ir: &mut Ir, function: Op, run: &mut Run<ExpandWeightsOptions>) -> Result {

@@ -2,8 +2,9 @@
 
 use crate::keep_float::{is_kept, is_spared};
 use crate::roles::Role;
-use crate::weights::{hazards, is_large, weighted};
-use tfmill_ir::{Ir, Op, Traits};
+use crate::weights::{hazards, is_large, tables, weighted};
+use tfmill_ir::{Ir, Op, Traits, View};
+use tfmill_tfl::Mul;
 
 pub struct FloatWeight {
     /// The first op that takes it.
@@ -12,7 +13,7 @@ pub struct FloatWeight {
     pub reason: &'static str,
 }
 
-/// A bias is no weight, and neither is one number that is repeated.
+/// A bias is no weight, and neither is a list of scales, or one number that is repeated.
 pub fn float_weights(ir: &Ir, are_halves: bool) -> Vec<FloatWeight> {
     let weight = |op: Op| {
         let value = ir.result(op).filter(|_| ir.has(op, Traits::CONSTANT))?;
@@ -21,7 +22,9 @@ pub fn float_weights(ir: &Ir, are_halves: bool) -> Vec<FloatWeight> {
             Role::of(ir, used.op).and_then(Role::layer).is_some_and(|it| it.bias == used.index())
         };
         let user = ir.uses(value).iter().filter(|used| !is_bias(used)).map(|used| used.op).min()?;
-        tfmill_ir::require!(numbers.as_splat().is_none());
+        let is_vector = numbers.shape().contains(&numbers.len());
+        let is_scale = is_vector && (ir.is(user, Mul::NAME) || tables::is_by_rows(ir, user));
+        tfmill_ir::require!(numbers.as_splat().is_none() && !is_scale);
         let is_finite = || {
             numbers.extremes(None).is_ok_and(|ends| ends.iter().all(|it| (it.1 - it.0).is_finite()))
         };

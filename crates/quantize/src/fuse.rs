@@ -4,7 +4,7 @@ use crate::constants::FOLD_QUANTIZE;
 use crate::keep_float::is_kept;
 use crate::roles::{Role, real_operands, real_results, role};
 use crate::round_trip::{VOLATILE, quantized_constant, source, target_type};
-use crate::weights::{custom_setting, weighted};
+use crate::weights::{custom_setting, tables, weighted};
 use tfmill_ir::{Builder, Ir, Mapping, Op, Result, Type, Value, View, require};
 use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, Run, options, rules};
 use tfmill_tfl::{
@@ -168,7 +168,7 @@ fn has_kernel(ir: &mut Ir, op: Op, operands: &[Value], types: &[Type], check: Ch
 fn fuse_weights(ir: &mut Ir, op: Op, options: &QuantizeOptions, check: Check) -> Option<()> {
     let mut operands = ir.operands(op).to_vec();
     let is_custom = custom_setting(ir, op, &options.enable_custom_op_weight_only) == Some("false");
-    let kernel = weighted(ir, op).filter(|kernel| kernel.is_hybrid);
+    let kernel = weighted(ir, op).filter(|it| it.is_hybrid && !tables::needs_exact_input(ir, op));
     for (index, value) in real_operands(ir, op) {
         if is_custom {
             operands[index] = source(ir, value).unwrap_or(value);

@@ -13,6 +13,8 @@ mod bias_correction;
 mod boundary;
 mod carriers;
 mod constants;
+mod dense_as_convolution;
+mod equalize;
 mod expand;
 mod float_weights;
 mod fuse;
@@ -30,6 +32,8 @@ mod ranges;
 mod recurrent;
 mod roles;
 mod round_trip;
+mod rounding;
+mod sparse;
 mod state;
 mod statistics;
 mod tidy;
@@ -39,6 +43,8 @@ mod weights;
 pub use bias_correction::CORRECT_BIASES;
 pub use boundary::{EndType, EndTypes, MODIFY_IO_NODES};
 pub use constants::FOLD_QUANTIZED_WEIGHTS;
+pub use dense_as_convolution::CONVOLVE_NARROW_DENSE;
+pub use equalize::{EQUALIZE, Survey};
 pub use expand::{DENSIFY_WEIGHTS, EXPAND_WEIGHTS};
 pub use float_weights::{FloatWeight, float_weights};
 pub use fuse::QUANTIZE;
@@ -47,14 +53,17 @@ pub use keep_float::{KEEP_FLOAT, float_ops};
 pub use measure::{Deviation, Part};
 pub use per_tensor::MARK_PER_TENSOR;
 pub use plan::{Evidence, Plan, Precision, Reason, Scheme, Search, Suspect, Trace, suspects};
-pub use plan_passes::{APPLY_PLAN, NOTE_STATISTICS};
+pub use plan_passes::{APPLY_PLAN, Calibration, NOTE_STATISTICS};
 pub use prepare::stated::SPREAD_STATED_GRIDS;
 pub use prepare::{ADOPT_TRAINED_TYPES, PREPARE_QUANTIZE};
 pub use recurrent::QUANTIZE_LSTM;
+pub use rounding::{Batch, Effort, Narrow, Roundings};
+pub use sparse::SPARSIFY_WEIGHTS;
 pub use state::QUANTIZE_VARIABLES;
 pub use statistics::Statistics;
 pub use tidy::{POST_QUANTIZE, REMOVE_ROUND_TRIPS};
 pub use units::EVEN_OUT_TABLES;
+pub use weights::tables::is_by_rows;
 pub use weights::{PREPARE_DYNAMIC_RANGE, QUANTIZE_STACKS};
 
 use tfmill_rewrite::AnyPass;
@@ -62,6 +71,7 @@ use tfmill_rewrite::AnyPass;
 /// Every pass of this crate.
 pub static PASSES: &[&dyn AnyPass] = &[
     &ADOPT_TRAINED_TYPES,
+    &CONVOLVE_NARROW_DENSE,
     &CORRECT_BIASES,
     &DENSIFY_WEIGHTS,
     &EVEN_OUT_TABLES,
@@ -83,5 +93,6 @@ pub static PASSES: &[&dyn AnyPass] = &[
     &QUANTIZE_LSTM,
     &QUANTIZE_STACKS,
     &REMOVE_ROUND_TRIPS,
+    &SPARSIFY_WEIGHTS,
     &SPREAD_STATED_GRIDS,
 ];

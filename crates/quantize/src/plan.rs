@@ -3,7 +3,9 @@
 //! A plan only names precisions. [`Plan::new`] spares what rounding is known to destroy, a search
 //! may raise more, and [`Plan::apply`] then rewrites a copy of the float module to match.
 
+mod budget;
 mod exact;
+mod norms;
 mod poles;
 mod probe;
 mod search;
@@ -13,17 +15,22 @@ pub use probe::Trace;
 pub use search::{Search, Suspect};
 pub use sensitivity::suspects;
 
+use crate::constants::real_constant;
 use crate::masks;
 use crate::roles::{Role, has_kernel, role};
+use crate::round_trip::source_type;
+use crate::rounding::Roundings;
 use crate::statistics::Statistics;
-use crate::weights::weighted;
+use crate::weights::{tables, weighted};
 use rustc_hash::FxHashMap;
 use std::fmt;
+use std::sync::Arc;
 use tfmill_interp::Interpreter;
 use tfmill_ir::{Ir, Op, Value, View};
 use tfmill_tfl as tfl;
 
-/// Of an op's activations if the mode quantizes those, and else of its weights.
+/// Of an op's activations if the mode quantizes those, and else of its weights. Four bits are always
+/// those of weights, and integer activations then have 8.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Precision {
     Int4,
@@ -54,7 +61,10 @@ pub enum Reason {
     Comparison,
     WholeNumbers,
     Rounding,
+    Norm,
+    RowScales,
     Unchecked,
+    Room,
     Check,
     /// The integer kernel's own complaint.
     Limit(String),
@@ -69,7 +79,10 @@ impl fmt::Display for Reason {
             Reason::Comparison => "rounding would change a comparison",
             Reason::WholeNumbers => "counts and class numbers must be exact",
             Reason::Rounding => "rounding would destroy small values beside large ones",
-            Reason::Unchecked => "4-bit convolutions need a check, with --calibration",
+            Reason::Unchecked => "4 bits need a check here, with --calibration",
+            Reason::Norm => "the rest of its norm is in float",
+            Reason::RowScales => "the table has a scale for each row",
+            Reason::Room => "--max-size leaves room",
             Reason::Check => "the error was above --max-error",
             Reason::Limit(complaint) => complaint,
         })
@@ -86,6 +99,8 @@ pub struct Scheme {
     /// Whether the model must take integers of the mode's width.
     pub has_integer_inputs: bool,
     pub has_integer_outputs: bool,
+    /// Whether any layer may well get either 4 bits or 8.
+    pub chooses_widths: bool,
 }
 
 impl Scheme {
@@ -102,7 +117,7 @@ impl Precision {
     /// The width of integer activations.
     pub(crate) fn bits(self) -> Option<u32> {
         match self {
-            Precision::Int8 => Some(8),
+            Precision::Int4 | Precision::Int8 => Some(8),
             Precision::Int16 => Some(16),
             _ => None,
         }
@@ -111,7 +126,8 @@ impl Precision {
 
 /// What is known of the float model from running it.
 pub struct Evidence {
-    pub statistics: std::sync::Arc<Statistics>,
+    pub statistics: Arc<Statistics>,
+    pub roundings: Arc<Roundings>,
     /// Every value of a few runs. Empty if there are no samples.
     pub traces: Vec<Trace>,
     /// Of the float module.
@@ -135,23 +151,30 @@ impl Plan {
     pub fn new(ir: &Ir, scheme: Scheme, evidence: Option<&mut Evidence>) -> Plan {
         let mut plan = Plan::uniform(scheme);
         let ops = ir.descendants(ir.module());
-        match evidence {
-            Some(evidence) if plan.scheme.has_integer_activations => {
-                plan.spare_masks(ir, &evidence.statistics);
-                exact::spare(ir, &ops, &evidence.statistics, &mut plan);
-                poles::spare(ir, &ops, &evidence.statistics, &mut plan);
-                sensitivity::spare(ir, evidence, &mut plan);
-                plan.join_floats(ir);
-            }
-            _ if plan.scheme.base() == Precision::Int4 => {
-                let traces = evidence.map_or(&[][..], |evidence| &evidence.traces);
-                let is_run = |result: Value| traces.iter().any(|trace| trace.contains_key(&result));
-                let unchecked = ops.into_iter().filter(|&op| !ir.result(op).is_some_and(is_run));
-                plan.spare_convolutions(ir, unchecked);
-            }
-            _ => {}
+        let traces = evidence.as_ref().map_or(&[][..], |evidence| &evidence.traces);
+        let is_run = |result: Value| traces.iter().any(|trace| trace.contains_key(&result));
+        let unrun: Vec<_> = ops.iter().filter(|&&op| !ir.result(op).is_some_and(is_run)).collect();
+        if let Some(evidence) = evidence.filter(|_| plan.scheme.has_integer_activations) {
+            // These rules are about activations, which have the same grids under weights of 4 bits.
+            let ladder = plan.scheme.ladder.clone();
+            plan.scheme.ladder.retain(|&precision| precision != Precision::Int4);
+            plan.spare_tables(ir, &ops);
+            plan.spare_masks(ir, &evidence.statistics);
+            exact::spare(ir, &ops, &evidence.statistics, &mut plan);
+            poles::spare(ir, &ops, &evidence.statistics, &mut plan);
+            sensitivity::spare(ir, evidence, &mut plan);
+            plan.join_floats(ir);
+            norms::spare(ir, &ops, &mut plan);
+            plan.scheme.ladder = ladder;
         }
+        plan.spare_unchecked(ir, unrun.into_iter().copied());
         plan
+    }
+
+    fn spare_tables(&mut self, ir: &Ir, ops: &[Op]) {
+        for &op in ops.iter().filter(|&&op| tables::wants_rows(ir, op, true)) {
+            self.raise(ir, op, Precision::Float, Reason::RowScales);
+        }
     }
 
     fn spare_masks(&mut self, ir: &Ir, statistics: &Statistics) {
@@ -183,10 +206,16 @@ impl Plan {
         }
     }
 
-    /// Whole networks of them have been seen to get nothing right at four bits.
-    fn spare_convolutions(&mut self, ir: &Ir, ops: impl Iterator<Item = Op>) {
-        let is_dense = |op: Op| ir.is(op, tfl::FullyConnected::NAME);
-        for op in ops.filter(|&op| is_layer(ir, op) && !is_dense(op)) {
+    /// Whole networks have been seen to get nothing right at four bits with a scale per channel.
+    /// Dense layers on floats have one for each block, and training may have prepared for it.
+    fn spare_unchecked(&mut self, ir: &Ir, ops: impl Iterator<Item = Op>) {
+        let has_blocks = !self.scheme.has_integer_activations;
+        let is_trained = |&it: &Value| source_type(ir, it).is_some_and(|quant| quant.bits == 4);
+        let is_safe = |op: Op| {
+            (has_blocks && ir.is(op, tfl::FullyConnected::NAME))
+                || ir.operands(op).iter().any(is_trained)
+        };
+        for op in ops.filter(|&op| is_layer(ir, op) && !is_safe(op)) {
             self.raise(ir, op, Precision::Int8, Reason::Unchecked);
         }
     }
@@ -240,7 +269,10 @@ impl Plan {
 
     /// Does nothing if the op has as much already, or if the scheme forbids it.
     pub(crate) fn raise(&mut self, ir: &Ir, op: Op, precision: Precision, reason: Reason) {
-        if precision > self.precision(op) && self.scheme.allows(precision) && self.governs(ir, op) {
+        // Under integer activations, only the weights of layers have fewer than 8 bits.
+        let has_bytes = self.scheme.has_integer_activations && !has_large_weights(ir, op);
+        let own = self.precision(op).max(if has_bytes { Precision::Int8 } else { Precision::Int4 });
+        if precision > own && self.scheme.allows(precision) && self.governs(ir, op) {
             self.raised.insert(op, (precision, reason));
         }
     }
@@ -271,6 +303,11 @@ impl Plan {
         }
         self
     }
+}
+
+fn has_large_weights(ir: &Ir, op: Op) -> bool {
+    let weights = Role::of(ir, op).and_then(Role::layer).and_then(|it| ir.operand(op, it.weights));
+    weights.and_then(|it| real_constant(ir, it)).is_some_and(|it| crate::weights::is_large(&it))
 }
 
 /// Whether `op` multiplies by a matrix, which is what takes the time in a model.

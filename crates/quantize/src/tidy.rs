@@ -4,7 +4,7 @@ use crate::boundary;
 use crate::constants::{REARRANGE, stored};
 use crate::roles::is_real;
 use crate::round_trip::{VOLATILE, source};
-use crate::weights::custom_setting;
+use crate::weights::{custom_setting, tables};
 use tfmill_ir::{Ir, Op, Result, Value, View, require};
 use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, Run, options, rules};
 use tfmill_tfl::{self as tfl, Dequantize, Gather, Quantize, is_per_axis};
@@ -75,7 +75,10 @@ fn rescale_directly(rw: &mut Rewriter, quantize: Quantize) -> Option<Value> {
 /// Only the rows that are looked up need to become floats, not the whole table.
 fn gather_before_widening(rw: &mut Rewriter, gather: Gather) -> Option<Value> {
     let params = source(rw, gather.params)?;
-    require!(stored(rw, params)?.1.bits == 8 && !is_per_axis(rw.ty(params)));
+    require!(stored(rw, params)?.1.bits == 8);
+    if is_per_axis(rw.ty(params)) {
+        return tables::look_up_rows(rw, gather);
+    }
     let ty = rw.root_type().with_element(rw.element(params));
     let input = rw.emit_as(ty, Gather { params, ..gather });
     Some(rw.emit_as(rw.root_type(), Dequantize { input }))

@@ -1,9 +1,10 @@
 //! `tfl-prepare-quantize-dynamic-range`: quantizes weights alone, which takes no calibration.
 
-mod blocks;
+pub mod blocks;
 mod clipping;
 pub mod hazards;
 mod stacks;
+pub mod tables;
 
 pub use stacks::{QUANTIZE_STACKS, is_stack_slice};
 
@@ -33,6 +34,8 @@ options! {
         weight_bits: u32 = 8,
         /// Leave in float what rounding may destroy
         spare_hazards: bool = false,
+        /// Leave layers alone, and quantize only tables
+        only_tables: bool = false,
         /// Weights of custom ops: NAME=1-3,NAME=2
         enable_custom_op_quantization: Vec<String> = Vec::new(),
     }
@@ -74,6 +77,12 @@ pub fn symmetric(weights: &Tensor, axis: Option<usize>) -> Option<QuantType> {
     Some(storage.with_grids(axis, &scales.into_iter().map(grid).collect::<Vec<_>>()))
 }
 
+/// The type for weights of 4 or 8 bits, unless some are not finite.
+pub fn integer_type(weights: &Tensor, bits: u32, axis: Option<usize>) -> Option<QuantType> {
+    let spanning = symmetric(weights, axis)?;
+    if bits == 4 { clipping::least_error(&spanning, weights) } else { Some(spanning) }
+}
+
 /// `None` for an op that stays in float.
 pub fn weighted(ir: &Ir, op: Op) -> Option<IntegerWeights> {
     Spec::of(ir, op)?.integer_weights.filter(|_| !is_kept(ir, op))
@@ -86,7 +95,7 @@ pub fn custom_setting<'a>(ir: &Ir, op: Op, settings: &'a [String]) -> Option<&'a
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Format {
+pub enum Format {
     Half,
     Integers { bits: u32, axis: Option<usize> },
     Blocks,
@@ -103,6 +112,7 @@ fn prepare(ir: &mut Ir, function: Op, run: &mut Run<PrepareDynamicRangeOptions>)
         ir.operand(op, 0).into_iter().for_each(|input| ir.replace(op, &[input]));
     }
     Greedy::new(&[]).run(ir, function)?;
+    tables::spare_inputs(ir, function);
     let (mut jobs, mut uses) = (Vec::new(), FxHashMap::<_, Vec<_>>::default());
     for op in ir.descendants(function) {
         for (index, format) in formats(ir, op, &run.options)? {
@@ -127,12 +137,19 @@ fn prepare(ir: &mut Ir, function: Op, run: &mut Run<PrepareDynamicRangeOptions>)
         let weights = if job.1 == Format::Blocks { stored } else { dequantize(b, stored) };
         for &(op, index) in &uses[&job] {
             ir.set_operand(op, index, weights);
-            if job.1 != Format::Half && ir.def(op).is_inherent("asymmetric_quantize_inputs") {
-                ir.set_attr(op, "asymmetric_quantize_inputs", true);
+            if job.1 != Format::Half {
+                shift_inputs(ir, op);
             }
         }
     }
     Greedy::new(&[]).run(ir, function)
+}
+
+/// Has a kernel for integer weights give its float inputs a zero point when it rounds them.
+pub fn shift_inputs(ir: &mut Ir, op: Op) {
+    if ir.def(op).is_inherent("asymmetric_quantize_inputs") {
+        ir.set_attr(op, "asymmetric_quantize_inputs", true);
+    }
 }
 
 /// The operands of `op` to encode, and how.
@@ -167,6 +184,9 @@ fn formats(ir: &Ir, op: Op, options: &PrepareDynamicRangeOptions) -> Result<Vec<
         };
         return Ok(operands.filter(fit).map(|index| (index, Format::Half)).collect());
     }
+    if options.only_tables && !ir.is(op, tfl::Gather::NAME) {
+        return Ok(Vec::new());
+    }
     let (fewest, bits) = (options.min_elements_for_weights, options.weight_bits);
     ensure!(bits == 4 || bits == 8, "cannot have weights of {bits} bits");
     if let Some(indices) = custom_setting(ir, op, &options.enable_custom_op_quantization) {
@@ -174,7 +194,7 @@ fn formats(ir: &Ir, op: Op, options: &PrepareDynamicRangeOptions) -> Result<Vec<
         let large = indices.filter(|&index| size(index) >= Some(fewest));
         return Ok(large.map(|index| (index, Format::Integers { bits: 8, axis: None })).collect());
     }
-    let Some(IntegerWeights { operands, axis, .. }) = weighted(ir, op) else {
+    let Some(IntegerWeights { operands, .. }) = weighted(ir, op) else {
         return Ok(Vec::new());
     };
     // A kernel takes all of its weights as integers or none.
@@ -184,25 +204,28 @@ fn formats(ir: &Ir, op: Op, options: &PrepareDynamicRangeOptions) -> Result<Vec<
     if given.clone().any(|&index| size(index) < Some(fewest)) {
         return Ok(Vec::new());
     }
-    let per_channel = options.enable_dynamic_range_per_channel_quantization;
-    let axis = axis.filter(|_| per_channel && !is_per_tensor(ir, op));
     let bits = if ir.flag(op, EIGHT_BITS) { 8 } else { bits };
-    let format = match axis {
-        _ if is_tied_to_table(ir, op) => Format::Integers { bits: 8, axis: None },
+    let format = format(ir, op, bits, options.enable_dynamic_range_per_channel_quantization);
+    Ok(given.map(|&index| (index, format)).collect())
+}
+
+/// For the weights of an op on float activations, if they are to have `bits`.
+pub fn format(ir: &Ir, op: Op, bits: u32, per_channel: bool) -> Format {
+    let axis = weighted(ir, op).and_then(|kernel| kernel.axis);
+    let axis = axis.filter(|_| per_channel && !is_per_tensor(ir, op));
+    match axis {
+        _ if per_channel && tables::wants_rows(ir, op, false) => {
+            Format::Integers { bits: 8, axis: Some(0) }
+        }
+        _ if tables::is_tied(ir, op) => {
+            let shares_rows = tables::can_share_rows(ir, ir.operands(op)[1]);
+            Format::Integers { bits: 8, axis: axis.filter(|_| shares_rows) }
+        }
         _ if bits == 4 && blocks::suits(ir, op) => Format::Blocks,
         // Four bits with a single scale would leave too little.
         None => Format::Integers { bits: 8, axis },
         Some(_) => Format::Integers { bits, axis },
-    };
-    Ok(given.map(|&index| (index, format)).collect())
-}
-
-/// Whether a dense layer's weights are an embedding too, so that one copy must serve both.
-fn is_tied_to_table(ir: &Ir, op: Op) -> bool {
-    let looks_up =
-        |user: Op| ir.is(user, tfl::Gather::NAME) || ir.is(user, tfl::EmbeddingLookup::NAME);
-    let weights = ir.view(op).map(|dense: tfl::FullyConnected| dense.filter);
-    weights.is_some_and(|weights| ir.users(weights).any(looks_up))
+    }
 }
 
 /// Reads the weights once, for their ranges. `None` if the format cannot hold them.
@@ -215,11 +238,7 @@ fn encode(weights: &Tensor, format: Format) -> Option<Encoded> {
             require!(normal.contains(&max.max(-min)) || (min, max) == (0.0, 0.0));
             weights.cast(DType::F16).ok().map(Encoded::Half)
         }
-        Format::Integers { bits: 4, axis: Some(axis) } => {
-            let storage = QuantType::storage(true, 4, true);
-            clipping::least_error(&storage, weights, axis).map(Encoded::Typed)
-        }
-        Format::Integers { axis, .. } => symmetric(weights, axis).map(Encoded::Typed),
+        Format::Integers { bits, axis } => integer_type(weights, bits, axis).map(Encoded::Typed),
         Format::Blocks => {
             blocks::encode(weights).map(|(integers, scales)| Encoded::Blocks { integers, scales })
         }

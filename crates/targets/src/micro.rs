@@ -29,7 +29,7 @@ pub static MICRO: Target = Target {
         kernel(
             ops![FullyConnected],
             REAL,
-            &[NOT_HYBRID, Operand("filter", REAL8 | QI4), KEEPS_STORAGE],
+            &[NOT_HYBRID, Operand("filter", REAL8 | QI4), KEEPS_STORAGE, ONE_NARROW_SCALE],
         ),
         kernel(ops![TransposeConv], REAL, &[NOT_HYBRID]),
         kernel(ops![BatchMatMul], REAL, &[NOT_HYBRID, KEEPS_STORAGE]),
@@ -145,6 +145,12 @@ const NOT_HYBRID: Limit = Holds(
         !is_float(ir.result_type(op)) || tensors(ir, op).all(|ty| ty.quant().is_none())
     },
     "has no kernel for integer weights on float inputs",
+);
+
+/// The kernel would take the first scale for all channels.
+const ONE_NARROW_SCALE: Limit = Holds(
+    |ir, op| !tensors(ir, op).any(|ty| is_in(ty, QI4) && tfmill_tfl::is_per_axis(ty)),
+    "takes 4-bit weights in it only with one scale",
 );
 
 const KEEPS_STORAGE: Limit = Holds(

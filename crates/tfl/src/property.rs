@@ -29,6 +29,9 @@ pub enum Property {
     GivesWholeNumbers,
     /// Its results are squares.
     GivesSquares,
+    /// A positive factor on each channel of operand 0 comes out as the same factor on that channel
+    /// of the result, if the op leaves the last axis as it is.
+    PassesFactors,
 }
 
 impl Property {

@@ -10,6 +10,7 @@ mod quantize;
 mod report;
 #[cfg(test)]
 mod rule_tests;
+mod sparse;
 mod stage;
 mod stages;
 mod summary;
@@ -19,7 +20,7 @@ pub use options::{
     ConvertOptions, Format, IoType, PerTensor, Quantization, Rnn, RuntimeVersion, Target, Task,
 };
 pub(crate) use plan::{Plan, Trial};
-pub use summary::{Grid, Port, RaisedOp, Signature, Summary};
+pub use summary::{Grid, LayerWidth, Port, RaisedOp, Signature, Summary};
 
 use crate::frontend::{Model, Source};
 use crate::{Error, Metadata, ModelSource, Module, Pipeline, Progress, RunOptions, job};
@@ -69,6 +70,7 @@ fn compile_and_write(
     write::check_destination(&source, &destination, options)?;
     let Conversion { mut module, mut summary, mut journal, .. } = compile(&plan, options)?;
     device::account(&module.ir, &plan, &mut summary);
+    sparse::account(&module.ir, &plan, &mut summary);
     summary.signatures = Signature::all(&module.ir);
     [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_escape::foreign_ops(&module.ir);
     if plan.writes_litert() {

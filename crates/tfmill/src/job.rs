@@ -40,6 +40,8 @@ pub(crate) enum Stage {
     Pass(&'static str),
     Converting(&'static str),
     Calibrating { done: usize, total: usize },
+    Rounding { done: usize, total: usize },
+    Weighing { done: usize, total: usize },
 }
 
 impl fmt::Display for Stage {
@@ -50,6 +52,12 @@ impl fmt::Display for Stage {
             Stage::Converting(name) => write!(f, "in the stage '{name}'"),
             Stage::Calibrating { done, total } => {
                 write!(f, "calibrating with sample {} of {total}", done + 1)
+            }
+            Stage::Rounding { done, total } => {
+                write!(f, "rounding weights by the samples, part {} of {total}", done + 1)
+            }
+            Stage::Weighing { done, total } => {
+                write!(f, "trying 4 bits on layer {} of {total}", done + 1)
             }
         }
     }

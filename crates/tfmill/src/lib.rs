@@ -47,7 +47,7 @@ mod walk;
 
 pub use arrays::{Array, Arrays, Element};
 pub use convert::{
-    ConvertOptions, Format, Grid, IoType, PerTensor, Port, Quantization, RaisedOp, Rnn,
+    ConvertOptions, Format, Grid, IoType, LayerWidth, PerTensor, Port, Quantization, RaisedOp, Rnn,
     RuntimeVersion, Signature, Summary, Target, Task, convert, convert_to_bytes,
 };
 pub use error::{Diagnostic, Error, Position, Severity};

@@ -2,6 +2,7 @@
 
 mod properties;
 mod api {
+    mod accuracy;
     mod checked;
     mod damage;
     mod devices;

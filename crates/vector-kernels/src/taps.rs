@@ -81,13 +81,13 @@ impl Taps {
     }
 
     /// The number of output pixels in the batch.
-    pub(crate) fn pixels(&self) -> usize {
+    pub fn pixels(&self) -> usize {
         self.batch * self.outputs
     }
 
     /// For each tap of an output pixel, the input pixel that it reads, unless that is padding.
     #[inline(always)]
-    pub(crate) fn of(&self, pixel: usize) -> impl Iterator<Item = Option<usize>> {
+    pub fn of(&self, pixel: usize) -> impl Iterator<Item = Option<usize>> {
         let (image, at) =
             if self.batch == 1 { (0, pixel) } else { (pixel / self.outputs, pixel % self.outputs) };
         let sources = self.sources[at * self.count..][..self.count].iter();

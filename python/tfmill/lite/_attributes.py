@@ -71,7 +71,7 @@ IGNORED: dict[str, tuple[Any, str]] = {
     "_experimental_low_bit_qat": (False, "weights are stored in 8 bits"),
     "_experimental_full_integer_quantization_bias_type": (None, "the activations' type decides"),
     "_experimental_reduce_type_precision": (False, "use `convert(quantize='int4')`"),
-    "_experimental_sparsify_model": (False, "weights stay dense"),
+    "_experimental_sparsify_model": (False, "use `Optimize.EXPERIMENTAL_SPARSITY`"),
     "_experimental_preserve_assert_op": (False, "assertions are dropped"),
     "_experimental_disable_fuse_mul_and_fc": (False, "constant factors are folded into weights"),
     "_experimental_use_buffer_offset": (False, "offsets are used for files above 2 GB"),

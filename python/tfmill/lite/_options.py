@@ -34,7 +34,9 @@ def options_of(converter: TFLiteConverter, is_trained: Callable[[], bool]) -> di
     inference_type = _inference_type(converter)
     mode = _mode(converter, ops, types, samples is not None, is_trained)
     mode = mode if inference_type == "float32" else "int8"
+    optimizations = _members(Optimize, converter.optimizations, "optimizations")
     options = {
+        "sparse": Optimize.EXPERIMENTAL_SPARSITY in optimizations,
         "select_tf_ops": OpsSet.SELECT_TF_OPS in ops,
         "allow_custom_ops": bool(converter.allow_custom_ops),
         "timing": bool(converter.enable_timing),
@@ -71,8 +73,6 @@ def _mode(
     is_trained: Callable[[], bool],
 ) -> str | None:
     optimizations = _members(Optimize, converter.optimizations, "optimizations")
-    if Optimize.EXPERIMENTAL_SPARSITY in optimizations:
-        warn("`Optimize.EXPERIMENTAL_SPARSITY` has no effect: weights stay dense")
     quantizes = bool(optimizations - {Optimize.EXPERIMENTAL_SPARSITY})
     needs_int8 = OpsSet.TFLITE_BUILTINS_INT8 in ops
     if needs_int8 and not (has_samples or is_trained()):

@@ -7,7 +7,7 @@ use crate::keep_float::spare;
 use crate::ranges::Range;
 use crate::roles::Role;
 use crate::units::Units;
-use tfmill_ir::{Builder, Ir, Op, Tensor, require};
+use tfmill_ir::{Builder, Ir, Op, QuantType, Tensor, require};
 use tfmill_tensor::BinaryOp;
 use tfmill_tfl::{ACTIVATION, Activation};
 
@@ -22,6 +22,13 @@ pub fn can_even_out(ir: &Ir, op: Op) -> bool {
         .and_then(Role::layer)
         .is_some_and(|it| is_constant(it.weights) && is_constant(it.bias))
         && ir.get(op, ACTIVATION) == Some(Activation::None)
+}
+
+/// The type in which weights have the same codes after [`even_out`] as they had in `quant`.
+pub fn evened_type(quant: &QuantType, channels: &[Range]) -> QuantType {
+    let halves = Units::of(channels).halves.to_vec::<f32>();
+    let grids = quant.grids().into_iter().zip(halves).map(|(it, half)| (it.0 / f64::from(half), 0));
+    quant.with_grids(quant.axis(), &grids.collect::<Vec<_>>())
 }
 
 /// `channels` has the range of each. Gives the two new ops, of which the second makes what the layer

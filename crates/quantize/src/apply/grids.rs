@@ -6,6 +6,7 @@
 
 use super::{Applier, Obstacle};
 use crate::constants::real_constant;
+use crate::plan::Precision;
 use crate::prepare::biases;
 use crate::ranges::{Basis, spanning};
 use crate::roles::{Layer, Role, fixed_type, real_operands, real_results};
@@ -137,8 +138,11 @@ impl Applier<'_> {
         bits: u32,
     ) -> Option<Operand> {
         let layer = role.layer().filter(|layer| layer.weights == index);
+        let least_bits =
+            if self.plan.precision(op) == Precision::Int4 && bits == 8 { 4 } else { 8 };
         let made = match layer {
-            Some(layer) => source_type(self.ir, value).filter(|it| fits_layer(it, layer)),
+            Some(layer) => source_type(self.ir, value)
+                .filter(|it| fits_layer(it, layer) && it.bits >= least_bits),
             None => self.given(value, bits),
         };
         let mut operand =
@@ -146,6 +150,12 @@ impl Applier<'_> {
         if let Some(numbers) = real_constant(self.ir, value) {
             let quant = match (made, layer) {
                 (Some(trained), _) => Some(trained.clone()),
+                (_, Some(_))
+                    if let Some(quant) =
+                        self.weight_types.get(&op).filter(|it| it.bits >= least_bits) =>
+                {
+                    Some(quant.clone())
+                }
                 (_, Some(layer)) => {
                     let axis =
                         (!crate::per_tensor::is_per_tensor(self.ir, op)).then_some(layer.axis);
@@ -212,7 +222,7 @@ fn lift_faint_channels(operands: &mut [Operand], layer: Layer, result: f64) {
 
 fn fits_layer(weights: &QuantType, layer: Layer) -> bool {
     let has_axis = weights.axis().is_none_or(|own| own == layer.axis);
-    weights.signed && weights.bits == 8 && weights.is_symmetric() && has_axis
+    weights.signed && matches!(weights.bits, 4 | 8) && weights.is_symmetric() && has_axis
 }
 
 /// A scale for a result that was always zero, at which the kernel's gain is an ordinary one.

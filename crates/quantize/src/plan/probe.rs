@@ -4,7 +4,7 @@
 //! is taken away. So a probe rounds one value of a recorded run, replays the cheap ops that follow,
 //! and looks at the damage where they end: after the next layers, or at the outputs.
 
-use super::{Evidence, Plan, Precision, is_layer};
+use super::{Evidence, Plan, Precision, Reason, is_layer};
 use crate::measure::{Deviation, Disturbance};
 use crate::ranges::Ranges;
 use crate::roles::{Role, fixed_type, has_kernel, is_real, real_results, role};
@@ -89,8 +89,11 @@ impl<'a> Prober<'a> {
         let origin = ir.defining_op(value);
         let is_table =
             |it: Value| ir.const_tensor(it).is_some_and(|it| crate::weights::is_large(&it));
-        let looks_up =
-            |op: Op| role(ir, op) == Some(Role::Picks) && ir.operand(op, 0).is_some_and(is_table);
+        let looks_up = |op: Op| {
+            role(ir, op) == Some(Role::Picks)
+                && ir.operand(op, 0).is_some_and(is_table)
+                && plan.reason(op) != Some(&Reason::RowScales)
+        };
         tfmill_ir::require!(is_real(ir, value) && !is_trained && !origin.is_some_and(looks_up));
         let around = ir.users(value).chain(origin).filter(|&op| plan.is_integer(ir, op));
         around.map(|op| plan.precision(op)).min()
@@ -169,6 +172,11 @@ impl<'a> Prober<'a> {
             };
             let Some(results) = results else {
                 let is_output = ir.is(op, "func.return");
+                // A probe that runs out of ops may end anywhere, as at a norm's mean of deviations,
+                // which is all noise. The layers that it has reached tell more.
+                if replayed > MOST_OPS && products > usize::from(is_product) && !is_output {
+                    continue;
+                }
                 operands().for_each(|&it| note(it, &disturbed[&it].tensors, is_output));
                 continue;
             };

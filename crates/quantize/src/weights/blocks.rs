@@ -5,7 +5,7 @@ use tfmill_tensor::{BinaryOp, f16};
 use tfmill_tfl as tfl;
 
 /// The shortest block that XNNPACK takes.
-const BLOCK: usize = 32;
+pub const BLOCK: usize = 32;
 
 /// The builtin kernel takes no fewer.
 const FEWEST_ROWS: i64 = 4;

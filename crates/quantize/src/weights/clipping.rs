@@ -1,23 +1,27 @@
 //! Scales for four-bit channels, whose few steps a single outlier would otherwise stretch.
 
-use crate::round_trip::grid_for;
 use rayon::prelude::*;
-use tfmill_ir::{QuantType, Tensor};
+use tfmill_ir::{Grid, QuantType, Tensor};
 use tfmill_tensor::Span;
 
 /// The parts of a channel's largest magnitude at which clipping is tried.
 const REACHES: [f32; 11] = [1.0, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.65, 0.6, 0.55, 0.5];
 
-/// The type with the least squared error in each channel, unless some weights are not finite.
-pub fn least_error(storage: &QuantType, weights: &Tensor, axis: usize) -> Option<QuantType> {
-    let grid = |index: usize| {
-        let channel = weights.slice_axis(axis, Span::new(index, 1)).ok()?.to_vec();
-        let reach = f64::from(best_reach(&channel, storage.range.1 as f32)?);
-        Some(grid_for(storage, -reach, reach, true))
+/// The type with the least squared error in each channel. `bytes` is the one that spans them.
+pub fn least_error(bytes: &QuantType, weights: &Tensor) -> Option<QuantType> {
+    let (storage, spanning) = (QuantType::storage(true, 4, true), bytes.grids());
+    let steps = storage.range.1 as f32;
+    let grid = |(index, (coarsest, _)): (usize, &Grid)| {
+        let channel = match bytes.axis() {
+            Some(axis) => weights.slice_axis(axis, Span::new(index, 1)).ok()?.to_vec(),
+            None => weights.to_vec(),
+        };
+        let scale = best_reach(&channel, steps)? / steps;
+        // A channel of zeros has been given a scale like the others'.
+        Some((if scale.is_normal() { f64::from(scale) } else { *coarsest }, 0))
     };
-    let grids: Option<Vec<_>> =
-        (0..*weights.shape().get(axis)?).into_par_iter().map(grid).collect();
-    Some(storage.with_grids(Some(axis), &grids?))
+    let grids: Option<Vec<_>> = spanning.par_iter().enumerate().map(grid).collect();
+    Some(storage.with_grids(bytes.axis(), &grids?))
 }
 
 fn best_reach(channel: &[f32], steps: f32) -> Option<f32> {

@@ -162,7 +162,8 @@ tfl_ops! {
      takes: &[F32 | Q8], limits: &[BroadcastRank(4), Check(verify::prelu)],
      quant: Role::Multiplies,
      integer_limits: &[Reach(Operand0, SHIFTED), Reach(Product, SHIFTED), NO_WIDE_KERNEL],
-     axes: Axes::AlikeInBatch];
+     axes: Axes::AlikeInBatch,
+     is: &[Property::PassesFactors]];
 
     "tfl.bitwise_xor" BitwiseXor(lhs, rhs) -> (output) {}
     [traits: COMMUTATIVE, infer: infer::broadcast, eval: |q| eval::binary(q, Binary::Xor)]

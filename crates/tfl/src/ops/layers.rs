@@ -221,7 +221,7 @@ tfl_ops! {
     [builtin: (1, "1.5"), options: 5, takes: &[ACTIVATIONS], limits: WINDOW,
      versions: &[int16_is_3("2.3"), INT8_IS_2],
      quant: Role::Blends, integer_limits: &[Accumulates(WindowTotal, 32)], cost: Cost::Window,
-     is: &[Property::Activates]];
+     is: &[Property::Activates, Property::PassesFactors]];
 
     "tfl.max_pool_2d" MaxPool2d(input) -> (output) {
         padding: Padding => 0,
@@ -234,7 +234,7 @@ tfl_ops! {
     [traits: PURE, infer: infer::pool]
     [builtin: (17, "1.5"), options: 5, requires: &[Like(0)], takes: &[ACTIVATIONS], limits: WINDOW,
      versions: &[int16_is_3("2.3"), INT8_IS_2], quant: Role::Picks, cost: Cost::Window,
-     is: &[Property::Activates, Property::TakesExtreme]];
+     is: &[Property::Activates, Property::TakesExtreme, Property::PassesFactors]];
 
     "tfl.l2_pool_2d" L2Pool2d(input) -> (output) {
         padding: Padding => 0,
@@ -295,7 +295,8 @@ tfl_ops! {
     [builtin: (23, "1.7"), options: 15, requires: &[Like(0)], takes: &[ACTIVATIONS, I32],
      limits: &[Rank(0, 4), Rank(1, 1), SameScale],
      versions: &[on(4, "2.5", INT16), when(3, "2.2", Set("half_pixel_centers")), INT8_IS_2],
-     quant: Role::Blends];
+     quant: Role::Blends,
+     is: &[Property::PassesFactors]];
 
     "tfl.resize_nearest_neighbor" ResizeNearestNeighbor(input, size) -> (output) {
         align_corners: bool => 0, half_pixel_centers: bool = false => 1,
@@ -309,7 +310,8 @@ tfl_ops! {
         when(3, "2.3", Set("align_corners")),
         INT8_IS_2,
      ],
-     quant: Role::Picks];
+     quant: Role::Picks,
+     is: &[Property::PassesFactors]];
 
     /// The transform of the last two axes, cropped or padded to `fft_length`.
     "tfl.rfft2d" Rfft2d(input, fft_length) -> (output) {}

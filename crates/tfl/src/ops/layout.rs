@@ -33,7 +33,8 @@ tfl_ops! {
     [traits: PURE, infer: infer::reshape, eval: eval::reshape, fold: fold::reshape]
     [builtin: (22, "1.5"), family: Family::Reshape, requires: &[Rank(1, 1)], takes: &[ANY, I32],
      limits: &[Like(0), SameScale, Check(verify::reshape)], quant: Role::Picks,
-     axes: Axes::Regroups]
+     axes: Axes::Regroups,
+     is: &[Property::PassesFactors]]
     [canonicalize::RESHAPE];
 
     "tfl.expand_dims" ExpandDims(input, dim) -> (output) {}
@@ -187,7 +188,8 @@ tfl_ops! {
     [builtin: (34, "1.5"), options: 22, requires: &[Like(0)], takes: &[PADDABLE, INDEX],
      limits: &[Rank(1, 2), MaxRank(0, 5), MaxSize(1, 0, 5), Check(verify::pad), SameScale],
      versions: PAD_VERSIONS, quant: Role::Picks,
-     since: &[since("2.14", Operand(1, I64))], is: &[Property::ChangesSizes],
+     since: &[since("2.14", Operand(1, I64))],
+     is: &[Property::ChangesSizes, Property::PassesFactors],
      axes: Axes::Listed(&[1])]
     [canonicalize::NARROW_INDICES];
 
@@ -206,7 +208,8 @@ tfl_ops! {
      fold: |ir, op| fold::when_all(ir, op, 0)]
     [builtin: (100, "1.13.1"), options: 77, takes: &[BLOCKS | QI16, INDEX],
      limits: &[Like(0), Rank(1, 2), SameScale], versions: &[int16_is_3("2.12"), on(2, "2.3", INT8)],
-     quant: Role::Picks, is: &[Property::ChangesSizes], axes: Axes::Listed(&[1])];
+     quant: Role::Picks,
+     is: &[Property::ChangesSizes, Property::PassesFactors], axes: Axes::Listed(&[1])];
 
     /// Puts `dilations - 1` copies of `padding_value` between neighbours.
     "tfl.dilate" Dilate(input, dilations, padding_value) -> (output) {}

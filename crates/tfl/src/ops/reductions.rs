@@ -17,7 +17,8 @@ tfl_ops! {
      takes: &[NUMBERS, I32], limits: &[DELEGATED_RANK], versions: &[on(2, "1.15", INT8)],
      quant: Role::Rescales,
      integer_limits: &[Accumulates(Total, 32), Reach(Total, SHIFTED), SHORT_RUNS],
-     since: &[since("2.21", Operand(0, QI16)), since("2.14", Operand(0, Q8))]];
+     since: &[since("2.21", Operand(0, QI16)), since("2.14", Operand(0, Q8))],
+     is: &[Property::PassesFactors]];
 
     "tfl.mean" Mean(input, axis) -> (output) { keep_dims: bool => 0 }
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Mean)]
@@ -25,7 +26,8 @@ tfl_ops! {
      takes: &[NUMBERS | U8, I32], limits: &[DELEGATED_RANK],
      versions: &[int16_is_3("2.4"), INT8_IS_2],
      quant: Role::Rescales,
-     integer_limits: &[Accumulates(Average, 32), Reach(Average, SHIFTED), SHORT_RUNS]];
+     integer_limits: &[Accumulates(Average, 32), Reach(Average, SHIFTED), SHORT_RUNS],
+     is: &[Property::PassesFactors]];
 
     "tfl.reduce_prod" ReduceProd(input, axes) -> (output) { keep_dims: bool => 0 }
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Product)]
@@ -36,13 +38,15 @@ tfl_ops! {
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Max)]
     [builtin: (82, "1.11"), options: 27, family: Family::Reduction, requires: &[Like(0)],
      takes: &[NUMBERS, I32], limits: &[SameScale, DELEGATED_RANK],
-     versions: &[int16_is_3("2.5"), INT8_IS_2], quant: Role::Picks, is: &[Property::TakesExtreme]];
+     versions: &[int16_is_3("2.5"), INT8_IS_2], quant: Role::Picks,
+     is: &[Property::TakesExtreme, Property::PassesFactors]];
 
     "tfl.reduce_min" ReduceMin(input, axes) -> (output) { keep_dims: bool => 0 }
     [traits: PURE, infer: infer::reduction, eval: |q| eval::reduce(q, Reduction::Min)]
     [builtin: (89, "1.11"), options: 27, family: Family::Reduction, requires: &[Like(0)],
      takes: &[NUMBERS, I32], limits: &[SameScale, DELEGATED_RANK],
-     versions: &[int16_is_3("2.5"), INT8_IS_2], quant: Role::Picks, is: &[Property::TakesExtreme]];
+     versions: &[int16_is_3("2.5"), INT8_IS_2], quant: Role::Picks,
+     is: &[Property::TakesExtreme, Property::PassesFactors]];
 
     "tfl.reduce_any" ReduceAny(input, reduction_indices) -> (output) {
         keep_dims: bool = false => 0,

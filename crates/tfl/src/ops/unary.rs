@@ -104,7 +104,8 @@ tfl_ops! {
     [builtin: (19, "1.5"), family: Elementwise, requires: &[SameShape, Like(0)],
      takes: &[F32 | QUANTIZED], versions: &[int16_is_3("2.5"), on(2, "2.1", Q8)],
      quant: Role::Rescales, integer_limits: &[RESCALED], from_tf: &["tf.Relu"],
-     clamps: (0.0, f64::INFINITY), varies: |_| (0.0, f32::INFINITY)];
+     clamps: (0.0, f64::INFINITY), varies: |_| (0.0, f32::INFINITY),
+     is: &[Property::PassesFactors]];
 
     "tfl.relu6" Relu6(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: eval::clamp]
@@ -135,7 +136,8 @@ tfl_ops! {
     }]
     [builtin: (98, "1.13.1"), options: 75, family: Elementwise, requires: &[SameShape, Like(0)],
      takes: &[F32 | QUANTIZED], versions: &[on(2, "2.3", INT16)],
-     quant: Role::Rescales, integer_limits: &[RESCALED], from_tf: &["tf.LeakyRelu"]];
+     quant: Role::Rescales, integer_limits: &[RESCALED], from_tf: &["tf.LeakyRelu"],
+     is: &[Property::PassesFactors]];
 
     "tfl.elu" Elu(x) -> (y) {}
     [traits: PURE, infer: infer::same, eval: |q| eval::unary(q, Unary::Elu)]

@@ -5,7 +5,7 @@ use super::plan::Plan;
 use super::stage::Conversion;
 use super::{ConvertOptions, Port, Signature, Task};
 use crate::Error;
-use tfmill_ir::Value;
+use tfmill_ir::{Ir, Value};
 use tfmill_metadata::{DESCRIBE, Description, End, Labels, TAKE_PIXELS};
 use tfmill_rewrite::Pipeline;
 
@@ -28,8 +28,12 @@ pub(super) fn take_pixels(plan: &Plan) -> Pipeline {
 }
 
 pub(super) fn describe(conversion: &mut Conversion) -> Result<(), Error> {
-    let Some(mut description) = conversion.plan.description.clone() else { return Ok(()) };
-    let ir = &conversion.module.ir;
+    conversion.run(passes(&conversion.module.ir, conversion.plan)?)
+}
+
+/// Empty unless the plan has a description.
+pub(super) fn passes(ir: &Ir, plan: &Plan) -> Result<Pipeline, Error> {
+    let Some(mut description) = plan.description.clone() else { return Ok(Pipeline::default()) };
     let signatures = Signature::with_functions(ir);
     let [(signature, function)] = &signatures[..] else {
         let keys: Vec<_> = signatures.iter().map(|it| it.0.key.as_str()).collect();
@@ -39,7 +43,7 @@ pub(super) fn describe(conversion: &mut Conversion) -> Result<(), Error> {
         )));
     };
     if description.labels.is_none() && description.task != tfmill_metadata::Task::Embedder {
-        description.labels = packed_labels(conversion)?;
+        description.labels = packed_labels(ir, plan)?;
     }
     let ends = |ports: &[Port], values: &[Value]| {
         let end = |(port, &value): (&Port, &Value)| End { name: port.name.clone(), value };
@@ -47,16 +51,16 @@ pub(super) fn describe(conversion: &mut Conversion) -> Result<(), Error> {
     };
     let inputs = ends(&signature.inputs, ir.function_args(*function));
     let outputs = ends(&signature.outputs, ir.returned(*function));
-    conversion.run(Pipeline::default().then_with(&DESCRIBE, |it| {
+    Ok(Pipeline::default().then_with(&DESCRIBE, |it| {
         (it.description, it.inputs, it.outputs) = (description, inputs, outputs);
     }))
 }
 
 /// Those that the model has already.
-fn packed_labels(conversion: &Conversion) -> Result<Option<Labels>, Error> {
-    let old = tfmill_metadata::read(&conversion.module.ir).and_then(Result::ok).unwrap_or_default();
+fn packed_labels(ir: &Ir, plan: &Plan) -> Result<Option<Labels>, Error> {
+    let old = tfmill_metadata::read(ir).and_then(Result::ok).unwrap_or_default();
     let name = old.outputs.into_iter().find_map(|it| Some(it.labels?.file));
-    let Some((name, mut packed)) = name.zip(PackedFiles::of(conversion.plan.source)?) else {
+    let Some((name, mut packed)) = name.zip(PackedFiles::of(plan.source)?) else {
         return Ok(None);
     };
     let origin = format!("the packed file {name}");

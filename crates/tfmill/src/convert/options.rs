@@ -93,6 +93,8 @@ pub enum Quantization {
     Int8,
     /// Weights of 8 bits and activations of 16. Needs samples.
     Int16x8,
+    /// As `Int8`, with 4 bits for the weights of convolutions and dense layers. Needs samples.
+    Int8x4,
 }
 
 impl Quantization {
@@ -104,11 +106,25 @@ impl Quantization {
             Quantization::Int4 => "int4",
             Quantization::Int8 => "int8",
             Quantization::Int16x8 => "int16x8",
+            Quantization::Int8x4 => "int8x4",
         }
     }
 
     pub(crate) fn default_max_error(self) -> f64 {
-        if self == Quantization::Int4 { 0.5 } else { 0.25 }
+        if self.has_narrow_weights() { 0.5 } else { 0.25 }
+    }
+
+    pub(crate) fn has_narrow_weights(self) -> bool {
+        matches!(self, Quantization::Int4 | Quantization::Int8x4)
+    }
+
+    /// `None` if activations stay in float.
+    pub(crate) fn activation_bits(self) -> Option<u32> {
+        match self {
+            Quantization::Int8 | Quantization::Int8x4 => Some(8),
+            Quantization::Int16x8 => Some(16),
+            Quantization::Dynamic | Quantization::Fp16 | Quantization::Int4 => None,
+        }
     }
 }
 
@@ -116,9 +132,9 @@ impl Quantization {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum IoType {
-    /// For [`Quantization::Int8`].
+    /// For [`Quantization::Int8`] and [`Quantization::Int8x4`].
     Int8,
-    /// For [`Quantization::Int8`].
+    /// For [`Quantization::Int8`] and [`Quantization::Int8x4`].
     Uint8,
     /// For [`Quantization::Int16x8`].
     Int16,
@@ -201,6 +217,11 @@ pub struct ConvertOptions {
     /// The largest error that an output may have on the samples: by default 0.25, or 0.5 with
     /// weights of 4 bits. Above it, ops get more precision or the conversion fails.
     pub max_error: Option<f64>,
+    /// The most bytes that the file may have. Each layer's weights then get 4 bits or 8, whichever
+    /// gives the least error within that. Needs samples.
+    pub max_size: Option<u64>,
+    /// Store pruned weights without their zeros.
+    pub sparse: bool,
     /// The type of the inputs and outputs that were floats, if they are to be integers.
     pub io_type: Option<IoType>,
     /// Overrules `io_type` for the inputs.

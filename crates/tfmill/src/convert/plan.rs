@@ -6,7 +6,7 @@ mod quantizing;
 pub(super) use checks::doubts;
 pub(crate) use quantizing::{End, Quantizing, Trial};
 
-use super::{ConvertOptions, Format, Rnn, Target};
+use super::{ConvertOptions, Format, Quantization, Rnn, Target};
 use crate::Error;
 use crate::frontend::Source;
 use crate::pin::Batch;
@@ -24,6 +24,7 @@ pub(crate) struct Plan<'a> {
     pub select_tf_ops: bool,
     pub allow_custom_ops: bool,
     pub narrow_float64: bool,
+    pub sparse: bool,
     pub quantizing: Option<Quantizing>,
     /// What the metadata is to say.
     pub description: Option<Description>,
@@ -47,6 +48,7 @@ impl<'a> Plan<'a> {
             select_tf_ops: options.select_tf_ops,
             allow_custom_ops: options.allow_custom_ops,
             narrow_float64: options.narrow_float64,
+            sparse: options.sparse,
             quantizing: Quantizing::new(options),
             description: super::describe::description(options)?,
         })
@@ -102,6 +104,14 @@ impl<'a> Plan<'a> {
 
     pub fn quantizes(&self) -> bool {
         self.quantizing.is_some()
+    }
+
+    /// Whether samples, if there are any, may change the weights.
+    pub fn learns_from_samples(&self) -> bool {
+        let learns = |it: &Quantizing| {
+            matches!(it.trial, Trial::Samples(_)) && it.mode != Quantization::Fp16
+        };
+        self.quantizing.as_ref().is_some_and(learns)
     }
 
     pub fn has_integer_activations(&self) -> bool {

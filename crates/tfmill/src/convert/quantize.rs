@@ -6,6 +6,10 @@ mod account;
 mod calibrate;
 mod check;
 mod refusal;
+mod round;
+mod size;
+mod survey;
+mod tally;
 mod taps;
 
 pub(super) use calibrate::feeds;
@@ -19,14 +23,16 @@ use check::Checker;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 use tfmill_ir::Ir;
-use tfmill_quantize::{APPLY_PLAN, Evidence, NOTE_STATISTICS, Precision, Statistics};
+use tfmill_quantize::{
+    APPLY_PLAN, Calibration, EQUALIZE, Evidence, NOTE_STATISTICS, Precision, Survey,
+};
 use tfmill_rewrite::{AnyPass, Pipeline};
 
 /// The precision of each op, and the reason for it.
 type Widths = tfmill_quantize::Plan;
 
 /// The passes that these steps run.
-pub(super) static PASSES: &[&dyn AnyPass] = &[&NOTE_STATISTICS, &APPLY_PLAN];
+pub(super) static PASSES: &[&dyn AnyPass] = &[&EQUALIZE, &NOTE_STATISTICS, &APPLY_PLAN];
 
 /// What each step leaves for the next.
 #[derive(Default)]
@@ -46,6 +52,19 @@ struct Calibrated {
     reference: Reference,
 }
 
+pub(super) fn equalize(conversion: &mut Conversion) -> Result<(), Error> {
+    let Some(quantizing) = &conversion.plan.quantizing else { return Ok(()) };
+    let (ir, scheme) = (&conversion.module.ir, &quantizing.scheme);
+    let feeds = feeds(ir, quantizing)?;
+    let survey = (!feeds.is_empty()).then(|| Survey::new(ir, scheme)).flatten();
+    let Some(mut survey) = survey else { return Ok(()) };
+    timed("survey", &mut conversion.summary, || survey::take(ir, &feeds, &mut survey))?;
+    conversion.run(Pipeline::default().then_with(&EQUALIZE, |it| {
+        it.survey = survey.into();
+        it.scheme = Some(scheme.clone());
+    }))
+}
+
 pub(super) fn calibrate(conversion: &mut Conversion) -> Result<(), Error> {
     let Some(quantizing) = &conversion.plan.quantizing else { return Ok(()) };
     let ir = &conversion.module.ir;
@@ -56,7 +75,7 @@ pub(super) fn calibrate(conversion: &mut Conversion) -> Result<(), Error> {
     conversion.journal.keep_float(ir);
     conversion.summary.warnings.extend(calibrate::alike_samples(&feeds));
     let (evidence, reference) = timed("calibrate", &mut conversion.summary, || {
-        calibrate::run_samples(ir, feeds, quantizing.activation_bits.is_some())
+        calibrate::run_samples(ir, feeds, quantizing)
     })?;
     let statistics = evidence.statistics.clone();
     conversion
@@ -66,14 +85,25 @@ pub(super) fn calibrate(conversion: &mut Conversion) -> Result<(), Error> {
     Ok(())
 }
 
+pub(super) fn round_weights(conversion: &mut Conversion) -> Result<(), Error> {
+    let (Some(quantizing), Some(Calibrated { float, evidence, reference, .. })) =
+        (&conversion.plan.quantizing, &mut conversion.quantizer.calibrated)
+    else {
+        return Ok(());
+    };
+    let round = || round::by_samples(float, &quantizing.scheme, evidence, reference);
+    evidence.roundings = timed("round", &mut conversion.summary, round)?.into();
+    Ok(())
+}
+
 pub(super) fn choose_widths(conversion: &mut Conversion) -> Result<(), Error> {
     let Some(quantizing) = &conversion.plan.quantizing else { return Ok(()) };
     let evidence = conversion.quantizer.calibrated.as_mut().map(|it| &mut it.evidence);
-    let statistics = evidence.as_ref().map(|it| it.statistics.clone()).unwrap_or_default();
+    let calibration = evidence.as_ref().map(|it| it.calibration()).unwrap_or_default();
     let float = &conversion.module.ir;
     let widths =
         timed("plan", &mut conversion.summary, || first_choice(float, quantizing, evidence));
-    conversion.quantizer.widths = Some(apply(widths, statistics, |pass| conversion.run(pass))?);
+    conversion.quantizer.widths = Some(apply(widths, calibration, |pass| conversion.run(pass))?);
     Ok(())
 }
 
@@ -92,13 +122,13 @@ fn first_choice(float: &Ir, quantizing: &Quantizing, evidence: Option<&mut Evide
 /// Has `run` run the pass that states the widths in the module, and gives them as they came out.
 fn apply(
     widths: Widths,
-    statistics: Arc<Statistics>,
+    calibration: Calibration,
     run: impl FnOnce(Pipeline) -> Result<(), Error>,
 ) -> Result<Widths, Error> {
     let outcome = Arc::new(OnceLock::new());
     run(Pipeline::default().then_with(&APPLY_PLAN, |it| {
         it.plan = Some(widths);
-        it.statistics = statistics;
+        it.calibration = calibration;
         it.outcome = outcome.clone();
     }))?;
     outcome.get().cloned().ok_or_else(|| Error::new("the choice of widths was not applied"))
@@ -125,21 +155,33 @@ fn hold_to_limit(
     mut widths: Widths,
 ) -> Result<Widths, Error> {
     let plan = conversion.plan;
-    let mut checker = Checker { float: &float, evidence, reference: &reference, plan, quantizing };
+    let mut checker = Checker {
+        float: &float,
+        evidence,
+        reference: &reference,
+        plan,
+        quantizing,
+        harms: Default::default(),
+    };
     let measure = |conversion: &mut Conversion, checker: &Checker| {
         timed("check", &mut conversion.summary, || checker.measure(&conversion.module.ir))
     };
     let mut findings = measure(conversion, &checker)?;
-    if findings.worst() > quantizing.max_error {
-        let quantized = &conversion.module.ir;
-        let search = || checker.search(&widths, quantized, &findings);
-        let Some(better) = timed("search", &mut conversion.summary, search)? else {
-            return Err(refusal::explain(&mut checker, conversion.options, &widths, quantized));
-        };
+    let (quantized, options) = (&conversion.module.ir, conversion.options);
+    let search = |checker: &mut Checker| match checker.search(&widths, quantized, &findings)? {
+        Some(better) => Ok(better),
+        None => Err(refusal::explain(checker, options, &widths, quantized)),
+    };
+    if quantizing.max_size.is_some() || findings.worst() > quantizing.max_error {
+        let better = timed("search", &mut conversion.summary, || match quantizing.max_size {
+            Some(most) => {
+                size::within(most, &mut checker, (&widths, quantized, findings.worst()), search)
+            }
+            None => search(&mut checker),
+        })?;
         conversion.summary.warnings.truncate(warnings);
         conversion.module.ir = float.clone();
-        let statistics = checker.evidence.statistics.clone();
-        widths = apply(better, statistics, |pass| {
+        widths = apply(better, checker.evidence.calibration(), |pass| {
             conversion.run(pass.followed_by(plan.retried_passes()))
         })?;
         account::check_types(&conversion.module.ir, &widths, quantizing)?;

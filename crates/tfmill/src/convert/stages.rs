@@ -70,7 +70,11 @@ pub(super) const STAGES: &[Stage] = &[
     // Quantizing. For each other choice of widths that the check tries, the retried stages run again
     // on a copy of the float module.
     //
+    // Before calibrating, which is to see the values at the sizes that they keep.
+    step("equalize", quantize::equalize).when(|plan| plan.learns_from_samples()),
     step("calibrate", quantize::calibrate),
+    // Once, for each width that a layer may get, so that no trial runs the float model again.
+    step("round weights", quantize::round_weights).when(|plan| plan.learns_from_samples()),
     step("choose widths", quantize::choose_widths),
     passes("quantize activations", p::quantize_activations).retried(),
     // After activations: the layers that got no range still have their weights shrunk.
@@ -79,8 +83,14 @@ pub(super) const STAGES: &[Stage] = &[
     passes("take pixels", describe::take_pixels)
         .when(|plan| plan.describes() && plan.quantizes())
         .retried(),
+    // In any file of integers, since TFLite Micro would get these wrong in silence.
+    passes("convolve narrow layers", p::convolve_narrow_layers)
+        .when(|plan| plan.has_integer_activations())
+        .retried(),
     // Only now has each op its final types, by which a consumer takes it or not.
     passes("fit", p::fit).when(|plan| plan.has_consumer()).retried(),
+    // After all that reads or folds weights. Only their codes show which of them are zero.
+    passes("store sparsely", p::store_sparsely).when(|plan| plan.sparse).retried(),
     // After the last change to the ops. A target lays out its buffers by itself.
     passes("avoid overwrites", p::avoid_overwrites)
         .when(|plan| plan.writes_litert() && !plan.has_target())

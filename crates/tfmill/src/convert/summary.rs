@@ -26,6 +26,8 @@ pub struct Summary {
     pub checked_samples: usize,
     /// The ops that have more precision than the mode of quantization gives.
     pub raised: Vec<RaisedOp>,
+    /// The width of each layer's weights, if the model was quantized.
+    pub layers: Vec<LayerWidth>,
     /// The choices that were made for the user, in words.
     pub notes: Vec<String>,
     /// What may surprise.
@@ -46,6 +48,20 @@ pub struct RaisedOp {
     pub precision: String,
     /// Why, in words.
     pub reason: String,
+}
+
+/// A convolution or a dense layer of a quantized model.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LayerWidth {
+    /// The name of its node.
+    pub node: String,
+    /// Its kind, such as `tfl.conv_2d`.
+    pub op: String,
+    /// The number of its weights.
+    pub weights: u64,
+    /// The bits that each of them is stored in: 4, 8, 16 or 32.
+    pub bits: u32,
 }
 
 /// An entry point of a model.

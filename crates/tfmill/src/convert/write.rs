@@ -1,7 +1,7 @@
 //! Writing the converted model.
 
 use super::packed::PackedFiles;
-use super::{ConvertOptions, Format, Plan, Summary};
+use super::{ConvertOptions, Format, Plan, Summary, describe};
 use crate::frontend::Source;
 use crate::output::replace_file;
 use crate::{Diagnostic, Error, Module, PrintOptions, write_file};
@@ -10,7 +10,7 @@ use std::io::{BufWriter, Cursor, Write};
 use std::path::Path;
 use tfmill_c_source::CSource;
 use tfmill_input::Input;
-use tfmill_ir::{Bytes, Op, Severity, Traits};
+use tfmill_ir::{Bytes, Ir, Op, Severity, Traits};
 use tfmill_tf_files::Message;
 use tfmill_tf_io::{Entry, ExportOptions};
 use tfmill_tflite_io::{Layout, Placement};
@@ -108,6 +108,17 @@ pub(super) fn model(
             destination.write(text.into())
         }
     }
+}
+
+/// The size that the `.tflite` file of a module would have, with its metadata.
+pub(super) fn size(ir: &Ir, plan: &Plan) -> Result<u64, Error> {
+    let (mut module, mut summary) = (Module { ir: ir.clone() }, Summary::default());
+    module.run(&crate::Pipeline(describe::passes(ir, plan)?), &crate::RunOptions::default())?;
+    match PackedFiles::for_result(plan)? {
+        Some(packed) => drop(tflite_bytes(&module, Some(packed), &mut summary)?),
+        None => drop(flatbuffer(&module, &mut summary)?),
+    }
+    Ok(summary.bytes)
 }
 
 fn flatbuffer(module: &Module, summary: &mut Summary) -> Result<Layout, Error> {

@@ -3,21 +3,59 @@
 use super::LayerError;
 use super::distance::distance;
 use std::collections::HashMap;
+use tfmill_interp::Floats;
 use tfmill_ir::{Ir, Op, Tensor, Value};
 use tfmill_report::LayerError as Growth;
+
+/// Equalizing that was worth it changes a value by more than this, and rounding alone seldom does.
+const LEAST_EQUALIZED: f64 = 0.2;
 
 /// The values of the original by the names of their nodes, and how far the converted ones are off.
 #[derive(Default)]
 pub struct Trace {
     expected: HashMap<String, Tensor>,
     errors: HashMap<Value, f64>,
+    /// Whether the converted model may have had its channels equalized.
+    is_quantized: bool,
 }
 
 fn node_name(ir: &Ir, value: Value) -> Option<&str> {
     ir.loc(ir.defining_op(value).filter(|_| ir.position(value) == 0)?).node_name()
 }
 
+/// Quantizing may give each channel another scale and offset, which later layers take back. This
+/// gives them the mean and the spread that they have in `expected`, if enough rows tell those.
+fn with_channels_of(found: &Tensor, expected: &Tensor) -> Option<Tensor> {
+    const FEWEST_ROWS: usize = 16;
+    let (own, wanted, width) = (Floats::of(found)?, Floats::of(expected)?, *found.shape().last()?);
+    let rows = own.len().checked_div(width).filter(|&rows| rows >= FEWEST_ROWS && width > 1)?;
+    let moments = |elements: &[f32]| {
+        let mut sums = vec![(0.0, 0.0); width];
+        for row in elements.chunks(width) {
+            for (sums, &x) in sums.iter_mut().zip(row) {
+                *sums = (sums.0 + f64::from(x), sums.1 + f64::from(x).powi(2));
+            }
+        }
+        let means =
+            sums.into_iter().map(|(sum, squares)| (sum / rows as f64, squares / rows as f64));
+        means
+            .map(|(mean, square)| (mean, (square - mean * mean).max(0.0).sqrt()))
+            .collect::<Vec<_>>()
+    };
+    let (from, to) = (moments(&own), moments(&wanted));
+    let moved = |(at, &x): (usize, &f32)| {
+        let ((mean, spread), wanted) = (from[at % width], to[at % width]);
+        (wanted.0 + if spread > 0.0 { (f64::from(x) - mean) * wanted.1 / spread } else { 0.0 })
+            as f32
+    };
+    Some(Tensor::from_vec(found.shape(), own.iter().enumerate().map(moved).collect()))
+}
+
 impl Trace {
+    pub fn new(is_quantized: bool) -> Trace {
+        Trace { is_quantized, ..Trace::default() }
+    }
+
     pub fn expect(&mut self, ir: &Ir, value: Value, tensor: &Tensor) {
         if let Some(name) = node_name(ir, value).filter(|_| tensor.dtype().is_float()) {
             self.expected.insert(name.into(), tensor.clone());
@@ -27,7 +65,11 @@ impl Trace {
     pub fn compare(&mut self, ir: &Ir, value: Value, tensor: &Tensor) {
         let expected = node_name(ir, value).and_then(|name| self.expected.get(name));
         if let Some(expected) = expected.filter(|expected| expected.shape() == tensor.shape()) {
-            self.errors.insert(value, distance(tensor, expected).rms);
+            let error = distance(tensor, expected).rms;
+            let may_be_equalized = self.is_quantized && error > LEAST_EQUALIZED;
+            let equalized = may_be_equalized.then(|| with_channels_of(tensor, expected)).flatten();
+            let equalized = equalized.map(|it| distance(&it, expected).rms);
+            self.errors.insert(value, equalized.filter(|it| 2.0 * it < error).unwrap_or(error));
         }
     }
 

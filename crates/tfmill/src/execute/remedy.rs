@@ -17,6 +17,7 @@ pub fn mode_of(ir: &Ir) -> Option<Quantization> {
     let weight_bits = |&op: &Op| Some(ir.result_type(op)?.quant()?.bits);
     match (activations.chain(ends).filter_map(bits).min(), ops.iter().filter_map(weight_bits).min())
     {
+        (Some(..=8), Some(..8)) => Some(Quantization::Int8x4),
         (Some(..=8), _) => Some(Quantization::Int8),
         (Some(_), _) => Some(Quantization::Int16x8),
         (None, Some(..8)) => Some(Quantization::Int4),

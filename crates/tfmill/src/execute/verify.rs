@@ -172,7 +172,7 @@ fn compare(
     options: &VerifyOptions,
 ) -> Result<Verification, Error> {
     let mode = remedy::mode_of(&converted.ir);
-    let is_calibrated = matches!(mode, Some(Quantization::Int8 | Quantization::Int16x8));
+    let is_calibrated = mode.and_then(Quantization::activation_bits).is_some();
     let mut found = Verification {
         quantized: mode.is_some(),
         seeded: options.samples().is_none(),
@@ -235,7 +235,7 @@ fn compare_signature(
         let inputs = batches.get(index)?;
         let given: Vec<_> = sources.iter().map(|&at| inputs[at].clone()).collect();
         // The layers are compared on the first run alone.
-        let mut trace = (index == 0).then(Trace::default);
+        let mut trace = (index == 0).then(|| Trace::new(found.quantized));
         let (expected, outputs) = match &mut trace {
             Some(trace) => {
                 let expect =
@@ -277,7 +277,7 @@ fn find_remedy(
     if let Some(samples) = &samples {
         return remedy::with_samples(original, &options, samples);
     }
-    tfmill_ir::require!(!matches!(options.quantize?, Quantization::Int8 | Quantization::Int16x8));
+    tfmill_ir::require!(options.quantize?.activation_bits().is_none());
     let run = |(signature, _, batches): &(Signature, Op, Batches)| {
         Some((signature.key.clone(), batches.get(0).ok()?))
     };

@@ -1,8 +1,8 @@
 //! The stages around the choice of widths. Each is empty unless the plan quantizes.
 
-use crate::convert::plan::{End, Plan};
+use crate::convert::plan::{End, Plan, Quantizing};
 use crate::{IoType, PerTensor, Quantization};
-use tfmill_quantize::{self as quantize, EndType, EndTypes};
+use tfmill_quantize::{self as quantize, EndType, EndTypes, Precision};
 use tfmill_rewrite::Pipeline;
 use tfmill_tfl_control::AVOID_FLOW_FAULTS;
 
@@ -10,7 +10,8 @@ use tfmill_tfl_control::AVOID_FLOW_FAULTS;
 pub fn expand_weights(plan: &Plan) -> Pipeline {
     let Some(quantizing) = &plan.quantizing else { return Pipeline::default() };
     let kept_bits = match quantizing.mode {
-        Quantization::Int8 | Quantization::Int16x8 => 0,
+        Quantization::Int8 | Quantization::Int8x4 | Quantization::Int16x8 => 0,
+        Quantization::Dynamic if quantizing.scheme.chooses_widths => 4,
         Quantization::Int4 => 4,
         Quantization::Dynamic | Quantization::Fp16 => 8,
     };
@@ -72,21 +73,33 @@ fn end_type(end: End) -> EndType {
 }
 
 pub fn quantize_weights(plan: &Plan) -> Pipeline {
-    let Some(mode) = plan.quantizing.as_ref().map(|it| it.mode) else { return Pipeline::default() };
-    let shrink = Pipeline::default()
-        .then_if(mode != Quantization::Fp16, &[&quantize::QUANTIZE_STACKS])
+    let Some(Quantizing { mode, scheme, .. }) = &plan.quantizing else {
+        return Pipeline::default();
+    };
+    let is_narrow = scheme.base() == Precision::Int4 && !scheme.has_integer_activations;
+    // Micro has no kernels for integer weights on float inputs.
+    let only_tables = plan.is_for_micro();
+    Pipeline::default()
+        .then_if(*mode != Quantization::Fp16 && !only_tables, &[&quantize::QUANTIZE_STACKS])
         .then_with(&quantize::PREPARE_DYNAMIC_RANGE, |it| {
-            it.enable_float16_quantization = mode == Quantization::Fp16;
-            it.weight_bits = if mode == Quantization::Int4 { 4 } else { 8 };
+            it.enable_float16_quantization = *mode == Quantization::Fp16;
+            it.weight_bits = if is_narrow { 4 } else { 8 };
             it.spare_hazards = true;
+            it.only_tables = only_tables;
         })
         .then_with(&quantize::QUANTIZE, |it| {
-            it.enable_dynamic_range_quantization = true;
+            it.enable_dynamic_range_quantization = !only_tables;
             it.within_limits = true;
         })
-        .then_with(&quantize::POST_QUANTIZE, |it| it.emit_quant_adaptor_ops = true);
-    // Micro has no kernels for integer weights on float inputs.
-    let shrink = if plan.is_for_micro() { Pipeline::default() } else { shrink };
-    // Folding has removed the copies that loops and branches need.
-    shrink.then(&[&AVOID_FLOW_FAULTS])
+        .then_with(&quantize::POST_QUANTIZE, |it| it.emit_quant_adaptor_ops = true)
+        // Folding has removed the copies that loops and branches need.
+        .then(&[&AVOID_FLOW_FAULTS])
+}
+
+pub fn convolve_narrow_layers(_: &Plan) -> Pipeline {
+    Pipeline::of(&[&quantize::CONVOLVE_NARROW_DENSE])
+}
+
+pub fn store_sparsely(_: &Plan) -> Pipeline {
+    Pipeline::of(&[&quantize::SPARSIFY_WEIGHTS])
 }

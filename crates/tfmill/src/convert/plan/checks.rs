@@ -1,6 +1,6 @@
 //! The combinations of options that are refused.
 
-use super::quantizing::{activation_bits, ends};
+use super::quantizing::{activation_bits, ends, is_before};
 use crate::{
     ConvertOptions, Diagnostic, Error, Format, IoType, Quantization, Rnn, Samples, Target,
 };
@@ -19,7 +19,7 @@ fn of_ends(options: &ConvertOptions) -> Option<String> {
     let bits = activation_bits(options);
     ends(options).into_iter().find_map(|end| match end.ty {
         IoType::Int8 | IoType::Uint8 if bits != Some(8) => {
-            Some(format!("{} int8 and uint8 need --quantize int8", end.flag))
+            Some(format!("{} int8 and uint8 need --quantize int8 or int8x4", end.flag))
         }
         IoType::Int16 if bits != Some(16) => {
             Some(format!("{} int16 needs --quantize int16x8", end.flag))
@@ -35,17 +35,27 @@ fn of_quantization(options: &ConvertOptions) -> Option<&'static str> {
         (None, _) if !options.keep_float.is_empty() => "--keep-float needs --quantize",
         (None, _) if has_samples => "--calibration needs --quantize",
         (None, Some(_)) => "--max-error needs --quantize",
+        (None, _) if options.max_size.is_some() => "--max-size needs --quantize",
+        _ if options.max_size.is_some() && !has_samples => {
+            "--max-size needs samples to weigh the layers by: give --calibration FILE.npz"
+        }
+        (Some(Quantization::Int8x4), _) if options.target.is_some_and(|it| it != Target::Micro) => {
+            "this --target has no kernels for --quantize int8x4: give --quantize int8"
+        }
+        (Some(Quantization::Int8x4), _) if is_before(options, (2, 11)) => {
+            "--quantize int8x4 needs runtime 2.11, which --max-runtime-version rules out"
+        }
         (None | Some(Quantization::Fp16 | Quantization::Int4), _)
             if options.per_tensor.is_some() =>
         {
-            "--per-tensor needs --quantize dynamic, int8 or int16x8"
+            "--per-tensor needs --quantize dynamic, int8, int8x4 or int16x8"
         }
         (_, Some(error)) if error.is_nan() || error < 0.0 => "--max-error must not be negative",
         (_, Some(error)) if error.is_finite() && !has_samples => {
             "--max-error needs samples to measure the error on: give --calibration FILE.npz"
         }
         _ if options.integer_only && activation_bits(options).is_none() => {
-            "--integer-only needs --quantize int8 or int16x8"
+            "--integer-only needs --quantize int8, int8x4 or int16x8"
         }
         _ => return None,
     })
@@ -61,12 +71,19 @@ fn of_result(options: &ConvertOptions) -> Option<&'static str> {
         Format::Mlir | Format::GraphDef if options.narrow_float64 => {
             "--narrow-float64 applies only to .tflite files and StableHLO"
         }
+        _ if options.sparse && !writes_litert(options) => "--sparse applies only to .tflite files",
+        _ if options.sparse && options.target.is_some() => {
+            "--sparse is for LiteRT on a CPU, and does not go with --target"
+        }
+        _ if options.sparse && is_before(options, (2, 3)) => {
+            "--sparse needs runtime 2.3, which --max-runtime-version rules out"
+        }
         _ if options.batch_size.is_some_and(|size| size == 0 || size > i32::MAX as u32) => {
             "--batch-size takes a size from 1 to 2147483647"
         }
         _ if options.target == Some(Target::Micro) && is_weights_only => {
             "TFLite Micro has no kernels for narrow weights on float inputs: \
-             with --target micro, --quantize takes int8 or int16x8"
+             with --target micro, --quantize takes int8, int8x4 or int16x8"
         }
         _ => return None,
     })

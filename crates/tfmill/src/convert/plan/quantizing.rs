@@ -17,6 +17,7 @@ pub struct Quantizing {
     pub keep_float: Vec<String>,
     pub trial: Trial,
     pub max_error: f64,
+    pub max_size: Option<u64>,
 }
 
 /// What the result is judged on.
@@ -56,6 +57,7 @@ impl Quantizing {
                 has_integer_activations: activation_bits.is_some(),
                 has_integer_inputs: inputs.is_integer(),
                 has_integer_outputs: outputs.is_integer(),
+                chooses_widths: chooses_widths(options),
             },
             inputs,
             outputs,
@@ -64,16 +66,13 @@ impl Quantizing {
             keep_float: options.keep_float.clone(),
             trial: Trial::Samples(options.calibration.iter().map(normalized).collect()),
             max_error: options.max_error.unwrap_or(mode.default_max_error()),
+            max_size: options.max_size,
         })
     }
 }
 
 pub(super) fn activation_bits(options: &ConvertOptions) -> Option<u32> {
-    match options.quantize? {
-        Quantization::Int8 => Some(8),
-        Quantization::Int16x8 => Some(16),
-        _ => None,
-    }
+    options.quantize?.activation_bits()
 }
 
 /// The inputs, and then the outputs.
@@ -83,8 +82,23 @@ pub(super) fn ends(options: &ConvertOptions) -> [End; 2] {
         .map(|(own, flag)| own.map_or(both, |ty| End { ty, flag }))
 }
 
-fn is_before(options: &ConvertOptions, release: (u32, u32)) -> bool {
+pub(super) fn is_before(options: &ConvertOptions, release: (u32, u32)) -> bool {
     options.max_runtime_version.is_some_and(|it| (it.major, it.minor) < release)
+}
+
+/// Whether `--max-size` may choose between 4 bits and 8 for the weights of each layer.
+fn chooses_widths(options: &ConvertOptions) -> bool {
+    let has_kernels = match options.quantize {
+        Some(Quantization::Int4 | Quantization::Int8x4) => true,
+        Some(Quantization::Int8) => {
+            !is_before(options, (2, 11)) && options.target.is_none_or(|it| it == Target::Micro)
+        }
+        Some(Quantization::Dynamic) => {
+            !is_before(options, (2, 18)) && options.target.is_none() && options.per_tensor.is_none()
+        }
+        _ => false,
+    };
+    options.max_size.is_some() && has_kernels
 }
 
 /// The precisions that an op may have, from the mode's own upwards.
@@ -94,16 +108,19 @@ fn ladder(mode: Quantization, options: &ConvertOptions) -> Vec<Precision> {
     let is_uniform = options.integer_only || options.target == Some(Target::EdgeTpu);
     // Runtimes up to 2.14 at least cannot widen 8 bits to 16.
     let cannot_widen = is_before(options, (2, 22)) || options.target == Some(Target::Gpu);
-    match mode {
+    let mut ladder = match mode {
         Quantization::Fp16 => vec![Half, Float],
-        Quantization::Dynamic => vec![Int8, Float],
-        Quantization::Int4 => vec![Int4, Int8, Float],
-        Quantization::Int8 if is_uniform => vec![Int8],
-        Quantization::Int8 if cannot_widen => vec![Int8, Float],
-        Quantization::Int8 => vec![Int8, Int16, Float],
+        Quantization::Dynamic | Quantization::Int4 => vec![Int8, Float],
+        Quantization::Int8 | Quantization::Int8x4 if is_uniform => vec![Int8],
+        Quantization::Int8 | Quantization::Int8x4 if cannot_widen => vec![Int8, Float],
+        Quantization::Int8 | Quantization::Int8x4 => vec![Int8, Int16, Float],
         Quantization::Int16x8 if is_uniform => vec![Int16],
         Quantization::Int16x8 => vec![Int16, Float],
+    };
+    if mode.has_narrow_weights() || chooses_widths(options) {
+        ladder.insert(0, Int4);
     }
+    ladder
 }
 
 /// The layers whose weights the consumer takes only with one scale.

@@ -3,10 +3,11 @@
 use super::calibrate::Reference;
 use super::check::Findings;
 use crate::convert::plan::Quantizing;
-use crate::{Error, Quantization, RaisedOp, Signature, Summary};
+use crate::{Error, LayerWidth, Quantization, RaisedOp, Signature, Summary};
 use std::collections::BTreeMap;
-use tfmill_ir::{Ir, Op, Type};
-use tfmill_quantize::{Plan, Precision, Reason, float_ops, float_weights};
+use tfmill_ir::{Ir, Op, Type, Value, View};
+use tfmill_quantize::{Plan, Precision, Reason, float_ops, float_weights, is_by_rows};
+use tfmill_tfl::{Densify, Dequantize, Gather, Layer};
 
 /// A note names so many nodes, and counts the rest.
 const MOST_NAMES: usize = 8;
@@ -65,7 +66,14 @@ pub fn tell_errors(findings: Findings, reference: &Reference, summary: &mut Summ
 /// Names each op and each large weight that has more precision than the mode gives.
 pub fn tell(ir: &Ir, plan: &Plan, quantizing: &Quantizing, summary: &mut Summary) {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for (op, precision, reason) in plan.raised(ir) {
+    tell_layers(ir, quantizing, summary);
+    // Such a lookup has become other ops, which the plan does not know.
+    let lookups = ir.find_all(ir.module(), Gather::NAME).into_iter();
+    let lookups = lookups.filter(|&op| {
+        quantizing.activation_bits.is_some() && is_by_rows(ir, op) && plan.reason(op).is_none()
+    });
+    let raised = lookups.map(|op| (op, Precision::Float, Reason::RowScales)).chain(plan.raised(ir));
+    for (op, precision, reason) in raised.filter(|it| it.2 != Reason::Room) {
         summary.raised.push(RaisedOp {
             node: node(ir, op).into(),
             op: ir.name(op).into(),
@@ -84,7 +92,7 @@ pub fn tell(ir: &Ir, plan: &Plan, quantizing: &Quantizing, summary: &mut Summary
     }
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
     let left = quantizing.activation_bits.map(|_| float_ops(ir)).unwrap_or_default();
-    for op in left.into_iter().filter(|&op| plan.reason(op).is_none()) {
+    for op in left.into_iter().filter(|&op| plan.reason(op).is_none() && !is_by_rows(ir, op)) {
         kinds.entry(ir.name(op)).or_default().push(op);
     }
     summary
@@ -98,6 +106,30 @@ pub fn tell(ir: &Ir, plan: &Plan, quantizing: &Quantizing, summary: &mut Summary
     for (reason, names) in weights {
         summary.notes.push(format!("weights left in float, since {reason}: {}", names.join(", ")));
     }
+}
+
+/// Where `--max-size` has chosen them, the widths are notes too.
+fn tell_layers(ir: &Ir, quantizing: &Quantizing, summary: &mut Summary) {
+    let layer = |op: Op| {
+        let weights = ir.operand(op, Layer::of(ir, op)?.weights)?;
+        let widened = |&it: &Value| {
+            let origin = ir.defining_op(it)?;
+            ir.operand(origin, 0)
+                .filter(|_| matches!(ir.name(origin), Dequantize::NAME | Densify::NAME))
+        };
+        let stored = ir.ty(std::iter::successors(Some(weights), widened).last()?);
+        Some(LayerWidth {
+            node: node(ir, op).into(),
+            op: ir.name(op).into(),
+            weights: stored.num_elements()? as u64,
+            bits: stored.quant().map_or(8 * stored.dtype()?.size() as u32, |quant| quant.bits),
+        })
+    };
+    summary.layers = ir.descendants(ir.module()).into_iter().filter_map(layer).collect();
+    let chosen = summary.layers.iter().filter(|_| quantizing.max_size.is_some());
+    summary.notes.extend(chosen.map(|LayerWidth { node, op, weights, bits }| {
+        format!("{bits} bits for the {weights} weights of {op} at {node}")
+    }));
 }
 
 fn listed(ir: &Ir, ops: &[Op], most: usize) -> String {

@@ -18,8 +18,12 @@ use tfmill_quantize::{Evidence, Statistics, Trace};
 
 /// The multiply-adds to spend on a check, beyond an eighth of the samples, or four to eight of them.
 const CHECK_WORK: f64 = 1e8;
+/// The same where the errors of layers are held against each other, which takes more samples.
+const CHECK_WORK_FOR_SIZE: f64 = 5e9;
+/// Of so many samples or more, an eighth are held out from choosing codes.
+const FEWEST_TO_HOLD_OUT: usize = 4;
 /// A check sees at least this many values of each output, if that takes no more than 32 samples.
-const FEWEST_CHECKED_VALUES: usize = 64;
+pub const FEWEST_CHECKED_VALUES: usize = 64;
 const MOST_EXPECTED_BYTES: usize = 128 << 20;
 /// The multiply-adds of the runs that the plan probes, and the most of them.
 const TRACE_WORK: f64 = 2e7;
@@ -44,6 +48,7 @@ pub struct Reference {
     pub count: usize,
     /// The multiply-adds of the runs.
     pub work: f64,
+    pub is_stateful: bool,
 }
 
 pub struct Run {
@@ -52,6 +57,8 @@ pub struct Run {
     /// `None` for a run that is needed only for the state that it leaves. An output is missing if
     /// it depends on a custom op.
     pub expected: Option<Vec<Option<Tensor>>>,
+    /// Whether it has no say in the codes of weights, and so shows how they do on other inputs.
+    pub is_held_out: bool,
 }
 
 impl Feed {
@@ -134,7 +141,7 @@ fn assign(ir: &Ir, signatures: &[(Signature, Op)], samples: &Samples) -> Result<
 pub fn run_samples(
     ir: &Ir,
     feeds: Vec<Feed>,
-    needs_statistics: bool,
+    quantizing: &Quantizing,
 ) -> Result<(Evidence, Reference), Error> {
     let feeds: Vec<_> = feeds.into_iter().map(Rc::new).collect();
     let count = feeds.iter().map(|feed| feed.batches.count).sum();
@@ -143,14 +150,28 @@ pub fn run_samples(
         statistics: Statistics::default(),
         traces: Vec::new(),
         interpreter: Feed::interpreter(ir, &feeds),
-        reference: Reference { feeds: feeds.clone(), runs: Vec::new(), count, work: 0.0 },
-        needs_statistics,
-        is_stateful: is_stateful(ir),
+        reference: Reference {
+            feeds: feeds.clone(),
+            runs: Vec::new(),
+            count,
+            work: 0.0,
+            is_stateful: is_stateful(ir),
+        },
+        needs_statistics: quantizing.activation_bits.is_some(),
+        check_work: if quantizing.max_size.is_some() { CHECK_WORK_FOR_SIZE } else { CHECK_WORK },
         done: 0,
     };
     feeds.iter().try_for_each(|feed| calibrator.feed(feed, feeds.len()))?;
     let Calibrator { statistics, traces, interpreter, reference, .. } = calibrator;
-    Ok((Evidence { statistics: statistics.into(), traces, interpreter }, reference))
+    Ok((
+        Evidence {
+            statistics: statistics.into(),
+            roundings: Default::default(),
+            traces,
+            interpreter,
+        },
+        reference,
+    ))
 }
 
 /// Ranges that one input gave do not hold the next, and a check on it proves little.
@@ -190,7 +211,7 @@ struct Calibrator<'a> {
     interpreter: Interpreter,
     reference: Reference,
     needs_statistics: bool,
-    is_stateful: bool,
+    check_work: f64,
     done: usize,
 }
 
@@ -210,23 +231,29 @@ impl Calibrator<'_> {
         let outputs = || first.outputs.iter().flatten();
         let fewest_values = outputs().map(Tensor::len).min().unwrap_or(0).max(2);
         let bytes = outputs().map(Tensor::byte_len).sum::<usize>().max(1);
-        let checked = affordable(CHECK_WORK).max(count / 8).max((count / 4).clamp(4, 8));
+        let checked = affordable(self.check_work).max(count / 8).max((count / 4).clamp(4, 8));
         let checked =
             checked.max(FEWEST_CHECKED_VALUES / fewest_values).min(MOST_EXPECTED_BYTES / bytes);
         let traced = affordable(TRACE_WORK).clamp(1, MOST_TRACES);
-        let mut first = Some(first);
+        let (checked, held_out) = (checked.clamp(1, count.max(1)), count / 8);
+        let (mut first, mut checked_so_far) = (Some(first), 0);
         for index in 0..count {
             let [is_checked, is_traced] = [checked, traced].map(|it| is_chosen(index, it, count));
-            let is_needed = is_checked || is_traced || self.needs_statistics || self.is_stateful;
+            let is_needed =
+                is_checked || is_traced || self.needs_statistics || self.reference.is_stateful;
             let outcome = match first.take() {
                 Some(first) => first,
                 None if is_needed => self.run(feed, index, is_traced)?,
                 None => continue,
             };
             self.traces.extend(is_traced.then_some(outcome.trace));
-            if is_checked || self.is_stateful {
+            if is_checked || self.reference.is_stateful {
                 let expected = is_checked.then_some(outcome.outputs);
-                self.reference.runs.push(Run { feed: feed.clone(), index, expected });
+                let is_held_out = is_checked
+                    && count >= FEWEST_TO_HOLD_OUT
+                    && is_chosen(checked_so_far, held_out, checked);
+                checked_so_far += usize::from(is_checked);
+                self.reference.runs.push(Run { feed: feed.clone(), index, expected, is_held_out });
                 self.reference.work += work;
             }
         }
@@ -261,7 +288,7 @@ impl Calibrator<'_> {
 }
 
 /// Whether `index` is among so many `wanted` that are evenly spaced, each in the middle of its share.
-fn is_chosen(index: usize, wanted: usize, count: usize) -> bool {
+pub fn is_chosen(index: usize, wanted: usize, count: usize) -> bool {
     let wanted = wanted.clamp(1, count.max(1));
     let chosen_before = |index: usize| (index * wanted + count / 2) / count;
     chosen_before(index + 1) > chosen_before(index)

@@ -1,18 +1,22 @@
 //! Running a quantized module on the samples, and searching for a plan whose error is low enough.
 
-use super::calibrate::{Feed, Reference};
+use super::calibrate::{Feed, Reference, Run};
+use super::tally::Tally;
 use super::{Widths, account, apply};
 use crate::convert::plan::{Plan, Quantizing};
 use crate::execute::comparison::Comparison;
 use crate::job::{self, Stage};
 use crate::{Error, Module, Pipeline, RunOptions};
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use tfmill_ir::{Ir, Op, Tensor, Value};
-use tfmill_quantize::{Evidence, Search, Suspect};
+use tfmill_quantize::{Evidence, Precision, Search, Suspect};
 
 /// The multiply-adds to spend on a search, and the fewest and most trials that this may mean.
 const SEARCH_WORK: f64 = 3e10;
 const TRIALS: (usize, usize) = (12, 300);
+/// The multiply-adds to spend on trying each layer at 4 bits, unless one sample each takes more.
+const HARM_WORK: f64 = 5e10;
 /// What rounding a weight, and rewriting an op, count for in multiply-adds.
 const WORK_PER_WEIGHT: f64 = 100.0;
 const WORK_PER_OP: f64 = 1e6;
@@ -23,6 +27,7 @@ pub struct Checker<'a> {
     pub reference: &'a Reference,
     pub plan: &'a Plan<'a>,
     pub quantizing: &'a Quantizing,
+    pub harms: OnceCell<Vec<f64>>,
 }
 
 /// What a check found.
@@ -48,10 +53,15 @@ impl Findings {
 
 impl Checker<'_> {
     pub fn measure(&self, quantized: &Ir) -> Result<Findings, Error> {
-        let mut interpreter = Feed::interpreter(quantized, &self.reference.feeds);
-        let (mut findings, mut places) = (Findings::default(), HashMap::new());
-        for run in &self.reference.runs {
-            job::enter(Stage::Doing("checking the result"))?;
+        let runs: Vec<_> = self.reference.runs.iter().collect();
+        self.measure_on(quantized, &runs, Stage::Doing("checking the result"))
+    }
+
+    fn measure_on(&self, ir: &Ir, runs: &[&Run], stage: Stage) -> Result<Findings, Error> {
+        let mut interpreter = Feed::interpreter(ir, &self.reference.feeds);
+        let (mut tallies, mut places) = (Vec::new(), HashMap::new());
+        for run in runs {
+            job::enter(stage)?;
             let (feed, inputs) = (&run.feed, run.feed.batches.get(run.index)?);
             let outputs = match interpreter.outputs(feed.function, &inputs) {
                 Ok(outputs) => outputs,
@@ -69,33 +79,73 @@ impl Checker<'_> {
                 pairs.filter_map(|(at, (a, b))| Some((at, a.as_ref().zip(b.as_ref())?)))
             {
                 let place = *places.entry((feed.function, index)).or_insert_with(|| {
-                    findings.outputs.push(Comparison::new(&feed.key, &feed.names[index]));
-                    findings.outputs.len() - 1
+                    tallies.push(Tally::new(&feed.key, &feed.names[index]));
+                    tallies.len() - 1
                 });
-                findings.outputs[place].add(found, expected);
+                let is_held_out = run.is_held_out && self.evidence.roundings.is_fitted;
+                tallies[place].add(found, expected, is_held_out);
             }
         }
-        Ok(findings)
+        Ok(Findings {
+            outputs: tallies.into_iter().map(Tally::into_comparison).collect(),
+            ..Findings::default()
+        })
     }
 
-    /// Applies widths to a copy of the float module, unseen, and measures the result.
+    /// Applies widths to a copy of the float module, unseen.
+    pub fn quantized(
+        &self,
+        widths: &Widths,
+        plan: &Plan,
+        quantizing: &Quantizing,
+    ) -> Result<Ir, Error> {
+        let mut module = Module { ir: self.float.clone() };
+        let widths = apply(widths.clone(), self.evidence.calibration(), |pass| {
+            let options = RunOptions { verify_each: false, ..RunOptions::default() };
+            module.run(&Pipeline(pass.followed_by(plan.retried_passes())), &options).map(drop)
+        })?;
+        account::check_types(&module.ir, &widths, quantizing).map(|()| module.ir)
+    }
+
     pub fn trial(
         &self,
         widths: &Widths,
         plan: &Plan,
         quantizing: &Quantizing,
     ) -> Result<Findings, Error> {
-        let mut module = Module { ir: self.float.clone() };
-        let outcome = apply(widths.clone(), self.evidence.statistics.clone(), |pass| {
-            let options = RunOptions { verify_each: false, ..RunOptions::default() };
-            module.run(&Pipeline(pass.followed_by(plan.retried_passes())), &options).map(drop)
-        });
-        match outcome.and_then(|widths| account::check_types(&module.ir, &widths, quantizing)) {
-            Ok(()) => self.measure(&module.ir),
+        match self.quantized(widths, plan, quantizing) {
+            Ok(quantized) => self.measure(&quantized),
             Err(error) => {
                 job::enter(Stage::Doing("checking the result")).map(|()| Findings::failed(error))
             }
         }
+    }
+
+    /// For each tensor of weights that may have 4 bits: the error if it alone does, and all else is
+    /// in float.
+    pub fn harms(&self) -> Result<&[f64], Error> {
+        if let Some(harms) = self.harms.get() {
+            return Ok(harms);
+        }
+        let (roundings, reference) = (&self.evidence.roundings, self.reference);
+        let (total, mut runs) = (roundings.narrow().len(), Vec::from_iter(&reference.runs));
+        if !reference.is_stateful {
+            // Each signature's first, then each one's second, and so on.
+            let mut taken = HashMap::new();
+            runs.sort_by_key(|run| !run.is_held_out);
+            runs.sort_by_cached_key(|run| {
+                *taken.entry(run.feed.function).and_modify(|it| *it += 1).or_insert(0)
+            });
+            let share = HARM_WORK / (total as f64 * reference.work).max(1.0);
+            runs.truncate(((share * runs.len() as f64) as usize).max(taken.len()));
+        }
+        let harm = |(done, narrow)| {
+            let rounded = roundings.with_only(self.float, narrow);
+            Ok(self.measure_on(&rounded, &runs, Stage::Weighing { done, total })?.worst())
+        };
+        let harms =
+            roundings.narrow().iter().enumerate().map(harm).collect::<Result<_, Error>>()?;
+        Ok(self.harms.get_or_init(|| harms))
     }
 
     /// `quantized` is what `widths` gave, and `findings` what its check found.
@@ -107,6 +157,11 @@ impl Checker<'_> {
     ) -> Result<Option<Widths>, Error> {
         let (ir, ops) = (self.float, self.float.descendants(self.float.module()));
         let mut suspects = tfmill_quantize::suspects(ir, &mut self.evidence, widths, quantized);
+        // Under integer activations, an op's own error does not tell what part its weights have.
+        if widths.scheme.has_integer_activations {
+            let narrow = self.evidence.roundings.narrow().iter().zip(self.harms()?);
+            suspects.extend(narrow.map(|(it, &harm)| Suspect { ops: it.layers.clone(), harm }));
+        }
         let failed = findings.failed_kernel.filter(|op| ops.contains(op));
         suspects.extend(failed.map(|op| Suspect { ops: vec![op], harm: f64::INFINITY }));
         let work_of = |op: Op| {
@@ -124,13 +179,17 @@ impl Checker<'_> {
         let all_weights = ops.iter().map(|&op| weights_of(op)).sum::<f64>().max(1.0);
         let trial_work =
             self.reference.work + WORK_PER_WEIGHT * all_weights + WORK_PER_OP * ops.len() as f64;
+        // Most of what is raised from 4 bits gets 8, which take no longer.
+        let time_counts = if widths.scheme.base() == Precision::Int4 { 0.1 } else { 1.0 };
         let search = Search {
             ir,
             limit: self.quantizing.max_error,
             trials: ((SEARCH_WORK / trial_work) as usize).clamp(TRIALS.0, TRIALS.1),
             // Its share of the time and of the size, and a little for being one op more.
             cost: &|op| {
-                work_of(op) / all_work + weights_of(op) / all_weights + 0.1 / ops.len() as f64
+                time_counts * work_of(op) / all_work
+                    + weights_of(op) / all_weights
+                    + 0.1 / ops.len() as f64
             },
             error_of: &mut |widths| Ok(self.trial(widths, self.plan, self.quantizing)?.worst()),
         };

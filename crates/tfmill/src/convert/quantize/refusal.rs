@@ -29,7 +29,7 @@ const RELIEFS: [Relief; 5] = [
     Relief {
         applies: |it, _| {
             it.integer_only
-                && it.quantize == Some(Quantization::Int8)
+                && matches!(it.quantize, Some(Quantization::Int8 | Quantization::Int8x4))
                 && it.target != Some(Target::EdgeTpu)
         },
         words: "give --quantize int16x8",

@@ -1,27 +1,23 @@
-//! `tfl-densify-weights`: sparse constants with their zeros written out.
+//! Sparse constants, with their zeros written out.
 //!
 //! A sparse tensor is a tree with one level for each axis, and one more for each axis that is cut
 //! into blocks. A dense level has all positions below each node, a compressed one lists some. The
 //! leaves are the stored elements, in order.
 
 use tfmill_ir::{Builder, Ir, Op, Result, Tensor, View, require};
-use tfmill_rewrite::{Pass, Run, erase_dead_ops};
 use tfmill_tfl::{self as tfl, SparseDimension, Sparsity, build};
 
-pub static DENSIFY_WEIGHTS: Pass =
-    Pass::on_functions("tfl-densify-weights", "Writes out the zeros of sparse constants", densify);
-
 /// A few bytes can describe a sparse tensor of any size.
-const MOST_ELEMENTS: usize = 1 << 28;
+pub const MOST_ELEMENTS: usize = 1 << 28;
 
-fn densify(ir: &mut Ir, function: Op, _: &mut Run) -> Result {
-    for op in ir.descendants(function) {
+/// Replaces each one within `owner` by a dense constant.
+pub fn densify(ir: &mut Ir, owner: Op) -> Result {
+    for op in ir.descendants(owner) {
         if matches!(ir.name(op), tfl::SparseConst::NAME | tfl::SparseQConst::NAME) {
             let complaint = format!("is damaged, or has more than {MOST_ELEMENTS} elements");
             write_out(ir, op).ok_or_else(|| ir.error(op, complaint))?;
         }
     }
-    erase_dead_ops(ir, function);
     Ok(())
 }
 
