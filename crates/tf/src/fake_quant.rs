@@ -1,6 +1,6 @@
 //! The ops with which training imitates quantization.
 
-use tfmill_ir::{Grid, Name, QuantType, Query, Type, require};
+use tfmill_ir::{Grid, Name, QuantType, Query, Tensor, require};
 
 /// The smallest and the largest number.
 pub type Range = (f32, f32);
@@ -19,13 +19,33 @@ impl FakeQuant {
         "tf.QuantizeAndDequantizeV4",
     ];
 
-    /// Holds the very type, where a model states its scales: a range in float32 would round them.
-    pub const STATED: Name = "_stated_type";
+    /// Where a model states its grids, this attribute has a row of the scale, the zero point and the
+    /// least integer for each. A range in float32 would round them. They vary along the last axis.
+    pub const STATED: Name = "_stated_grids";
+
+    /// The value of [`FakeQuant::STATED`] for a type of 8 bits.
+    pub fn statement(quant: &QuantType) -> Tensor {
+        let row = |(scale, zero_point): Grid| [scale, zero_point as f64, quant.range.0 as f64];
+        let numbers: Vec<f64> = quant.grids().into_iter().flat_map(row).collect();
+        Tensor::from_vec(&[numbers.len() / 3, 3], numbers)
+    }
+
+    fn stated(q: &Query) -> Option<FakeQuant> {
+        let (statement, (axis, ranges)) = (q.get::<Tensor>(Self::STATED)?, FakeQuant::ranges(q)?);
+        let numbers = Some(statement).filter(|it| it.shape() == [ranges.len(), 3])?.to_f64s()?;
+        let storage = QuantType::storage(*numbers.get(2)? < 0.0, 8, false);
+        let grid = |&[scale, zero_point, _]: &[f64; 3]| {
+            let is_stored = (storage.range.0..=storage.range.1).contains(&(zero_point as i64));
+            (scale > 0.0 && scale.is_finite() && is_stored).then_some((scale, zero_point as i64))
+        };
+        let grids: Vec<Grid> = numbers.as_chunks().0.iter().map(grid).collect::<Option<_>>()?;
+        Some(FakeQuant(storage.with_grids(axis, &grids)))
+    }
 
     /// `None` for other ops, and unless the ranges are known.
     pub fn of(q: &Query) -> Option<FakeQuant> {
-        if let Some(stated) = q.get(Self::STATED).and_then(Type::quant) {
-            return Some(FakeQuant(stated.clone()));
+        if let Some(stated) = FakeQuant::stated(q) {
+            return Some(stated);
         }
         let name = q.ir.name(q.op);
         let is_affine = name.starts_with("tf.FakeQuantWithMinMax");

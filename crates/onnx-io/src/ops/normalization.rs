@@ -12,6 +12,8 @@ pub static OPS: &[Op] = rows![
     "MeanVarianceNormalization" => mean_variance,
     "RMSNormalization" => root_mean_square,
     "SimplifiedLayerNormalization" => root_mean_square,
+    "com.microsoft.SkipLayerNormalization" => |node| after_skip(node, 4, |it| Ok(layer(it)?[0])),
+    "com.microsoft.SkipSimplifiedLayerNormalization" => |node| after_skip(node, 3, root_mean_square),
 ];
 
 /// A normalized tensor, and the statistics that it was normalized by.
@@ -59,6 +61,20 @@ fn root_mean_square<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
     let [x, scale] = node.first()?;
     let power = widened(x).square().over("tf.Mean", &axes_from(node, x)?);
     Ok((widened(x) * (power + node.or("epsilon", 1e-5)?).rsqrt()).cast(scale.element()) * scale)
+}
+
+/// Normalizes the sum of the first two inputs and of the one at `bias`. The sum is output 3.
+fn after_skip<'g>(
+    node: &Node<'g>,
+    bias: usize,
+    normalize: fn(&Node<'g>) -> Result<Expr<'g>>,
+) -> Result<[Expr<'g>; 4]> {
+    ensure!(!node.gives(1) && !node.gives(2), "its statistics do not convert");
+    let sum = (node.input(0)? + node.input(1)?).plus(node.optional(bias)?);
+    let mut plain = node.on([sum]);
+    plain.inputs.extend((2..bias).map(|position| node.item(position).clone()));
+    plain.attributes.insert(0, ("epsilon".into(), tfmill_onnx_files::Attribute::Float(1e-12)));
+    Ok([normalize(&plain)?, sum, sum, sum])
 }
 
 fn instance<'g>(node: &Node<'g>) -> Result<Expr<'g>> {

@@ -7,6 +7,7 @@ pub static OPS: &[Op] = rows![
     "Einsum" => einsum,
     "Gemm" => gemm,
     "MatMul" => |node| node.first().map(|[a, b]| product(a, b)),
+    "com.microsoft.FusedMatMul" => fused_matmul,
 ];
 
 /// As in NumPy, a vector on the left is a row and one on the right a column.
@@ -16,6 +17,17 @@ pub(super) fn product<'g>(a: Expr<'g>, b: Expr<'g>) -> Expr<'g> {
         (Some(1), _) => product(a.expand_dims(0), b).squeeze(&[-2]),
         _ => a.matmul(b),
     }
+}
+
+fn fused_matmul<'g>(node: &Node<'g>) -> Result<Expr<'g>> {
+    let operand = |position, swaps_last, moves_first| -> Result<_> {
+        let x = node.input(position)?;
+        let last = x.ranked()? - 1;
+        let x = if node.flag(moves_first)? && last > 1 { x.moved(0, last - 1) } else { x };
+        Ok(if node.flag(swaps_last)? && last > 0 { x.moved(last, last - 1) } else { x })
+    };
+    let (a, b) = (operand(0, "transA", "transBatchA")?, operand(1, "transB", "transBatchB")?);
+    Ok(product(a, b).times(node.or("alpha", 1.0)?))
 }
 
 pub(super) fn gemm<'g>(node: &Node<'g>) -> Result<Expr<'g>> {

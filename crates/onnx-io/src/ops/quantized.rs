@@ -1,7 +1,7 @@
 //! Quantized ops.
 //!
 //! Real numbers that go to integers and back, and weights that are stored as bytes, become fake
-//! quantization that states its exact type. The legalizer makes quantized tensors of those. All else
+//! quantization that states its exact grids. The legalizer makes quantized tensors of those. All else
 //! is plain arithmetic on the integers, done in floats.
 
 use tfmill_ir::{DType, QuantType};
@@ -128,13 +128,12 @@ fn fake_quantized<'g>(x: Expr<'g>, quant: &QuantType) -> Expr<'g> {
             Tensor::scalar(ends[0])
         })
     });
-    let (name, stated) = match quant.axis() {
-        Some(_) => {
-            ("tf.FakeQuantWithMinMaxVarsPerChannel", quant.with_grids(Some(last as usize), &grids))
-        }
-        None => ("tf.FakeQuantWithMinMaxVars", quant.clone()),
+    let name = match quant.axis() {
+        Some(_) => "tf.FakeQuantWithMinMaxVarsPerChannel",
+        None => "tf.FakeQuantWithMinMaxVars",
     };
-    let op = x.moved(axis, last).op(name, &[low, high]).attr(FakeQuant::STATED, stated.ty());
+    let op = x.moved(axis, last).op(name, &[low, high]);
+    let op = op.attr(FakeQuant::STATED, FakeQuant::statement(quant));
     op.emit().moved(last, axis)
 }
 
@@ -162,7 +161,7 @@ fn dequantize<'g>(integers: &Item<'g>, grid: Grid<'g>) -> Result<Expr<'g>> {
 pub(crate) fn unpacked(x: Expr) -> Expr {
     let (inner, order) =
         x.made_by("tf.Transpose").map_or((x, None), |[it, order]| (it, Some(order)));
-    let fake = inner.producer().filter(|site| site.get::<Type>(FakeQuant::STATED).is_some());
+    let fake = inner.producer().filter(|site| site.get::<Tensor>(FakeQuant::STATED).is_some());
     match fake.and_then(|site| site.operand(0)).filter(|real| real.as_tensor().is_some()) {
         Some(real) => order.map_or(real, |order| real.apply("tf.Transpose", &[order])),
         None => x,
