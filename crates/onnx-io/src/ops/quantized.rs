@@ -281,17 +281,26 @@ pub(super) fn dequantized_part<'g>(
     )
 }
 
-/// Bytes that span the tensor and zero, their scale, and their zero point.
-fn dynamic(x: Expr) -> [Item; 3] {
+/// As floats: bytes that span the tensor and zero, their scale, and their zero point.
+fn spanning_bytes(x: Expr) -> [Expr; 3] {
     let whole = if x.rank() > Some(0) { x } else { x.flat() };
     let extreme = |name| whole.across(name, &Vec::from_iter(0..whole.rank().unwrap_or(1) as i64));
     let (low, high) = (extreme("tf.Min").min(0.0), extreme("tf.Max").max(0.0));
     let scale = ((high - low) / 255.0).only_if(high.greater(low), 1.0);
     let zero_point = (-low / scale).round();
-    let [bytes, zero_point] = [((x / scale).round() + zero_point).clamp(0.0, 255.0), zero_point]
-        .map(|floats| {
-            Item::Integers(Integers { stored: floats.cast(Type::U8), floats, origin: None })
-        });
+    [((x / scale).round() + zero_point).clamp(0.0, 255.0), scale, zero_point]
+}
+
+pub(super) fn rounded_dynamically(x: Expr) -> Expr {
+    let [bytes, scale, zero_point] = spanning_bytes(x);
+    (bytes - zero_point) * scale
+}
+
+fn dynamic(x: Expr) -> [Item; 3] {
+    let [bytes, scale, zero_point] = spanning_bytes(x);
+    let [bytes, zero_point] = [bytes, zero_point].map(|floats| {
+        Item::Integers(Integers { stored: floats.cast(Type::U8), floats, origin: None })
+    });
     [bytes, Item::Tensor(scale), zero_point]
 }
 

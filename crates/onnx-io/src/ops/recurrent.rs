@@ -5,14 +5,14 @@ use tfmill_tf::expr::loops::{Limit, repeat};
 
 use super::activations::{elu, leaky_relu};
 use super::prelude::*;
-use super::quantized::dequantized_part;
+use super::quantized::{dequantized_part, rounded_dynamically};
 use crate::fault::Fault;
 
 pub static OPS: &[Op] = rows![
-    "GRU" => |node| layer(node, &GRU, plain_weights),
-    "LSTM" => |node| layer(node, &LSTM, plain_weights),
-    "RNN" => |node| layer(node, &SIMPLE, plain_weights),
-    "com.microsoft.DynamicQuantizeLSTM" => |node| layer(node, &LSTM, quantized_weights),
+    "GRU" => |node| layer(node, &GRU, &PLAIN),
+    "LSTM" => |node| layer(node, &LSTM, &PLAIN),
+    "RNN" => |node| layer(node, &SIMPLE, &PLAIN),
+    "com.microsoft.DynamicQuantizeLSTM" => |node| layer(node, &LSTM, &QUANTIZED),
 ];
 
 struct Cell {
@@ -39,8 +39,11 @@ struct Direction<'a, 'g> {
     peepholes: Option<Expr<'g>>,
     activations: &'a [Activation],
     clip: Option<f64>,
+    round: fn(Expr) -> Expr,
 }
 
+/// An activation, given its alpha and beta.
+type Curve = fn(Expr, f64, f64) -> Expr;
 type Activation = Box<dyn for<'g> Fn(Expr<'g>) -> Expr<'g>>;
 
 impl<'g> Direction<'_, 'g> {
@@ -50,7 +53,7 @@ impl<'g> Direction<'_, 'g> {
 
     fn sums(&self, x: Expr<'g>, hidden: Expr<'g>) -> Expr<'g> {
         let from_input = x.dot_rows(self.input_weights).plus(self.input_bias);
-        from_input + hidden.dot_rows(self.recurrent_weights).plus(self.recurrent_bias)
+        from_input + (self.round)(hidden).dot_rows(self.recurrent_weights).plus(self.recurrent_bias)
     }
 
     /// The rows of some of the gates.
@@ -111,7 +114,7 @@ fn activations(node: &Node, defaults: Vec<&str>) -> Result<Vec<Activation>> {
     let activation = |name: &String| -> Result<Activation> {
         let mut alpha = |default| alphas.next().unwrap_or(default);
         let mut beta = |default| betas.next().unwrap_or(default);
-        let (a, b, function): (f64, f64, fn(Expr, f64, f64) -> Expr) = match name.as_str() {
+        let (a, b, function): (f64, f64, Curve) = match name.as_str() {
             "relu" => (0.0, 0.0, |x, _, _| x.relu()),
             "tanh" => (0.0, 0.0, |x, _, _| x.tanh()),
             "sigmoid" => (0.0, 0.0, |x, _, _| x.sigmoid()),
@@ -130,8 +133,16 @@ fn activations(node: &Node, defaults: Vec<&str>) -> Result<Vec<Activation>> {
     names.iter().map(activation).collect()
 }
 
-/// The matrix of one direction, from the input at a position.
-type Weights = for<'g> fn(&Node<'g>, usize, i64) -> Result<Expr<'g>>;
+/// What a layer multiplies.
+struct Factors {
+    /// The matrix of one direction, from the input at a position.
+    weights: for<'g> fn(&Node<'g>, usize, i64) -> Result<Expr<'g>>,
+    /// What becomes of the whole input, and of each hidden state, before that.
+    round: fn(Expr) -> Expr,
+}
+
+const PLAIN: Factors = Factors { weights: plain_weights, round: |x| x };
+const QUANTIZED: Factors = Factors { weights: quantized_weights, round: rounded_dynamically };
 
 fn plain_weights<'g>(node: &Node<'g>, position: usize, direction: i64) -> Result<Expr<'g>> {
     Ok(node.input(position)?.of_rank(3)?.at(0, direction))
@@ -143,10 +154,11 @@ fn quantized_weights<'g>(node: &Node<'g>, position: usize, direction: i64) -> Re
     Ok(dequantized_part(node, [position, grid, grid + 1], direction)?.transpose(&[1, 0]))
 }
 
-fn layer<'g>(node: &Node<'g>, cell: &Cell, weights: Weights) -> Result<Vec<Expr<'g>>> {
+fn layer<'g>(node: &Node<'g>, cell: &Cell, factors: &Factors) -> Result<Vec<Expr<'g>>> {
+    let Factors { weights, round } = *factors;
     let (graph, is_batch_first) = (node.graph, node.flag("layout")?);
     let swapped = |x: Expr<'g>| x.of_rank(3).map(|x| x.moved(0, is_batch_first.into()));
-    let x = swapped(node.input(0)?)?;
+    let x = round(swapped(node.input(0)?)?);
     let goes_back: &[bool] =
         match node.choice("direction", &["forward", "reverse", "bidirectional"])? {
             "forward" => &[false],
@@ -171,6 +183,7 @@ fn layer<'g>(node: &Node<'g>, cell: &Cell, weights: Weights) -> Result<Vec<Expr<
             peepholes: node.optional(7)?.map(row),
             activations,
             clip: node.get("clip")?,
+            round,
         };
         let initial = |state: usize| match node.optional(5 + state)? {
             Some(given) => swapped(given).map(row),

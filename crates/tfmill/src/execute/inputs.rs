@@ -170,13 +170,15 @@ impl Inputs {
                 .samples(signature, types);
         }
         let columns = self.each(signature, types, |array, ty| {
-            if array.is_empty() {
+            // A sample may have no elements, as a decoder's first cache has none.
+            if array.shape().first() == Some(&0) || (array.is_empty() && ty.is_static()) {
                 return Err("is empty".into());
             }
             let is_finite = |ends: Vec<(f32, f32)>| {
                 ends.iter().all(|(min, max)| min.is_finite() && max.is_finite())
             };
-            if array.dtype().is_float() && !array.extremes(None).is_ok_and(is_finite) {
+            let has_floats = array.dtype().is_float() && !array.is_empty();
+            if has_floats && !array.extremes(None).is_ok_and(is_finite) {
                 return Err("holds NaN or infinity, but samples must be finite".into());
             }
             let wanted = ty.shape().unwrap_or_default();
