@@ -18,7 +18,7 @@ fn convert(model: Vec<u8>, choose: fn(&mut ConvertOptions)) -> Result<(Vec<u8>, 
 }
 
 fn refusal(model: Vec<u8>) -> String {
-    convert(model, |_| ()).err().expect("it converts")
+    convert(model, |_| ()).expect_err("it converts")
 }
 
 /// The names of the inputs, and of the outputs.
