@@ -18,6 +18,8 @@ from .measure import distance
 from .runtimes import run_litert
 
 RELEASES = ("2.14.0", "2.7.0")  # `zoo` installs each from its requirements-VERSION.txt.
+# These are refused as a whole, by their flag.
+LACKING_MODES = {"2.7.0": ["int8x4"]}
 # A quantized file is right if it has at most so many times the error that it has on today's LiteRT.
 MOST_ERROR_GROWTH = 1.5
 
@@ -73,7 +75,9 @@ class OldRuntime:
                 trial.convert(file, ["--max-runtime-version", self.release])
             except Refused as refusal:
                 said = " ".join(str(refusal).split())
-                return Verdict("node '" in said, f"refused: {said[:160]}")
+                lacks_mode = mode in LACKING_MODES.get(self.release, ())
+                cause = f"--quantize {mode}" if lacks_mode else "node '"
+                return Verdict(cause in said, f"refused: {said[:160]}")
             except Failed as failure:
                 return Verdict(False, str(failure))
             key = (folder, file.read_bytes())
