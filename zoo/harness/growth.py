@@ -15,12 +15,20 @@ from .check import command
 
 LIMIT = 13
 RUNS = 5
+# The smaller case, the larger one, and the mode.
 MODELS = [
-    ("scale/deep_2000", "scale/deep_20000"),
-    ("scale/wide_2000", "scale/wide_20000"),
-    ("scale/nested_functions_200", "scale/nested_functions_2000"),
-    ("scale/called_functions_200", "scale/called_functions_2000"),
-    ("scale/weights_50mb", "scale/weights_500mb"),
+    ("deep_2000", "deep_20000", "float"),
+    ("wide_2000", "wide_20000", "float"),
+    ("nested_functions_200", "nested_functions_2000", "float"),
+    ("called_functions_200", "called_functions_2000", "float"),
+    ("weights_50mb", "weights_500mb", "float"),
+    ("transposed_500", "transposed_5000", "float"),
+    ("concatenated_300", "concatenated_3000", "int8"),
+    ("unpacked_300", "unpacked_3000", "int8"),
+    ("outputs_300", "outputs_3000", "int8"),
+    ("signatures_50", "signatures_500", "float"),
+    ("keras_chain_200", "keras_chain_2000", "float"),
+    ("onnx_chain_900", "onnx_chain_9000", "float"),
 ]
 OPS = (2_000, 20_000)
 HEAVY, MOST_MEGABYTES = ("scale/weights_500mb", "huge/weights_2500mb"), 300
@@ -36,14 +44,15 @@ def fastest(argv: list[str], output: Path) -> float:
     return min(seconds)
 
 
-def conversion(tool: Path, name: str, output: Path) -> list[str]:
+def conversion(tool: Path, name: str, output: Path, mode: str = "float") -> list[str]:
     folder = registry.build(name, False)
-    return command(tool, folder, Case.load(folder), "float", output)
+    return command(tool, folder, Case.load(folder), mode, output)
 
 
 def pairs(tool: Path, output: Path) -> Iterator[tuple[str, list[list[str]]]]:
-    for names in MODELS:
-        yield f"convert {names[1]}", [conversion(tool, name, output) for name in names]
+    for *names, mode in MODELS:
+        commands = [conversion(tool, f"scale/{name}", output, mode) for name in names]
+        yield f"convert {names[1]} {mode}", commands
     for generate, passes in large_modules.PIPELINES:
         files = [output.with_name(f"{count}.mlir") for count in OPS]
         for file, count in zip(files, OPS, strict=True):
