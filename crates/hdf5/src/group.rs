@@ -12,13 +12,13 @@ use crate::{File, Result, damaged, unread};
 pub const ELSEWHERE: &str = "a part of it is a link to another file, which tfmill does not follow";
 
 #[derive(Clone, Copy)]
-enum Link {
+pub enum Link {
     Hard(u64),
     Soft,
     External,
 }
 
-type Members = BTreeMap<String, Link>;
+pub type Members = BTreeMap<String, Link>;
 
 #[derive(Clone)]
 pub struct Group {
@@ -30,11 +30,14 @@ pub struct Group {
 impl Group {
     pub(crate) fn at(file: &Rc<File>, address: u64) -> Result<Group> {
         let object = Object::at(file, address)?;
-        let members = match object.all(SYMBOL_TABLE).next() {
-            Some(table) => symbols(file, table)?,
-            None => links(&object)?,
+        let known = file.members.borrow().get(&address).cloned();
+        let members = match (known, object.all(SYMBOL_TABLE).next()) {
+            (Some(members), _) => members,
+            (None, Some(table)) => symbols(file, table)?.into(),
+            (None, None) => links(&object)?.into(),
         };
-        Ok(Group { file: file.clone(), object: object.into(), members: members.into() })
+        file.members.borrow_mut().insert(address, members.clone());
+        Ok(Group { file: file.clone(), object: object.into(), members })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

@@ -11,7 +11,8 @@ mod object;
 
 pub use group::Group;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use cursor::Cursor;
@@ -29,7 +30,7 @@ const MOST_EXPANSION: u64 = 64;
 /// The root group of the file with these contents.
 pub fn open(content: Bytes) -> Result<Group> {
     let allowance = Cell::new(MOST_EXPANSION * content.len() as u64);
-    let file = Rc::new(File { content, allowance });
+    let file = Rc::new(File { content, allowance, members: RefCell::default() });
     let mut superblock = file.at(0)?;
     superblock.expect(SIGNATURE)?;
     let version = superblock.u8()?;
@@ -57,6 +58,8 @@ pub fn open(content: Bytes) -> Result<Group> {
 struct File {
     content: Bytes,
     allowance: Cell<u64>,
+    /// Of the groups that have been read, by address. Every layer's path leads through the same one.
+    members: RefCell<HashMap<u64, Rc<group::Members>>>,
 }
 
 impl File {

@@ -43,11 +43,22 @@ impl Datum {
 struct Operands<'a> {
     values: &'a [Value],
     data: &'a [Datum],
+    /// Of each value, if they are too many to search.
+    places: Option<FxHashMap<Value, usize>>,
 }
 
-impl Operands<'_> {
+impl<'a> Operands<'a> {
+    fn new(values: &'a [Value], data: &'a [Datum]) -> Operands<'a> {
+        let places = (values.len() > 32).then(|| values.iter().copied().zip(0..).collect());
+        Operands { values, data, places }
+    }
+
     fn tensor(&self, value: Value) -> Option<&Tensor> {
-        self.data[self.values.iter().position(|&own| own == value)?].tensor()
+        let place = match &self.places {
+            Some(places) => places.get(&value).copied(),
+            None => self.values.iter().position(|&own| own == value),
+        };
+        self.data[place?].tensor()
     }
 }
 
@@ -72,7 +83,7 @@ pub fn taps(ir: &Ir, op: Op, input: &Tensor, result: &Tensor) -> Option<Rc<Taps>
     let &[_, height, width, _] = &ir.ty(ir.operand(op, layer.weights)?).static_shape()?[..] else {
         return None;
     };
-    let query = Query { ir, op, knowledge: &Operands { values: &values, data: &data } };
+    let query = Query { ir, op, knowledge: &Operands::new(&values, &data) };
     let node = Node { query, memory: &Memory::default(), quantized: &Quantized::default() };
     let target = (layer.kind == LayerKind::Transposed).then(|| result.dims());
     Some(Images::<f32>::new(&node, layer.input, &[height, width], target.as_deref())?.taps)
@@ -224,6 +235,11 @@ impl Interpreter {
         tensors.ok_or_else(|| "an output is not a plain tensor".into())
     }
 
+    /// Frees the packed weights. An op that runs again packs its own anew.
+    pub fn forget_weights(&mut self) {
+        self.memory.prepared.take();
+    }
+
     /// Has each fused LSTM start a new sequence. Gives the largest magnitude that its cell had.
     pub fn reset_lstms(&mut self) -> Vec<(Op, f32)> {
         self.memory.recurrent.take().into_iter().map(|(op, state)| (op, state.peak)).collect()
@@ -328,7 +344,7 @@ impl Interpreter {
             }
             "tf.CaseRegion" => {
                 let last = ir.regions(op).len().saturating_sub(1);
-                let known = Operands { values: ir.operands(op), data: &operands };
+                let known = Operands::new(ir.operands(op), &operands);
                 let index = Query { ir: &ir, op, knowledge: &known }.int(0);
                 let index = usize::try_from(index.ok_or("has no branch index")?).unwrap_or(last);
                 self.block(region(index.min(last))?, Vec::new(), observe)
@@ -388,15 +404,14 @@ impl Interpreter {
             constant.map_or_else(|| datum.clone(), Datum::Tensor)
         };
         let data: Vec<_> = ir.operands(op).iter().zip(operands).enumerate().map(steps).collect();
-        let query = Query { ir, op, knowledge: &Operands { values: ir.operands(op), data: &data } };
+        let query = Query { ir, op, knowledge: &Operands::new(ir.operands(op), &data) };
         let outcome =
             crate::kernels::integer::run(&Node { query, memory: &self.memory, quantized });
         outcome.inspect_err(|_| self.failed_kernel = Some(op))
     }
 
     fn compute(&mut self, ir: &Ir, op: Op, operands: &[Datum]) -> Result<Vec<Datum>> {
-        let query =
-            Query { ir, op, knowledge: &Operands { values: ir.operands(op), data: operands } };
+        let query = Query { ir, op, knowledge: &Operands::new(ir.operands(op), operands) };
         let node = Node { query, memory: &self.memory, quantized: &self.quantized };
         if let Some(tensors) = crate::kernels::run(&node).or_else(|| query.eval()) {
             return Ok(tensors.into_iter().map(Datum::Tensor).collect());

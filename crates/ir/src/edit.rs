@@ -114,20 +114,31 @@ impl Ir {
 
     fn assign_rank(&mut self, op: Op) {
         let rank_of = |op: Option<Op>| op.map(|op| self.arena[op].rank);
-        let mut rank = match (rank_of(self.previous(op)), rank_of(self.next(op))) {
+        self.arena[op].rank = match (rank_of(self.previous(op)), rank_of(self.next(op))) {
             (None, None) => u64::MAX / 2,
             (None, Some(next)) => next - RANK_GAP,
             (Some(previous), None) => previous + RANK_GAP,
-            (Some(previous), Some(next)) => {
-                previous + ((next - previous) / 2).clamp(1, SMALL_RANK_GAP)
+            (Some(previous), Some(next)) if next - previous > 1 => {
+                previous + ((next - previous) / 2).min(SMALL_RANK_GAP)
             }
+            (Some(previous), Some(_)) => return self.spread_ranks(op, previous),
         };
-        // With no gap left, push the following ops along until there is one.
-        let mut current = Some(op);
-        while let Some(op) = current {
+    }
+
+    /// Spaces out the ops from `first` on, above `base`. The more ops that takes, the wider the
+    /// gaps that it leaves, so that inserting at one place over and over does not take quadratic time.
+    fn spread_ranks(&mut self, first: Op, base: u64) {
+        let following = std::iter::successors(self.next(first), |&op| self.next(op));
+        let room = following.zip(1..).find_map(|(op, count): (Op, u64)| {
+            let gap = (self.arena[op].rank - base) / (count + 1);
+            (gap > count).then_some((Some(op), gap))
+        });
+        let ((end, gap), mut current) = (room.unwrap_or((None, RANK_GAP)), Some(first));
+        let mut rank = base;
+        while let Some(op) = current.filter(|_| current != end) {
+            rank += gap;
             self.arena[op].rank = rank;
-            current = self.next(op).filter(|&next| self.arena[next].rank <= rank);
-            rank += SMALL_RANK_GAP;
+            current = self.next(op);
         }
     }
 

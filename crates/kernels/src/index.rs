@@ -22,10 +22,18 @@ fn take_runs(
     source: &dyn Fn(usize) -> usize,
 ) -> Result<Tensor> {
     let (dtype, len) = (x.dtype(), element_count(shape)?);
-    if len == 0 || dtype == DType::String || len < x.len() / 64 {
+    let is_sparse = len < x.len() / 64;
+    if len == 0 || dtype == DType::String || (is_sparse && run < 32) {
         return Tensor::from_fn(dtype, shape, &mut |at| {
             Ok(x.get(source(at / run) * run + at % run))
         });
+    }
+    if is_sparse {
+        let (rows, mut taken) = (x.reshape(&[x.len() / run, run])?, Vec::new());
+        for place in 0..len / run {
+            taken.extend_from_slice(&rows.slice_axis(0, Span::new(source(place), 1))?.bytes());
+        }
+        return Tensor::from_bytes(dtype, shape, taken.into());
     }
     let (bytes, width) = (x.bytes(), run * dtype.size());
     let mut taken = Vec::with_capacity(len * dtype.size());

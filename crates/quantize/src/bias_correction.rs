@@ -6,7 +6,7 @@ use crate::round_trip::{quantized_constant, source_type};
 use rayon::prelude::*;
 use tfmill_ir::{Builder, Ir, Op, Query, Tensor, require};
 use tfmill_rewrite::Pass;
-use tfmill_tensor::BinaryOp;
+use tfmill_tensor::{BinaryOp, Span};
 use tfmill_tfl as tfl;
 
 /// On a layer: the mean of each input channel, as calibration saw it.
@@ -35,20 +35,23 @@ fn corrected(ir: &Ir, op: Op) -> Option<(Op, Tensor)> {
     let means = ir.get::<Tensor>(op, INPUT_MEANS)?.to_vec::<f32>();
     let (quantize, bias) = quantized_constant(ir, ir.operand(op, layer.bias)?)?;
     let rounded = ir.operand(op, layer.weights)?;
-    let weights = quantized_constant(ir, rounded)?.1.evaluated();
+    let weights = quantized_constant(ir, rounded)?.1;
     let errors = source_type(ir, rounded)?.snap(&weights)?.zip(BinaryOp::Sub, &weights).ok()?;
-    let (errors, outputs) = (errors.to_vec::<f32>(), *weights.shape().get(layer.axis)?);
-    let (coverage, depth) = (coverage(ir, op, weights.shape())?, *weights.shape().last()?);
+    let (outputs, depth) = (*weights.shape().get(layer.axis)?, *weights.shape().last()?);
+    let coverage = coverage(ir, op, weights.shape())?;
     require!(bias.len() == outputs && !means.is_empty());
     let mut bias = bias.to_vec::<f32>();
-    for (row, errors) in errors.chunks(depth).enumerate() {
-        let (output, share) = (row / coverage.len(), coverage[row % coverage.len()]);
-        if layer.axis == 0 {
-            // A grouped convolution sees only the channels of the output's group.
-            let group = output * (means.len() / depth) / outputs;
-            let means = means.get(group * depth..(group + 1) * depth)?;
-            bias[output] -= share * tfmill_vector_kernels::dot(errors, means);
-        } else {
+    if layer.axis == 0 {
+        // A grouped convolution sees only the channels of the output's group.
+        let width = outputs.checked_div(means.len().checked_div(depth)?).filter(|&it| it > 0)?;
+        for (group, (bias, means)) in bias.chunks_mut(width).zip(means.chunks(depth)).enumerate() {
+            let inputs = coverage.iter().flat_map(|share| means.iter().map(move |it| share * it));
+            let errors = errors.slice_axis(0, Span::new(group * width, width)).ok()?;
+            let shifts = errors.times_vector(&inputs.collect::<Vec<_>>()).ok()?;
+            bias.iter_mut().zip(shifts).for_each(|(bias, shift)| *bias -= shift as f32);
+        }
+    } else {
+        for (errors, share) in errors.to_vec::<f32>().chunks(depth).zip(coverage.iter().cycle()) {
             for (output, error) in errors.iter().enumerate() {
                 bias[output] -= share * error * means[output * means.len() / outputs];
             }

@@ -6,9 +6,11 @@
 //! the spread of the values around their mean, and it is the worst of three views: all values
 //! together, each row around its own mean, and each of the [`parts`] that have a unit of their own.
 
+mod disturbance;
 mod moments;
 mod parts;
 
+pub use disturbance::Disturbance;
 use moments::Moments;
 pub use parts::Part;
 use tfmill_interp::Floats;
@@ -167,62 +169,6 @@ fn reals(tensor: &Tensor) -> Option<Floats> {
     }
     tfmill_ir::require!(tensor.dtype().is_float());
     Floats::of(&tensor.cast(DType::F32).ok()?)
-}
-
-/// The error of a value inside a model, whose channels need not be alike and are not judged apart.
-/// A few huge elements are common there, so the mean of the magnitudes counts beside their squares.
-#[derive(Clone, Copy, Default)]
-pub struct Disturbance {
-    squares: Squares,
-    magnitudes: Squares,
-    /// The size of the values themselves, by which a constant one is judged.
-    total: f64,
-    missed: Share,
-}
-
-/// Of a larger tensor, only evenly spaced rows are looked at.
-const MOST_ELEMENTS: usize = 1 << 15;
-
-impl Disturbance {
-    pub fn add(&mut self, found: &Tensor, expected: &Tensor) {
-        if found.shape() != expected.shape() {
-            return self.missed.add(1, 1);
-        }
-        let Some((got, wanted)) = reals(found).zip(reals(expected)) else {
-            let missed = found.iter().zip(expected.iter()).filter(|(a, b)| a != b).count();
-            return self.missed.add(missed, expected.len());
-        };
-        let last = expected.shape().last().copied().filter(|&width| width >= SHORTEST_ROW);
-        let width = last.unwrap_or(wanted.len().clamp(1, 4 * SHORTEST_ROW));
-        // Odd, so that it does not keep to one column of a picture.
-        let stride = (wanted.len() / MOST_ELEMENTS) | 1;
-        for (found, expected) in got.chunks(width).zip(wanted.chunks(width)).step_by(stride) {
-            let finite = || found.iter().zip(expected).filter(|pair| pair.1.is_finite());
-            let sum: f64 = finite().map(|pair| f64::from(*pair.1)).sum();
-            let mean = if width < SHORTEST_ROW { 0.0 } else { sum / expected.len() as f64 };
-            for (&found, &expected) in finite() {
-                let value = f64::from(expected) - mean;
-                let error = (f64::from(found) - f64::from(expected)).abs().min(f64::from(f32::MAX));
-                self.squares.values += value * value;
-                self.squares.errors += error * error;
-                self.magnitudes.values += value.abs();
-                self.magnitudes.errors += error;
-                self.total += f64::from(expected.abs());
-            }
-        }
-    }
-
-    pub fn error(&self) -> f64 {
-        let Self { squares, magnitudes, total, missed } = *self;
-        let of_reals = match magnitudes.values > moments::FLOAT_NOISE * total {
-            true => {
-                (squares.errors / squares.values).sqrt().max(magnitudes.errors / magnitudes.values)
-            }
-            false if total > 0.0 => magnitudes.errors / total,
-            false => 0.0,
-        };
-        of_reals.max(missed.value())
-    }
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use half::vec::HalfFloatVecExt;
 use half::{bf16, f16};
 
-use crate::{DType, Scalar};
+use crate::{DType, Scalar, vectorized};
 
 /// Integers wrap around and divide towards zero. `Min` and `Max` propagate NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -82,9 +82,14 @@ impl BinaryOp {
 }
 
 fn zip_f32(lhs: &mut [u8], rhs: &[u8], op: impl Fn(f32, f32) -> f32) {
-    for (a, b) in lhs.as_chunks_mut().0.iter_mut().zip(rhs.as_chunks().0) {
-        *a = op(f32::from_le_bytes(*a), f32::from_le_bytes(*b)).to_le_bytes();
-    }
+    vectorized(
+        #[inline(always)]
+        |_| {
+            for (a, b) in lhs.as_chunks_mut().0.iter_mut().zip(rhs.as_chunks().0) {
+                *a = op(f32::from_le_bytes(*a), f32::from_le_bytes(*b)).to_le_bytes();
+            }
+        },
+    );
 }
 
 /// How elements change their type.
@@ -104,7 +109,7 @@ impl Conversion {
             // Adding this leaves the nearest integer in the lowest bits, and vectorizes.
             const ROUNDER: f32 = 12_582_912.0;
             let (low, high) = (low as f32, high as f32);
-            return map(source, out, |x| {
+            return map(source, out, move |x| {
                 let x = f32::from_le_bytes(x);
                 let x = if x > low { x } else { low };
                 [((if x < high { x } else { high }) + ROUNDER).to_bits() as u8]
@@ -147,9 +152,16 @@ fn convert(from: DType, source: &[u8], to: DType, out: &mut [u8]) {
 fn map<const FROM: usize, const TO: usize>(
     source: &[u8],
     out: &mut [u8],
-    op: impl Fn([u8; FROM]) -> [u8; TO],
+    op: impl Fn([u8; FROM]) -> [u8; TO] + Copy,
 ) {
-    for (x, y) in source.as_chunks().0.iter().zip(out.as_chunks_mut().0) {
-        *y = op(*x);
-    }
+    vectorized(
+        #[inline(always)]
+        |_| {
+            // Of its own copy the compiler knows that no store changes it.
+            let own = op;
+            for (x, y) in source.as_chunks().0.iter().zip(out.as_chunks_mut().0) {
+                *y = own(*x);
+            }
+        },
+    );
 }

@@ -1,7 +1,8 @@
 //! Strided copies, blocked so that transpositions stay in cache.
 
 use crate::layout::{Layout, Loop, transposed_loop};
-use crate::prefetch::prefetch;
+use crate::processor::{prefetch, transposed_square, vectorized};
+use bytemuck::Pod;
 
 /// Copies the elements that `layout` visits, from its `start`-th on, until `out` is full.
 pub(crate) fn gather(source: &[u8], layout: &Layout, size: usize, start: usize, out: &mut [u8]) {
@@ -15,7 +16,10 @@ pub(crate) fn gather(source: &[u8], layout: &Layout, size: usize, start: usize, 
     run(source, layout, start, out);
 }
 
-fn gather_sized<const N: usize>(source: &[u8], layout: &Layout, start: usize, out: &mut [u8]) {
+fn gather_sized<const N: usize>(source: &[u8], layout: &Layout, start: usize, out: &mut [u8])
+where
+    [u8; N]: Pod,
+{
     let (source, out) = (source.as_chunks::<N>().0, out.as_chunks_mut::<N>().0);
     copy_range(source, layout.offset, &layout.loops, start, out);
 }
@@ -25,7 +29,7 @@ fn step(offset: usize, count: usize, stride: isize) -> usize {
 }
 
 /// Cuts a range of the nest into boxes.
-fn copy_range<T: Copy>(source: &[T], offset: usize, loops: &[Loop], start: usize, out: &mut [T]) {
+fn copy_range<T: Pod>(source: &[T], offset: usize, loops: &[Loop], start: usize, out: &mut [T]) {
     if out.is_empty() {
         return;
     }
@@ -47,13 +51,22 @@ fn copy_range<T: Copy>(source: &[T], offset: usize, loops: &[Loop], start: usize
     copy_range(source, at(start + head.len() + body.len()), inner, 0, tail);
 }
 
-fn copy_box<T: Copy>(source: &[T], offset: usize, loops: &[Loop], out: &mut [T]) {
+fn copy_box<T: Pod>(source: &[T], offset: usize, loops: &[Loop], out: &mut [T]) {
     match *loops {
         [] | [Loop { stride: 0, .. }] => out.fill(source[offset]),
         [Loop { size, stride: 1 }] => out.copy_from_slice(&source[offset..offset + size]),
         [Loop { stride, .. }] => {
             for (index, element) in out.iter_mut().enumerate() {
                 *element = source[step(offset, index, stride)];
+            }
+        }
+        [outer, Loop { size, stride: 1 }] => {
+            for (index, out) in out.chunks_exact_mut(size).enumerate() {
+                out.copy_from_slice(&source[step(offset, index, outer.stride)..][..size]);
+                let ahead = step(offset, index + ROWS_AHEAD, outer.stride);
+                for line in (0..size_of_val(out).min(512)).step_by(64) {
+                    prefetch(source, ahead.wrapping_mul(size_of::<T>()).wrapping_add(line));
+                }
             }
         }
         [outer, ref inner @ ..] => {
@@ -69,7 +82,7 @@ fn copy_box<T: Copy>(source: &[T], offset: usize, loops: &[Loop], out: &mut [T])
 }
 
 /// Fills `rows` rows that lie `pitch` apart in `out` and side by side in the source.
-fn transpose_nest<T: Copy>(
+fn transpose_nest<T: Pod>(
     source: &[T],
     offset: usize,
     rows: usize,
@@ -79,9 +92,10 @@ fn transpose_nest<T: Copy>(
 ) {
     match *loops {
         [] => {}
-        [Loop { size, stride }] => {
-            transpose(&source[offset..], stride as usize, out, pitch, rows, size)
-        }
+        [Loop { size, stride }] => vectorized(
+            #[inline(always)]
+            |_| transpose(&source[offset..], stride as usize, out, pitch, rows, size),
+        ),
         [outer, ref inner @ ..] => {
             let run: usize = inner.iter().map(|it| it.size).product();
             for index in 0..outer.size {
@@ -93,9 +107,12 @@ fn transpose_nest<T: Copy>(
 }
 
 const BLOCK: usize = 16;
+/// Processors do not foresee long strides, so rows are fetched this far ahead.
+const ROWS_AHEAD: usize = 16;
 
 /// `out[row * pitch + column] = source[column * stride + row]`
-fn transpose<T: Copy>(
+#[inline(always)]
+fn transpose<T: Pod>(
     source: &[T],
     stride: usize,
     out: &mut [T],
@@ -110,14 +127,10 @@ fn transpose<T: Copy>(
         for row in (0..block_rows).step_by(BLOCK) {
             for (index, line) in block.iter_mut().enumerate() {
                 line.copy_from_slice(&source[(column + index) * stride + row..][..BLOCK]);
-                // Processors do not foresee such long strides.
-                prefetch(source, ((column + BLOCK + index) * stride + row) * size_of::<T>());
+                prefetch(source, ((column + ROWS_AHEAD + index) * stride + row) * size_of::<T>());
             }
-            for index in 0..BLOCK {
-                let line = &mut out[(row + index) * pitch + column..][..BLOCK];
-                for (element, from) in line.iter_mut().zip(&block) {
-                    *element = from[index];
-                }
+            for (index, line) in transposed_block(&block).iter().enumerate() {
+                out[(row + index) * pitch + column..][..BLOCK].copy_from_slice(line);
             }
         }
     }
@@ -125,5 +138,13 @@ fn transpose<T: Copy>(
         for column in if row < block_rows { block_columns } else { 0 }..columns {
             out[row * pitch + column] = source[column * stride + row];
         }
+    }
+}
+
+#[inline(always)]
+fn transposed_block<T: Pod>(block: &[[T; BLOCK]; BLOCK]) -> [[T; BLOCK]; BLOCK] {
+    match bytemuck::try_cast_ref(block).ok().and_then(transposed_square) {
+        Some(square) => bytemuck::cast(square),
+        None => std::array::from_fn(|row| std::array::from_fn(|column| block[column][row])),
     }
 }

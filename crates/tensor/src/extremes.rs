@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::{Mutex, PoisonError};
 
-use crate::{DType, Error, Sink, Tensor, ensure};
+use crate::{DType, Error, Sink, Tensor, ensure, vectorized};
 
 const NONE_YET: (f32, f32) = (f32::INFINITY, f32::NEG_INFINITY);
 
@@ -19,7 +19,10 @@ impl Sink for Scan {
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         let (start, elements) = (offset as usize / 4, bytes.as_chunks().0);
         let found: Vec<_> = if self.run == 1 {
-            column_bounds(elements, self.count)
+            vectorized(
+                #[inline(always)]
+                |_| column_bounds(elements, self.count),
+            )
         } else {
             let (first, rest) =
                 elements.split_at((self.run - start % self.run).min(elements.len()));
@@ -44,12 +47,14 @@ fn widen(low: &mut f32, high: &mut f32, bytes: &[u8; 4]) {
     *high = if x > *high { x } else { *high };
 }
 
+#[inline(always)]
 fn column_bounds(elements: &[[u8; 4]], width: usize) -> Vec<(f32, f32)> {
     let columns = width.min(elements.len());
     let (mut lows, mut highs) = (vec![NONE_YET.0; columns], vec![NONE_YET.1; columns]);
     for row in elements.chunks(width) {
-        let ends = lows.iter_mut().zip(&mut highs);
-        ends.zip(row).for_each(|((low, high), bytes)| widen(low, high, bytes));
+        for ((low, high), bytes) in lows.iter_mut().zip(&mut highs).zip(row) {
+            widen(low, high, bytes);
+        }
     }
     lows.into_iter().zip(highs).collect()
 }
@@ -59,9 +64,16 @@ fn bounds(elements: &[[u8; 4]]) -> (f32, f32) {
     let (whole, rest) = elements.as_chunks::<16>();
     if !whole.is_empty() {
         let (mut lows, mut highs) = ([low; 16], [high; 16]);
-        for chunk in whole {
-            (0..16).for_each(|lane| widen(&mut lows[lane], &mut highs[lane], &chunk[lane]));
-        }
+        vectorized(
+            #[inline(always)]
+            |_| {
+                for chunk in whole {
+                    for lane in 0..16 {
+                        widen(&mut lows[lane], &mut highs[lane], &chunk[lane]);
+                    }
+                }
+            },
+        );
         (low, high) =
             (lows.into_iter().fold(low, f32::min), highs.into_iter().fold(high, f32::max));
     }

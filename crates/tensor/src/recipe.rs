@@ -12,7 +12,7 @@ use crate::{BinaryOp, DType, copy, mapping};
 /// Elements per unit of parallel work: a tile and its operands fit the second-level cache.
 const TILE: usize = 1 << 16;
 /// Elements of an operand that are staged at a time, in the first-level cache.
-const STAGE: usize = 1 << 11;
+const STAGE: usize = 1 << 12;
 
 /// A sequence of elements. Its type and length are its holder's to know. Views are pushed down to
 /// the leaves, so any range of it can be computed without the rest.
@@ -99,6 +99,13 @@ impl Recipe {
         }
     }
 
+    /// After how many elements a broadcast repeats itself.
+    fn period(&self) -> Option<usize> {
+        let Self::Stored(_, layout) = self else { return None };
+        let (outer, inner) = layout.loops.split_first()?;
+        (outer.stride == 0).then(|| inner.iter().map(|it| it.size).product())
+    }
+
     /// Elements per tile. A transposition takes enough rows to use whole cache lines.
     pub fn tile_len(&self) -> usize {
         match self.transposed_row() {
@@ -138,11 +145,20 @@ impl Recipe {
         consume: &dyn Fn(&[u8], &mut [u8]),
     ) {
         let len = out.len() / out_size;
-        let run = if self.transposed_row().is_some() { len } else { STAGE.min(len) }.max(1);
+        // The scales of channels, say, need to be staged only once.
+        let period = self.period().filter(|&period| period <= STAGE);
+        let run = match period {
+            Some(period) => STAGE / period * period,
+            None if self.transposed_row().is_some() => len,
+            None => STAGE,
+        };
+        let run = run.min(len).max(1);
         let mut buffer = vec![0; run * dtype.size()];
         for (index, out) in out.chunks_mut(run * out_size).enumerate() {
             let staged = &mut buffer[..out.len() / out_size * dtype.size()];
-            self.fill(dtype, start + index * run, staged);
+            if index == 0 || period.is_none() {
+                self.fill(dtype, start + index * run, staged);
+            }
             consume(staged, out);
         }
     }

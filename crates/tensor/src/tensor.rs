@@ -212,8 +212,10 @@ impl Tensor {
         self.0.recipe.fill(self.dtype(), 0, expected);
         let mut buffer = Vec::new();
         let mut runs = growing_runs(self.len());
-        let uniform =
-            runs.all(|run| self.read(run, &mut buffer).chunks(size).all(|it| it == expected));
+        let uniform = runs.all(|run| {
+            let bytes = self.read(run, &mut buffer);
+            bytes.starts_with(expected) && bytes.starts_with(&bytes[size..])
+        });
         uniform.then_some(first)
     }
 

@@ -14,13 +14,27 @@ use crate::{DType, Span, Tensor, mapping};
 const BAND_BYTES: usize = 16 << 20;
 /// How many bytes that need no work are written at a time.
 const COPY_BYTES: usize = 4 << 20;
+/// Small tensors that lie side by side are written together, up to so many bytes.
+const BATCH_BYTES: u64 = 256 << 10;
+/// They may be so many bytes apart, as for alignment.
+const WIDEST_GAP: u64 = 64;
 
 /// Somewhere to write at any offset, from several threads.
 pub trait Sink: Sync {
+    /// Says how many bytes will come in all.
+    fn reserve(&self, _size: u64) {}
+
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
 }
 
 impl Sink for File {
+    /// With its blocks at hand ext4 writes faster, and does not wait for the disk in a rename.
+    #[cfg(target_os = "linux")]
+    fn reserve(&self, size: u64) {
+        // If there is no room, writing tells of it.
+        let _ = rustix::fs::fallocate(self, rustix::fs::FallocateFlags::KEEP_SIZE, 0, size);
+    }
+
     #[cfg(unix)]
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         std::os::unix::fs::FileExt::write_all_at(self, bytes, offset)
@@ -56,9 +70,31 @@ impl Sink for Mutex<Vec<u8>> {
 }
 
 /// Writes the [bytes](Tensor::bytes) of each tensor at its offset, on all cores, and releases the
-/// mapped pages that it has read.
+/// mapped pages that it has read. A short gap between two of them may be filled with zeros.
 pub fn write_all(sink: &dyn Sink, tensors: &[(u64, Tensor)]) -> io::Result<()> {
-    tensors.par_iter().try_for_each(|(offset, tensor)| tensor.write_to(sink, *offset))
+    let end = |(offset, tensor): &(u64, Tensor)| offset + tensor.byte_len() as u64;
+    let (mut batches, mut rest) = (Vec::new(), tensors);
+    while let [(start, _), ..] = rest {
+        let follows = |[one, next]: &[(u64, Tensor); 2]| {
+            (end(one)..=end(one) + WIDEST_GAP).contains(&next.0) && end(next) - start <= BATCH_BYTES
+        };
+        let (batch, later) =
+            rest.split_at(1 + rest.array_windows().take_while(|it| follows(it)).count());
+        batches.push(batch);
+        rest = later;
+    }
+    batches.into_par_iter().try_for_each(|batch| match batch {
+        [(offset, tensor)] => tensor.write_to(sink, *offset),
+        _ => {
+            let (start, mut bytes) = (batch[0].0, Vec::new());
+            for (offset, tensor) in batch {
+                bytes.resize((offset - start) as usize, 0);
+                bytes.extend_from_slice(&tensor.bytes());
+            }
+            batch.iter().filter(|it| it.1.len() > SMALL).for_each(|it| it.1.release());
+            sink.write_at(start, &bytes)
+        }
+    })
 }
 
 impl Tensor {

@@ -102,6 +102,43 @@ fn a_tall_transposition_is_written_in_bands() {
 }
 
 #[test]
+fn small_tensors_are_written_with_the_gaps_between_them() {
+    let (mut random, mut parts, mut expected) = (Random(3), Vec::new(), Vec::new());
+    for _ in 0..200 {
+        let tensor =
+            iota(&[1 + random.below(90), 1 + random.below(90)]).transpose(&[1, 0]).unwrap();
+        expected.resize(expected.len() + random.below(80), 0);
+        parts.push((expected.len() as u64, tensor.clone()));
+        expected.extend_from_slice(&tensor.bytes());
+    }
+    parts.swap(50, 150);
+    let sink = Mutex::new(Vec::new());
+    write_all(&sink, &parts).unwrap();
+    assert!(sink.into_inner().unwrap() == expected);
+}
+
+#[test]
+fn any_strip_of_a_matrix_holds_its_columns() {
+    let scaled = iota(&[9, 40, 66]).zip(BinaryOp::Mul, &iota(&[40, 1])).unwrap();
+    let mixed = scaled.transpose(&[2, 0, 1]).unwrap().reshape(&[594, 40]).unwrap();
+    for weights in [scaled.transpose(&[2, 0, 1]).unwrap(), scaled, mixed] {
+        for outputs_first in [true, false] {
+            let matrix = tfmill_tensor::Matrix::new(&weights, outputs_first).unwrap();
+            let (rows, columns, all) = (matrix.rows, matrix.columns, weights.to_vec::<f32>());
+            let at = |row, column| {
+                all[if outputs_first { column * rows + row } else { row * columns + column }]
+            };
+            for strip in [0..columns, 2..7, columns - 1..columns] {
+                let mut found = Vec::new();
+                matrix.read_strip(strip.clone(), &mut |_, bytes| found.extend_from_slice(bytes));
+                let expected = (0..rows).flat_map(|row| strip.clone().map(move |it| at(row, it)));
+                assert!(expected.flat_map(f32::to_le_bytes).eq(found));
+            }
+        }
+    }
+}
+
+#[test]
 fn splats_take_no_memory() {
     let ones = Tensor::splat(DType::F32, &[1 << 20, 1 << 20], Scalar::Int(1)).unwrap();
     let twos = ones.zip(BinaryOp::Add, &ones).unwrap().cast(DType::I8).unwrap();

@@ -1,6 +1,6 @@
 //! What LiteRT knows of an op, and the macro that declares it beside the op's view.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use tfmill_ir::{Ir, Name, Op, OpDef, Value};
@@ -178,7 +178,7 @@ pub fn builtins(code: i32) -> impl Iterator<Item = (&'static OpDef, &'static Spe
 
 /// The op that lists this one of TensorFlow's in [`Spec::from_tf`].
 pub fn from_tf(name: &str) -> Option<&'static OpDef> {
-    static BY_NAME: LazyLock<BTreeMap<Name, &OpDef>> = LazyLock::new(|| {
+    static BY_NAME: LazyLock<HashMap<Name, &OpDef>> = LazyLock::new(|| {
         specs().flat_map(|(def, spec)| spec.from_tf.iter().map(move |&name| (name, def))).collect()
     });
     BY_NAME.get(name).copied()

@@ -77,14 +77,17 @@ impl Layout {
 
     /// Computes the buffers on all cores into `sink`, which must be empty.
     pub fn write_to(&self, sink: &dyn Sink) -> io::Result<()> {
+        sink.reserve(self.size);
         sink.write_at(self.size - FINAL_PADDING, &[0; FINAL_PADDING as usize])?;
         sink.write_at(0, &self.flatbuffer)?;
-        if self.placement == Placement::Vectors {
-            for (start, buffer) in &self.buffers {
-                sink.write_at(start - LENGTH_PREFIX, &(buffer.byte_len() as u32).to_le_bytes())?;
+        let mut parts = Vec::with_capacity(2 * self.buffers.len());
+        for (start, buffer) in &self.buffers {
+            if self.placement == Placement::Vectors {
+                parts.push((start - LENGTH_PREFIX, Buffer::scalar(buffer.byte_len() as u32)));
             }
+            parts.push((*start, buffer.clone()));
         }
-        tfmill_tensor::write_all(sink, &self.buffers)
+        tfmill_tensor::write_all(sink, &parts)
     }
 
     pub fn to_bytes(&self) -> io::Result<Vec<u8>> {

@@ -22,7 +22,7 @@ pub use options::{
 pub(crate) use plan::{Plan, Trial};
 pub use summary::{Grid, LayerWidth, Port, RaisedOp, Signature, Summary};
 
-use crate::frontend::{Model, Source};
+use crate::frontend::{Model, Pending, Source};
 use crate::{Error, Metadata, ModelSource, Module, Pipeline, Progress, RunOptions, job};
 use stage::Conversion;
 use std::path::Path;
@@ -68,9 +68,17 @@ fn compile_and_write(
     destination.unmap_if_replaced(&mut source.input);
     let plan = Plan::new(&source, options)?;
     write::check_destination(&source, &destination, options)?;
-    let Conversion { mut module, mut summary, mut journal, .. } = compile(&plan, options)?;
-    device::account(&module.ir, &plan, &mut summary);
-    sparse::account(&module.ir, &plan, &mut summary);
+    compile(&plan, options, |conversion, pending| deliver(conversion, destination, pending))
+}
+
+fn deliver(
+    conversion: Conversion,
+    destination: Destination,
+    pending: &Pending,
+) -> Result<Summary, Error> {
+    let Conversion { plan, mut module, mut summary, mut journal, .. } = conversion;
+    device::account(&module.ir, plan, &mut summary);
+    sparse::account(&module.ir, plan, &mut summary);
     summary.signatures = Signature::all(&module.ir);
     [summary.select_tf_ops, summary.custom_ops] = tfmill_tfl_escape::foreign_ops(&module.ir);
     if plan.writes_litert() {
@@ -79,7 +87,9 @@ fn compile_and_write(
     }
     journal.keep_result(&module.ir);
     let (start, output) = (Instant::now(), destination.path());
-    job::contain("writing", || write::model(&mut module, &plan, destination, &mut summary))?;
+    job::contain("writing", || {
+        write::model(&mut module, plan, destination, pending, &mut summary)
+    })?;
     summary.timings.push(("write", start.elapsed()));
     job::contain("writing the report", || journal.write(output, &summary))?;
     Ok(summary)
@@ -98,10 +108,15 @@ pub(crate) fn rehearse(
         quantizing.max_error = options.max_error.unwrap_or(quantizing.max_error);
         quantizing.trial = trial;
     }
-    compile(&plan, options).map(|conversion| conversion.summary)
+    compile(&plan, options, |conversion, _| Ok(conversion.summary))
 }
 
-fn compile<'a>(plan: &'a Plan, options: &'a ConvertOptions) -> Result<Conversion<'a>, Error> {
+/// The model's checksums may still be pending when `finish` gets the result.
+fn compile(
+    plan: &Plan,
+    options: &ConvertOptions,
+    finish: impl FnOnce(Conversion, &Pending) -> Result<Summary, Error>,
+) -> Result<Summary, Error> {
     check_pass_names(plan, &options.print_ir_after)?;
     let start = Instant::now();
     let Model { module, notes, pending } = plan.source.read(&options.selection())?;
@@ -110,8 +125,7 @@ fn compile<'a>(plan: &'a Plan, options: &'a ConvertOptions) -> Result<Conversion
     let journal = report::Journal::new(&module.ir, plan, options.report.as_deref());
     let quantizer = quantize::State::default();
     let mut conversion = Conversion { plan, options, module, summary, journal, quantizer };
-    pending.beside(|| conversion.run_stages())?;
-    Ok(conversion)
+    pending.beside(|| conversion.run_stages().and_then(|()| finish(conversion, &pending)))
 }
 
 /// How far a model is taken before it is run.

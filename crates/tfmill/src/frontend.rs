@@ -15,6 +15,7 @@ pub(crate) use tflite::TFLITE;
 
 use crate::{Error, Format, ModelSource, Module};
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 use tfmill_input::{Input, Selection};
 use tfmill_rewrite::Pipeline;
 
@@ -96,23 +97,43 @@ pub(crate) struct Model {
 
 impl From<Module> for Model {
     fn from(module: Module) -> Model {
-        Model { module, notes: Vec::new(), pending: Pending(None) }
+        Model { module, notes: Vec::new(), pending: Pending::default() }
     }
 }
 
-/// A check that must pass before anything is written.
-pub(crate) struct Pending(Option<Check>);
+/// A check that must pass before a result takes its place.
+#[derive(Default)]
+pub(crate) struct Pending {
+    check: Option<Check>,
+    /// Locked while the check runs.
+    verdict: Mutex<Option<Result<(), Error>>>,
+}
 
 impl Pending {
+    pub fn new(check: Check) -> Pending {
+        Pending { check: Some(check), ..Pending::default() }
+    }
+
     /// Checks while `work` runs. Damage is reported first, as it may be why the work failed.
     pub fn beside<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-        let Some(check) = &self.0 else { return work() };
-        let mut verdict = Ok(());
+        let Some(check) = &self.check else { return work() };
         let outcome = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| verdict = check());
+            scope.spawn(|_| {
+                // A thread of the pool must not wait here: the check may need it.
+                if let Ok(mut verdict) = self.verdict.try_lock() {
+                    verdict.get_or_insert_with(check);
+                }
+            });
             work()
         });
-        verdict.and(outcome)
+        self.verdict().and(outcome)
+    }
+
+    /// Waits for the check, or makes it if nothing else has begun to.
+    pub fn verdict(&self) -> Result<(), Error> {
+        let Some(check) = &self.check else { return Ok(()) };
+        let mut verdict = self.verdict.lock().unwrap_or_else(PoisonError::into_inner);
+        verdict.get_or_insert_with(check).clone()
     }
 }
 

@@ -7,6 +7,7 @@
 mod elementwise;
 mod function;
 pub mod integer;
+mod panels;
 mod product;
 mod reduce;
 mod simd;

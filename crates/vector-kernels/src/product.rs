@@ -3,9 +3,8 @@
 
 use crate::simd::{Vectors, by_rows, vectorized};
 use crate::{Finish, Taps};
-use rayon::prelude::*;
 use std::ops::Range;
-use tfmill_tensor::prefetch;
+use tfmill_tensor::{DType, Matrix, prefetch};
 
 /// The output channels of a panel.
 const PANEL: usize = 32;
@@ -14,7 +13,7 @@ const BLOCK_ELEMENTS: usize = 1 << 16;
 /// A number of pixels that every tile height divides.
 const TILE_MULTIPLE: usize = 24;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(align(64))]
 struct Line([f32; PANEL]);
 
@@ -30,24 +29,24 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// `weights` is a matrix with a row, or else a column, for each of `outputs` channels.
-    pub fn new(weights: &[f32], outputs: usize, groups: usize, by_rows: bool) -> Filter {
-        let (length, width) = (weights.len() / outputs.max(1), outputs / groups);
-        let panels = width.div_ceil(PANEL);
-        let mut lines = vec![Line([0.0; PANEL]); groups * panels * length];
-        let all = lines.par_chunks_mut(length.max(1)).with_min_len(1024 / length.max(1) + 1);
-        all.enumerate().for_each(|(index, panel)| {
-            let within = index % panels * PANEL;
-            let (first, lanes) = (index / panels * width + within, PANEL.min(width - within));
-            for (at, Line(line)) in panel.iter_mut().enumerate() {
-                if by_rows {
-                    (0..lanes).for_each(|lane| line[lane] = weights[(first + lane) * length + at]);
-                } else {
-                    line[..lanes].copy_from_slice(&weights[at * outputs + first..][..lanes]);
-                }
-            }
-        });
-        Filter { lines, groups, width, length }
+    /// `None` unless the weights are in single precision.
+    pub fn new(weights: &Matrix, groups: usize) -> Option<Filter> {
+        let (length, width) = (weights.rows, weights.columns / groups);
+        let lines = (weights.dtype() == DType::F32).then(|| {
+            crate::panels::pack(
+                weights,
+                groups,
+                (PANEL, length),
+                #[inline(always)]
+                |panel: &mut [Line], at, row| match row.as_array::<{ 4 * PANEL }>() {
+                    Some(&whole) => panel[at].0 = bytemuck::cast(whole),
+                    None => {
+                        bytemuck::bytes_of_mut(&mut panel[at].0)[..row.len()].copy_from_slice(row)
+                    }
+                },
+            )
+        })?;
+        Some(Filter { lines, groups, width, length })
     }
 
     pub fn groups(&self) -> usize {
@@ -122,60 +121,76 @@ impl Sizes {
 impl Job<'_> {
     /// Computes the pixels from `first` on. `out` has room for these `channels` of each group.
     fn run(&self, first: usize, channels: Range<usize>, out: &mut [f32]) {
+        const ARM: bool = cfg!(target_arch = "aarch64");
         vectorized(
             #[inline(always)]
             |vectors| match vectors {
-                Vectors::Bits512 => self.block::<8, 32, true>(first, channels, out),
-                Vectors::Bits256 => self.block::<6, 16, true>(first, channels, out),
-                Vectors::Baseline => {
-                    self.block::<4, 8, { cfg!(target_arch = "aarch64") }>(first, channels, out)
-                }
+                Vectors::Bits512 => self.block::<8, 32, 16, true>(first, channels, out),
+                Vectors::Bits256 => self.block::<6, 16, 8, true>(first, channels, out),
+                // NEON has twice the registers of SSE.
+                Vectors::Baseline if ARM => self.block::<8, 8, 4, true>(first, channels, out),
+                Vectors::Baseline => self.block::<4, 8, 4, false>(first, channels, out),
             },
         );
     }
 
-    /// Works in tiles of `ROWS` pixels by `LANES` channels.
+    /// Works in tiles of `ROWS` pixels by `LANES` channels, or by `HALF` if no more are left.
     #[inline(always)]
-    fn block<const ROWS: usize, const LANES: usize, const FUSED: bool>(
+    fn block<const ROWS: usize, const LANES: usize, const HALF: usize, const FUSED: bool>(
         &self,
         first: usize,
         channels: Range<usize>,
         out: &mut [f32],
     ) {
-        let Filter { lines, groups, width, length } = self.filter;
-        let (pitch, taps, zeros) =
-            (groups * channels.len(), self.taps.count, vec![0.0; self.depth]);
-        let (pixels, panels) = (out.len() / pitch, width.div_ceil(PANEL));
-        // The first few tiles of a panel each fetch a share of the next one.
-        let fetchers = pixels.div_ceil(ROWS).min(4);
-        let pace = size_of::<Line>().div_ceil(fetchers);
-        for group in 0..*groups {
-            let rows = self.rows::<ROWS>(first..first + pixels, group, &zeros);
+        let (groups, zeros) = (self.filter.groups, vec![0.0; self.depth]);
+        let pitch = groups * channels.len();
+        for group in 0..groups {
+            let rows = self.rows::<ROWS>(first..first + out.len() / pitch, group, &zeros);
             for within in channels.clone().step_by(LANES) {
-                let panel = &lines[(group * panels + within / PANEL) * length..][..*length];
-                let (part, lanes) = (within % PANEL / LANES, LANES.min(channels.end - within));
-                let column = group * channels.len() + within - channels.start;
-                let mut bias = [0.0; LANES];
-                bias[..lanes].copy_from_slice(&self.finish.bias[group * width + within..][..lanes]);
-                for (index, out) in out.chunks_mut(ROWS * pitch).enumerate() {
-                    let rows = &rows[index * taps..][..taps];
-                    let ahead = size_of_val(panel) + index.min(fetchers - 1) * length * pace;
-                    let mut sums = tile::<ROWS, LANES, FUSED>(
-                        rows,
-                        (panel, part),
-                        self.depth,
-                        bias,
-                        (ahead, pace),
-                    );
-                    sums.as_flattened_mut()
-                        .iter_mut()
-                        .for_each(|it| *it = self.finish.bounds.apply(*it));
-                    for (out, sums) in out.chunks_mut(pitch).zip(&sums) {
-                        match out[column..][..lanes].as_mut_array::<LANES>() {
-                            Some(whole) => *whole = *sums,
-                            None => out[column..][..lanes].copy_from_slice(&sums[..lanes]),
-                        }
+                let own = within..channels.end.min(within + LANES);
+                let place = (group * channels.len() + within - channels.start, pitch);
+                if own.len() > HALF {
+                    self.strip::<ROWS, LANES, FUSED>(&rows, (group, own), out, place);
+                } else {
+                    self.strip::<ROWS, HALF, FUSED>(&rows, (group, own), out, place);
+                }
+            }
+        }
+    }
+
+    /// Computes a few `channels` of all pixels, into `out` from `column` on.
+    #[inline(always)]
+    fn strip<const ROWS: usize, const LANES: usize, const FUSED: bool>(
+        &self,
+        rows: &[[&[f32]; ROWS]],
+        (group, channels): (usize, Range<usize>),
+        out: &mut [f32],
+        (column, pitch): (usize, usize),
+    ) {
+        let Filter { ref lines, width, length, .. } = *self.filter;
+        let (within, lanes, bounds) = (channels.start, channels.len(), self.finish.bounds);
+        let panel = &lines[(group * width.div_ceil(PANEL) + within / PANEL) * length..][..length];
+        let (part, mut bias) = (within % PANEL / LANES, [0.0; LANES]);
+        bias[..lanes].copy_from_slice(&self.finish.bias[group * width + within..][..lanes]);
+        // The first few tiles of a panel each fetch a share of the next one.
+        let fetchers = (rows.len() / self.taps.count).min(4);
+        let pace = size_of::<Line>().div_ceil(fetchers);
+        let tiles = rows.chunks(self.taps.count).zip(out.chunks_mut(ROWS * pitch));
+        for (index, (rows, out)) in tiles.enumerate() {
+            let ahead = size_of_val(panel) + index.min(fetchers - 1) * length * pace;
+            let mut sums =
+                tile::<ROWS, LANES, FUSED>(rows, (panel, part), self.depth, bias, (ahead, pace));
+            for sum in sums.as_flattened_mut() {
+                *sum = bounds.apply(*sum);
+            }
+            for (out, sums) in out.chunks_mut(pitch).zip(&sums) {
+                // Copies of a known size need no call.
+                match &mut out[column..][..lanes] {
+                    out if lanes == LANES => out[..LANES].copy_from_slice(sums),
+                    out if lanes == LANES / 4 * 3 => {
+                        out[..LANES / 4 * 3].copy_from_slice(&sums[..LANES / 4 * 3]);
                     }
+                    out => out.copy_from_slice(&sums[..lanes]),
                 }
             }
         }
@@ -188,15 +203,17 @@ impl Job<'_> {
         group: usize,
         padding: &'a [f32],
     ) -> Vec<[&'a [f32]; ROWS]> {
-        let taps = self.taps.count;
-        let mut rows = vec![[padding; ROWS]; pixels.len().div_ceil(ROWS) * taps];
-        for (at, pixel) in pixels.enumerate() {
-            for (tap, source) in self.taps.of(pixel).enumerate() {
-                if let Some(source) = source {
-                    let start = (source * self.filter.groups + group) * self.depth;
-                    rows[at / ROWS * taps + tap][at % ROWS] = &self.input[start..];
-                }
-            }
+        let (input, pitch) = (self.input, self.filter.groups * self.depth);
+        let mut rows = Vec::with_capacity(pixels.len().div_ceil(ROWS) * self.taps.count);
+        for first in pixels.clone().step_by(ROWS) {
+            let windows: [_; ROWS] =
+                std::array::from_fn(|row| self.taps.window((first + row).min(pixels.end - 1)));
+            rows.extend((0..self.taps.count).map(|tap| {
+                std::array::from_fn(|row| match windows[row].source(tap) {
+                    Some(source) => &input[source * pitch + group * self.depth..],
+                    None => padding,
+                })
+            }));
         }
         rows
     }
@@ -252,16 +269,20 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
 mod tests {
     use super::*;
     use crate::Bounds;
+    use tfmill_tensor::Tensor;
 
     #[test]
     fn every_way_to_share_out_a_product_gives_its_sums() {
         let numbers =
             |count: usize| (0..count).map(|at| (at * 7 % 11) as f32 - 5.0).collect::<Vec<_>>();
         let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
-        for (rows, depth, outputs) in [(1, 600, 101), (9, 200, 330), (150, 90, 45), (3, 5, 7)] {
+        for (rows, depth, outputs) in
+            [(1, 600, 101), (9, 200, 330), (150, 90, 45), (3, 5, 7), (5, 3, 24)]
+        {
             let (input, weights, bias) =
                 (numbers(rows * depth), numbers(outputs * depth), numbers(outputs));
-            let (filter, taps) = (Filter::new(&weights, outputs, 1, true), Taps::new(rows, &[]));
+            let matrix = Matrix::new(&Tensor::from_vec(&[outputs, depth], weights.clone()), true);
+            let (filter, taps) = (Filter::new(&matrix.unwrap(), 1).unwrap(), Taps::new(rows, &[]));
             let finish = Finish { bias: &bias, bounds: Bounds::NONE };
             let sums = input.chunks(depth).flat_map(|row| {
                 weights.chunks(depth).zip(&bias).map(|(weights, bias)| dot(row, weights) + bias)

@@ -90,29 +90,28 @@ pub fn softmax(input: &[f32], width: usize, beta: f32, logarithm: bool) -> Vec<f
 
 /// The smallest and the largest elements of many small, disjoint sets that cover the input. NaN
 /// counts as infinity.
-pub fn local_extremes(input: &[f32]) -> [Vec<f32>; 2] {
+pub fn local_extremes(input: &[f32]) -> Vec<[f32; 2]> {
     // Small tensors are seen element by element.
     let (slabs, rest) = if input.len() < 1 << 12 { (&[][..], input) } else { input.as_chunks() };
-    let mut ends = [(); 2].map(|()| Vec::with_capacity(slabs.len() * 16 + rest.len()));
-    vectorized(
-        #[inline(always)]
-        |_| {
-            for slab in slabs {
-                let (lows, highs) = slab_extremes(slab);
-                ends[0].extend_from_slice(&lows);
-                ends[1].extend_from_slice(&highs);
-            }
-        },
-    );
-    ends.iter_mut().for_each(|ends| ends.extend(rest.iter().map(|&x| ordered(x))));
+    let mut ends = by_rows((slabs.len(), 16), 2 * TASK / 512, &|first, out| {
+        vectorized(
+            #[inline(always)]
+            |_| {
+                for (out, slab) in out.as_chunks_mut::<16>().0.iter_mut().zip(&slabs[first..]) {
+                    let (lows, highs) = slab_extremes(slab);
+                    *out = std::array::from_fn(|lane| [lows[lane], highs[lane]]);
+                }
+            },
+        );
+    });
+    ends.extend(rest.iter().map(|&x| [ordered(x); 2]));
     ends
 }
 
 /// The smallest and the largest element. NaN counts as infinity.
 pub fn extremes(input: &[f32]) -> (f32, f32) {
-    let [lows, highs] = local_extremes(input);
-    let low = lows.into_iter().fold(f32::INFINITY, f32::min);
-    (low, highs.into_iter().fold(f32::NEG_INFINITY, f32::max))
+    let widen = |(min, max): (f32, f32), [low, high]: [f32; 2]| (min.min(low), max.max(high));
+    local_extremes(input).into_iter().fold((f32::INFINITY, f32::NEG_INFINITY), widen)
 }
 
 #[inline(always)]

@@ -1,44 +1,12 @@
-//! Choosing vector instructions at run time, and sharing work among cores.
+//! The instructions that multiply integers, and sharing work among cores.
 #![allow(unsafe_code)]
 
 use rayon::prelude::*;
 use std::mem::MaybeUninit;
+pub use tfmill_tensor::{Vectors, vectorized};
 
 /// Less work than this many elements is not worth handing to another thread.
 pub const TASK: usize = 1 << 15;
-
-#[derive(Clone, Copy)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only x86 has wider vectors"))]
-pub enum Vectors {
-    Bits512,
-    Bits256,
-    Baseline,
-}
-
-/// Runs `work`, which must be marked `#[inline(always)]`, compiled for the widest vectors at hand.
-#[inline(always)]
-pub fn vectorized<R>(work: impl FnOnce(Vectors) -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
-    {
-        #[target_feature(enable = "avx512f,fma")]
-        fn bits_512<R>(work: impl FnOnce(Vectors) -> R) -> R {
-            work(Vectors::Bits512)
-        }
-        #[target_feature(enable = "avx2,fma")]
-        fn bits_256<R>(work: impl FnOnce(Vectors) -> R) -> R {
-            work(Vectors::Bits256)
-        }
-        if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("fma") {
-            // SAFETY: the processor has the features that the function was compiled for.
-            return unsafe { bits_512(work) };
-        }
-        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-            // SAFETY: as above.
-            return unsafe { bits_256(work) };
-        }
-    }
-    work(Vectors::Baseline)
-}
 
 /// Sixteen output channels' weights for two neighbouring inputs.
 #[derive(Clone, Copy, Default)]
@@ -52,11 +20,32 @@ pub fn pair_products<const ROWS: usize>(
     lines: &[PairLine],
 ) -> [[i32; 16]; ROWS] {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
+    if is_x86_feature_detected!("avx512vnni") {
         // SAFETY: the processor has the feature that the function was compiled for.
+        return unsafe { pair_products_512(rows, lines) };
+    } else if is_x86_feature_detected!("avx2") {
+        // SAFETY: as above.
         return unsafe { pair_products_256(rows, lines) };
     }
     portable_pair_products(rows, lines)
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512vnni")]
+fn pair_products_512<const ROWS: usize>(
+    mut rows: [&[[i16; 2]]; ROWS],
+    lines: &[PairLine],
+) -> [[i32; 16]; ROWS] {
+    use std::arch::x86_64::*;
+    rows.iter_mut().for_each(|row| *row = &row[..lines.len()]);
+    let mut sums = [_mm512_setzero_si512(); ROWS];
+    for (at, line) in lines.iter().enumerate() {
+        for row in 0..ROWS {
+            let pair = _mm512_set1_epi32(bytemuck::cast(rows[row][at]));
+            sums[row] = _mm512_dpwssd_epi32(sums[row], pair, bytemuck::cast(line.0));
+        }
+    }
+    sums.map(bytemuck::cast)
 }
 
 /// The compiler does not find the instruction that multiplies and adds pairs by itself.

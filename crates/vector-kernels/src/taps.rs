@@ -85,12 +85,60 @@ impl Taps {
         self.batch * self.outputs
     }
 
+    #[inline(always)]
+    pub(crate) fn window(&self, pixel: usize) -> Window<'_> {
+        let (image, at) = match (self.batch, self.outputs) {
+            (1, _) => (0, pixel),
+            (_, 1) => (pixel, 0),
+            (_, outputs) => (pixel / outputs, pixel % outputs),
+        };
+        Window {
+            first: image * self.inputs,
+            sources: &self.sources[at * self.count..][..self.count],
+        }
+    }
+
     /// For each tap of an output pixel, the input pixel that it reads, unless that is padding.
     #[inline(always)]
     pub fn of(&self, pixel: usize) -> impl Iterator<Item = Option<usize>> {
-        let (image, at) =
-            if self.batch == 1 { (0, pixel) } else { (pixel / self.outputs, pixel % self.outputs) };
-        let sources = self.sources[at * self.count..][..self.count].iter();
-        sources.map(move |&source| (source != PADDING).then(|| image * self.inputs + source))
+        let window = self.window(pixel);
+        (0..window.sources.len()).map(move |tap| window.source(tap))
+    }
+
+    /// For the taps that meet no padding: where their channels start in the input, and in a filter
+    /// with a row for each tap.
+    #[inline(always)]
+    pub(crate) fn starts<'a>(
+        &self,
+        pixel: usize,
+        channels: usize,
+        room: &'a mut Vec<(usize, usize)>,
+    ) -> &'a [(usize, usize)] {
+        room.resize(self.count, (0, 0));
+        let (room, mut count) = (&mut room[..], 0);
+        for (tap, source) in self.of(pixel).enumerate() {
+            if let Some(source) = source {
+                room[count] = (source * channels, tap * channels);
+                count += 1;
+            }
+        }
+        &room[..count]
+    }
+}
+
+/// What one output pixel reads.
+#[derive(Clone, Copy)]
+pub(crate) struct Window<'a> {
+    /// The first pixel of its image.
+    first: usize,
+    sources: &'a [usize],
+}
+
+impl Window<'_> {
+    /// `None` for padding.
+    #[inline(always)]
+    pub fn source(self, tap: usize) -> Option<usize> {
+        let source = self.sources[tap];
+        (source != PADDING).then(|| self.first + source)
     }
 }

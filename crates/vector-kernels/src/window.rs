@@ -10,16 +10,14 @@ pub fn depthwise(input: &[f32], taps: &Taps, filter: &[f32], finish: Finish) -> 
         vectorized(
             #[inline(always)]
             |_| {
-                let mut pairs = Vec::with_capacity(taps.count);
+                let mut room = Vec::new();
                 for (pixel, out) in out.chunks_mut(channels).enumerate() {
-                    pairs.clear();
-                    for (tap, source) in taps.of(first + pixel).enumerate() {
-                        pairs.extend(source.map(|source| (source * channels, tap * channels)));
-                    }
-                    let done = weigh::<48>(input, filter, &pairs, finish, 0, out);
-                    let done = weigh::<16>(input, filter, &pairs, finish, done, out);
-                    let done = weigh::<8>(input, filter, &pairs, finish, done, out);
-                    weigh::<1>(input, filter, &pairs, finish, done, out);
+                    let pairs = taps.starts(first + pixel, channels, &mut room);
+                    let done = weigh::<64>(input, filter, pairs, finish, 0, out);
+                    let done = weigh::<32>(input, filter, pairs, finish, done, out);
+                    let done = weigh::<16>(input, filter, pairs, finish, done, out);
+                    let done = weigh::<8>(input, filter, pairs, finish, done, out);
+                    weigh::<1>(input, filter, pairs, finish, done, out);
                 }
             },
         );

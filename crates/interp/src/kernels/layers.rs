@@ -1,16 +1,20 @@
 //! Convolutions, pools and matrix products.
 
-use crate::node::{Dense, Floats, Node, fits};
+use crate::node::{Dense, Node, fits};
 use bytemuck::Pod;
+use rayon::prelude::*;
 use std::borrow::Cow;
 use std::rc::Rc;
 use tfmill_ir::{Tensor, require};
 use tfmill_kernels::shape;
 use tfmill_kernels::window::Window;
-use tfmill_tensor::Element;
+use tfmill_tensor::{Element, Matrix, Span};
 use tfmill_tf::image::{self, Layout};
 use tfmill_tfl::{Layer, LayerKind};
 use tfmill_vector_kernels::{Axis, Bounds, Filter, Finish, Fold, Function, Taps};
+
+/// Fewer multiply-adds are not worth handing to another thread.
+const FEWEST_PRODUCTS: usize = 1 << 15;
 
 /// An operand with its channels last, and a window's way over it.
 pub struct Images<T> {
@@ -110,13 +114,17 @@ impl Images<f32> {
             _ => return None,
         };
         let groups = self.groups(depth, outputs)?;
-        let pack = || Some(Filter::new(&Floats::of(weights)?, outputs, groups, outputs_first));
+        let pack = || Filter::new(&matrix(weights, outputs_first)?, groups);
         let filter = n.filter(layer.weights, pack).filter(|filter| filter.groups() == groups)?;
         let finish = Finish { bias: &n.bias(layer.bias, outputs)?, bounds: n.bounds()? };
         self.result(outputs, || {
             Some(tfmill_vector_kernels::convolve(&self.input(n), &self.taps, &filter, finish))
         })
     }
+}
+
+pub fn matrix(weights: &Tensor, outputs_first: bool) -> Option<Matrix> {
+    fits(weights.shape()).then(|| Matrix::new(weights, outputs_first))?
 }
 
 /// An input as the runtime's kernel multiplies with it.
@@ -216,8 +224,7 @@ pub fn dense_sizes(
 fn dense(n: &Node, layer: Layer) -> Option<Tensor> {
     let ((input, _), weights) = (n.floats(layer.input)?, n.constant(layer.weights)?);
     let (rows, outputs, shape) = dense_sizes(n, input.len(), weights.shape())?;
-    let filter =
-        n.filter(layer.weights, || Some(Filter::new(&Floats::of(&weights)?, outputs, 1, true)))?;
+    let filter = n.filter(layer.weights, || Filter::new(&matrix(&weights, true)?, 1))?;
     let finish = Finish { bias: &n.bias(layer.bias, outputs)?, bounds: n.bounds()? };
     let input = as_seen(n, &input, weights.shape()[1]);
     Some(Tensor::from_vec(
@@ -234,11 +241,11 @@ pub struct Matrices<T> {
     pub depth: usize,
     pub columns: usize,
     /// Whether the right ones have a row for each column of the result.
-    pub is_flipped: bool,
+    is_flipped: bool,
     pub shape: Vec<usize>,
 }
 
-impl<T: Element + Pod> Matrices<T> {
+impl<T: Element + Pod + Send + Sync> Matrices<T> {
     pub fn new(n: &Node) -> Option<Self> {
         let (mut a, b) = (n.constant(0)?, n.constant(1)?);
         let flip_a = n.flag("adj_x") || n.flag("transpose_a");
@@ -251,7 +258,8 @@ impl<T: Element + Pod> Matrices<T> {
             a = a.transpose(&order).ok()?;
         }
         require!(fits(&shape) && !a.is_empty() && !b.is_empty());
-        let (depth, columns, left) = (*a.shape().last()?, *shape.last()?, spread(&a, &shape)?);
+        let (depth, columns, left) =
+            (*a.shape().last()?, *shape.last()?, Dense::of(&spread(&a, &shape)?)?);
         Some(Matrices { left, right: b, depth, columns, is_flipped: flip_b, shape })
     }
 
@@ -259,33 +267,45 @@ impl<T: Element + Pod> Matrices<T> {
     pub fn pair_by_pair(
         &self,
         left: &[T],
-        multiply: impl Fn(&[T], &[T]) -> Vec<T>,
+        multiply: impl Fn(&[T], &Matrix) -> Option<Vec<T>> + Sync,
     ) -> Option<Tensor> {
-        let (right, rows) = (spread(&self.right, &self.shape)?, self.shape[self.shape.len() - 2]);
-        let pairs = left.chunks(rows * self.depth).zip(right.chunks(self.depth * self.columns));
-        let products: Vec<_> = pairs.map(|(left, right)| multiply(left, right)).collect();
-        Some(Tensor::from_vec(&self.shape, products.concat()))
+        let (rows, size) = (self.shape[self.shape.len() - 2], self.depth * self.columns);
+        let right = spread(&self.right, &self.shape)?.evaluated();
+        let right = right.reshape(&[right.len()]).ok()?;
+        let product = |(at, left)| {
+            multiply(left, &self.matrix(&right.slice_axis(0, Span::new(at * size, size)).ok()?)?)
+        };
+        let pairs = left.par_chunks(rows * self.depth).enumerate();
+        let products = pairs.with_min_len(FEWEST_PRODUCTS.div_ceil(rows * size)).map(product);
+        Some(Tensor::from_vec(&self.shape, products.collect::<Option<Vec<_>>>()?.concat()))
+    }
+
+    /// Of the elements of one right matrix.
+    pub fn matrix(&self, right: &Tensor) -> Option<Matrix> {
+        let mut shape = [self.depth, self.columns];
+        shape.rotate_left(usize::from(self.is_flipped));
+        matrix(&right.reshape(&shape).ok()?, self.is_flipped)
     }
 }
 
 /// Repeats matrices over the batch of a result.
-fn spread<T: Element + Pod>(x: &Tensor, result: &[usize]) -> Option<Dense<T>> {
+fn spread(x: &Tensor, result: &[usize]) -> Option<Tensor> {
     let shape = [&result[..result.len() - 2], &x.shape()[x.rank() - 2..]].concat();
-    Dense::of(&x.broadcast_to(&shape).ok()?)
+    x.broadcast_to(&shape).ok().filter(|_| fits(&shape))
 }
 
 pub fn matmul(n: &Node) -> Option<Tensor> {
     let matrices = Matrices::new(n)?;
-    let Matrices { ref right, depth, columns, is_flipped, .. } = matrices;
+    let Matrices { ref right, depth, columns, .. } = matrices;
     let (left, zeros) = (as_seen(n, &matrices.left, depth), vec![0.0; columns]);
     let finish = Finish { bias: &zeros, bounds: Bounds::NONE };
-    let pack = |right: &[f32]| Filter::new(right, columns, 1, is_flipped);
     let multiply = |left: &[f32], filter: &Filter| {
         tfmill_vector_kernels::convolve(left, &Taps::new(left.len() / depth, &[]), filter, finish)
     };
     if right.len() != depth * columns {
-        return matrices.pair_by_pair(&left, |left, right| multiply(left, &pack(right)));
+        return matrices
+            .pair_by_pair(&left, |left, right| Some(multiply(left, &Filter::new(right, 1)?)));
     }
-    let filter = n.filter(1, || Some(pack(&Floats::of(right)?)))?;
+    let filter = n.filter(1, || Filter::new(&matrices.matrix(right)?, 1))?;
     Some(Tensor::from_vec(&matrices.shape, multiply(&left, &filter)))
 }

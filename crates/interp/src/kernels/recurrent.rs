@@ -21,7 +21,7 @@ pub fn lstm(n: &Node) -> Option<Tensor> {
     let filter = n.filter(1, || {
         let weights = movement::concat(&[gates(1)?, gates(5)?], 1).ok()?;
         require!(weights.shape() == [4 * units, depth + units]);
-        Some(Filter::new(&Floats::of(&weights)?, 4 * units, 1, true))
+        Filter::new(&super::layers::matrix(&weights, true)?, 1)
     })?;
     let (bias, input) = (Floats::of(&gates(12)?)?, Floats::of(&x)?);
     require!(

@@ -43,12 +43,18 @@ impl Survey {
         let Channels { lows, highs, count } = self.channels.get_mut(&value)?;
         let elements = Floats::of(tensor).filter(|elements| !elements.is_empty())?;
         tfmill_ir::require!(tensor.shape().last() == Some(&lows.len()));
-        for row in elements.chunks(lows.len()) {
-            for ((low, high), &x) in lows.iter_mut().zip(highs.iter_mut()).zip(row) {
-                (*low, *high) =
-                    (if x < *low { x } else { *low }, if x > *high { x } else { *high });
-            }
-        }
+        let (lows, highs) = (&mut lows[..], &mut highs[..]);
+        tfmill_tensor::vectorized(
+            #[inline(always)]
+            |_| {
+                for row in elements.chunks(lows.len()) {
+                    for ((low, high), &x) in lows.iter_mut().zip(highs.iter_mut()).zip(row) {
+                        *low = if x < *low { x } else { *low };
+                        *high = if x > *high { x } else { *high };
+                    }
+                }
+            },
+        );
         *count += elements.len() / lows.len();
         Some(())
     }

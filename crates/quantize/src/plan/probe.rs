@@ -10,6 +10,7 @@ use crate::ranges::Ranges;
 use crate::roles::{Role, fixed_type, has_kernel, is_real, real_results, role};
 use crate::round_trip::{source, trained_target};
 use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use tfmill_interp::Interpreter;
 use tfmill_ir::{Ir, Op, QuantType, Tensor, Traits, Value, View};
@@ -146,7 +147,12 @@ impl<'a> Prober<'a> {
         while let Some((_, op)) = pending.pop_first() {
             let is_disturbed =
                 |it: &&Value| disturbed.contains_key(it) && (**it != value || takes_rounded(op));
-            let operands = || ir.operands(op).iter().filter(is_disturbed);
+            let mut candidates = Cow::Borrowed(ir.operands(op));
+            if candidates.len() > MOST_OPERANDS {
+                let is_taken = |it: &Value| ir.users(*it).any(|user| user == op);
+                candidates = disturbed.keys().copied().filter(is_taken).collect();
+            }
+            let operands = || candidates.iter().filter(is_disturbed);
             let mut through: BTreeSet<Op> =
                 operands().flat_map(|it| &disturbed[it].through).copied().collect();
             through.extend(operands().any(|&it| it == value).then_some(op));
@@ -198,7 +204,8 @@ fn is_replayable(ir: &Ir, op: Op) -> bool {
         && !ir.has(op, Traits::TERMINATOR)
         && !ir.is(op, crate::recurrent::LSTM)
         && ir.regions(op).is_empty()
-        && ir.operands(op).len().max(real_results(ir, op).len()) <= MOST_OPERANDS
+        && ir.operands(op).len() <= MOST_OPERANDS
+        && real_results(ir, op).len() <= MOST_OPERANDS
 }
 
 /// The results of `op` that the disturbance changes, each as it is in every trace.

@@ -58,10 +58,11 @@ impl Relevance<'_> {
         let ir = self.ir;
         let picks = |user: Op| {
             let compares = takes_extreme(ir, user) || Property::TakesExtremeOperand.holds(ir, user);
-            let clamps = real_operands(ir, user).iter().any(|it| ir.constant_attr(it.1).is_some());
+            let clamps =
+                || real_operands(ir, user).iter().any(|it| ir.constant_attr(it.1).is_some());
             (self.role)(user) == Some(Role::Picks)
                 && !depends_on_indices(ir, user)
-                && (clamps || !compares)
+                && (!compares || clamps())
                 && !ir.result(user).is_some_and(|picked| self.has_losing_filler(picked))
         };
         ir.is_used(value) && ir.users(value).all(picks)
@@ -105,6 +106,8 @@ fn takes_extreme(ir: &Ir, op: Op) -> bool {
 
 /// Other inputs may pick elements that the samples never did.
 fn depends_on_indices(ir: &Ir, op: Op) -> bool {
+    // A longer list is that of a join, whose operands are all of one kind.
+    const MOST_OPERANDS: usize = 8;
     let is_index = |&value: &Value| !is_real(ir, value) && ir.constant_attr(value).is_none();
-    !ir.is(op, tfl::Reshape::NAME) && ir.operands(op).iter().any(is_index)
+    !ir.is(op, tfl::Reshape::NAME) && ir.operands(op).iter().take(MOST_OPERANDS).any(is_index)
 }

@@ -36,20 +36,26 @@ fn edge(bucket: usize) -> f32 {
 }
 
 impl Tail {
-    /// Counts the numbers that have the given sign.
-    fn add(&mut self, numbers: &[f32], sign: f32) {
+    /// Counts the positive numbers.
+    #[inline(always)]
+    fn add(&mut self, numbers: impl Iterator<Item = f32> + Clone) {
         // As integers, positive floats keep their order and negative ones stay negative.
-        let largest = numbers.iter().map(|x| (x * sign).to_bits() as i32).fold(0, i32::max);
+        let largest = numbers.clone().map(|x| x.to_bits() as i32).fold(0, i32::max);
         if largest == 0 {
             return;
         }
         self.reach(f32::from_bits(largest as u32));
         let top = bucket(self.largest);
-        for magnitude in numbers.iter().map(|x| x * sign) {
-            // The sign bit puts the bucket of a negative number beyond the top.
-            if let Some(count) = self.counts.get_mut(top.wrapping_sub(bucket(magnitude))) {
-                *count = count.saturating_add(1);
-            }
+        // The sign bit puts the bucket of a negative number beyond the top.
+        let place = |x: f32| (top as u32).wrapping_sub(bucket(x) as u32).min(BUCKETS as u32) as u8;
+        let places: Vec<u8> = numbers.map(place).collect();
+        // Neighbours often share a bucket, and would wait for each other in a single tally.
+        let mut tallies = [[0u32; 4]; 256];
+        for (at, &place) in places.iter().enumerate() {
+            tallies[usize::from(place)][at % 4] += 1;
+        }
+        for (count, tally) in self.counts.iter_mut().zip(&tallies) {
+            *count = count.saturating_add(tally.iter().sum());
         }
     }
 
@@ -111,9 +117,14 @@ const ROUNDING_WEIGHT: f64 = 0.25;
 impl Histogram {
     pub fn add(&mut self, elements: &[f32]) {
         self.elements += elements.len() as u64;
-        let [lows, highs] = tfmill_vector_kernels::local_extremes(elements);
-        self.below.add(&lows, -1.0);
-        self.above.add(&highs, 1.0);
+        let ends = tfmill_vector_kernels::local_extremes(elements);
+        tfmill_tensor::vectorized(
+            #[inline(always)]
+            |_| {
+                self.below.add(ends.iter().map(|[low, _]| -low));
+                self.above.add(ends.iter().map(|&[_, high]| high));
+            },
+        );
     }
 
     /// Forgets what lies outside a range that holds zero.
@@ -152,14 +163,19 @@ impl Histogram {
             return Some((min * ROOM, max * ROOM));
         }
 
-        let rounding = |width: f32| {
-            ROUNDING_WEIGHT * self.elements as f64 * (f64::from(width) / 255.0).powi(2) / 12.0
-        };
-        let (lows, highs) = (self.below.cuts(), self.above.cuts());
-        let pairs = lows.iter().flat_map(|low| highs.iter().map(move |high| (low, high)));
-        let errors =
-            pairs.map(|(low, high)| (rounding(low.0 + high.0) + low.1 + high.1, (-low.0, high.0)));
-        errors.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, range)| range)
+        let rounding = ROUNDING_WEIGHT * self.elements as f64 / (255.0 * 255.0 * 12.0);
+        let (highs, mut best) = (self.above.cuts(), (f64::INFINITY, (min, max)));
+        // Each further cut clips more, so one that is worse by its clipping alone ends the search.
+        for (low, below) in self.below.cuts() {
+            for &(high, above) in &highs {
+                if below + above > best.0 {
+                    break;
+                }
+                let error = rounding * f64::from(low + high).powi(2) + below + above;
+                best = if error < best.0 { (error, (-low, high)) } else { best };
+            }
+        }
+        Some(best.1)
     }
 }
 

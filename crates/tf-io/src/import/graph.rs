@@ -190,8 +190,8 @@ fn node_on_cycle(waits: &[usize], readers: &[SmallVec<[usize; 2]>]) -> Option<us
     Some((0..waits.len()).fold(start, |node, _| source_of[node]))
 }
 
-/// Whether a node reads a fed tensor, and its name.
-type Rank<'g> = (bool, &'g str);
+/// Whether a node reads a fed tensor, and its name. A lean import has neither ranks nor devices.
+type Rank<'g> = Option<(bool, &'g str)>;
 type Queue<'g> = BinaryHeap<Reverse<(Rank<'g>, usize)>>;
 
 /// The nodes that could come next. A lean import keeps to the file's order. TensorFlow goes by
@@ -199,7 +199,7 @@ type Queue<'g> = BinaryHeap<Reverse<(Rank<'g>, usize)>>;
 struct Ready<'g> {
     nodes: &'g [NodeDef],
     style: Style,
-    by_device: Vec<(&'g str, Queue<'g>)>,
+    by_device: Vec<(Option<&'g str>, Queue<'g>)>,
     current: usize,
 }
 
@@ -210,8 +210,10 @@ impl<'g> Ready<'g> {
 
     fn push(&mut self, index: usize, reads_feed: bool) {
         let (device, rank) = match self.style {
-            Style::Lean => ("", (false, "")),
-            Style::Verbatim => (&*self.nodes[index].device, (reads_feed, &*self.nodes[index].name)),
+            Style::Lean => (None, None),
+            Style::Verbatim => {
+                (Some(&*self.nodes[index].device), Some((reads_feed, &*self.nodes[index].name)))
+            }
         };
         let entry = Reverse((rank, index));
         match self.by_device.iter_mut().find(|(known, _)| *known == device) {

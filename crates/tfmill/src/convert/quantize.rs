@@ -151,9 +151,11 @@ pub(super) fn check(conversion: &mut Conversion) -> Result<(), Error> {
 fn hold_to_limit(
     conversion: &mut Conversion,
     quantizing: &Quantizing,
-    Calibrated { float, warnings, evidence, reference }: Calibrated,
+    Calibrated { float, warnings, mut evidence, reference }: Calibrated,
     mut widths: Widths,
 ) -> Result<Widths, Error> {
+    // The check packs weights of its own, and only a search needs the float ones again.
+    evidence.interpreter.forget_weights();
     let plan = conversion.plan;
     let mut checker = Checker {
         float: &float,

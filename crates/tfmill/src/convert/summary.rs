@@ -154,7 +154,11 @@ impl Signature {
     }
 
     pub(crate) fn with_functions(ir: &Ir) -> Vec<(Signature, Op)> {
-        let functions = ir.functions(ir.module()).into_iter();
+        let calls = ir.find_all(ir.module(), "tfl.call_once").into_iter();
+        let initializers: Vec<_> =
+            calls.map(|it| ir.str_attr(it, "session_init_function")).collect();
+        let is_entry = |&function: &Op| !initializers.contains(&ir.symbol_name(function));
+        let functions = ir.functions(ir.module()).into_iter().filter(is_entry);
         functions.filter_map(|function| Some((Signature::of(ir, function)?, function))).collect()
     }
 
@@ -176,9 +180,6 @@ impl Signature {
     fn of(ir: &Ir, function: Op) -> Option<Signature> {
         let entry: Attrs = ir.get(function, "tf.entry_function")?;
         tfmill_ir::require!(!ir.attrs(function).contains("tf_saved_model.initializer_type"));
-        let name = ir.symbol_name(function);
-        let mut calls = ir.find_all(ir.module(), "tfl.call_once").into_iter();
-        tfmill_ir::require!(!calls.any(|call| ir.str_attr(call, "session_init_function") == name));
         let exported: Option<Vec<String>> = ir.get(function, "tf_saved_model.exported_names");
         let key =
             exported.and_then(|mut names| names.pop()).or_else(|| ir.get(function, "sym_name"))?;

@@ -2,10 +2,11 @@
 
 use super::packed::PackedFiles;
 use super::{ConvertOptions, Format, Plan, Summary, describe};
-use crate::frontend::Source;
+use crate::frontend::{Pending, Source};
 use crate::output::replace_file;
 use crate::{Diagnostic, Error, Module, PrintOptions, write_file};
 use std::cell::Cell;
+use std::fs::File;
 use std::io::{BufWriter, Cursor, Write};
 use std::path::Path;
 use tfmill_c_source::CSource;
@@ -30,8 +31,7 @@ impl<'a> Destination<'a> {
 
     /// Windows cannot replace a file that is mapped.
     pub fn unmap_if_replaced(&self, model: &mut Input) {
-        let target = self.path().and_then(|path| path.canonicalize().ok());
-        if target.is_some() && target == model.path.canonicalize().ok() {
+        if self.path().is_some_and(|path| replaces(path, model)) {
             model.content = Bytes::copy_from_slice(&model.content);
         }
     }
@@ -43,6 +43,10 @@ impl<'a> Destination<'a> {
         }
         Ok(())
     }
+}
+
+fn replaces(output: &Path, model: &Input) -> bool {
+    output.canonicalize().is_ok_and(|it| model.path.canonicalize().is_ok_and(|own| own == it))
 }
 
 /// A model may be replaced by its new version in the same format, but by nothing else.
@@ -82,6 +86,7 @@ pub(super) fn model(
     module: &mut Module,
     plan: &Plan,
     destination: Destination,
+    pending: &Pending,
     summary: &mut Summary,
 ) -> Result<(), Error> {
     let packed = PackedFiles::for_result(plan)?;
@@ -94,8 +99,17 @@ pub(super) fn model(
             summary.warnings.extend(Diagnostic::all(vec![warning]));
         }
     }
+    if let (Format::Tflite, Some(path)) = (plan.format, destination.path()) {
+        let must_last = replaces(path, &plan.source.input);
+        return tflite_file(module, packed, path, summary, |file| {
+            pending.verdict().map_err(std::io::Error::other)?;
+            // Any other file can be made again after a power cut.
+            if must_last { file.sync_data() } else { Ok(()) }
+        });
+    }
+    pending.verdict()?;
     match plan.format {
-        Format::Tflite => tflite(module, packed, destination, summary),
+        Format::Tflite => destination.write(tflite_bytes(module, packed, summary)?),
         Format::C => c_source(module, packed, destination, summary),
         Format::GraphDef => graphdef(module, destination, summary),
         Format::StableHlo => stablehlo(module, destination, summary),
@@ -129,20 +143,20 @@ fn flatbuffer(module: &Module, summary: &mut Summary) -> Result<Layout, Error> {
     Ok(layout)
 }
 
-fn tflite(
+/// `approve` gets the finished file before that takes its place.
+fn tflite_file(
     module: &Module,
     packed: Option<PackedFiles>,
-    destination: Destination,
+    path: &Path,
     summary: &mut Summary,
+    approve: impl Fn(&File) -> std::io::Result<()>,
 ) -> Result<(), Error> {
-    let Some(path) = destination.path() else {
-        return destination.write(tflite_bytes(module, packed, summary)?);
-    };
     let layout = flatbuffer(module, summary)?;
     let bytes = Cell::from_mut(&mut summary.bytes);
     replace_file(path, |file| {
         layout.write_to(file)?;
-        packed.iter().try_for_each(|packed| packed.append_to(file).map(|size| bytes.set(size)))
+        packed.iter().try_for_each(|packed| packed.append_to(file).map(|size| bytes.set(size)))?;
+        approve(file)
     })
 }
 

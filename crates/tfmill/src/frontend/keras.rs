@@ -27,5 +27,5 @@ fn read(input: &Input, selection: &Selection) -> Result<Model, Error> {
     // Damage is reported first, as it may be why a layer's weights do not fit.
     let notes = imported.map_err(|error| verify().err().unwrap_or(error))?;
     let module = Module::verified(ir).map_err(|error| error.in_file(&input.path))?;
-    Ok(Model { module, notes, pending: Pending(Some(Box::new(verify))) })
+    Ok(Model { module, notes, pending: Pending::new(Box::new(verify)) })
 }

@@ -43,8 +43,8 @@ fn read(input: &Input, selection: &Selection) -> Result<Model, Error> {
     let Imported { notes, checksums } =
         tfmill_tf_io::import_model(&mut ir, input, selection).map_err(Error::new)?;
     let pending = match checksums.is_empty() {
-        true => Pending(None),
-        false => Pending(Some(Box::new(move || checksums.verify().map_err(Error::new)))),
+        true => Pending::default(),
+        false => Pending::new(Box::new(move || checksums.verify().map_err(Error::new))),
     };
     Ok(Model { module: Module::verified(ir)?, notes, pending })
 }

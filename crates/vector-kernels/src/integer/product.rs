@@ -3,9 +3,8 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
+use tfmill_tensor::Matrix;
 
-use super::Codes;
 use super::rescale::{LANES, Rescale};
 use crate::Taps;
 use crate::product::Sizes;
@@ -32,62 +31,48 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// `weights` is a matrix with a row, or else a column, for each of the channels of all groups.
-    /// They have no zero point. Unless they are wide, they are at most 255 in magnitude.
-    pub fn new(weights: Codes, channels: (usize, usize), by_rows: bool, is_wide: bool) -> Filter {
-        match weights {
-            Codes::Signed(weights) => Filter::pack(weights, channels, by_rows, is_wide),
-            Codes::Unsigned(weights) => Filter::pack(weights, channels, by_rows, is_wide),
-            Codes::Wide(weights) => Filter::pack(weights, channels, by_rows, is_wide),
-        }
-    }
-
-    fn pack<T: Copy + Into<i16> + Sync>(
-        weights: &[T],
-        (outputs, groups): (usize, usize),
-        by_rows: bool,
-        is_wide: bool,
-    ) -> Filter {
-        let (length, width) = (weights.len() / outputs.max(1), outputs / groups);
-        let (panels, pairs) = (width.div_ceil(LANES), length.div_ceil(2));
-        let digits = 1 + usize::from(is_wide);
-        let mut lines = vec![PairLine::default(); groups * panels * digits * pairs];
-        let all =
-            lines.par_chunks_mut((digits * pairs).max(1)).with_min_len(2048 / pairs.max(1) + 1);
-        all.enumerate().for_each(|(index, panel)| {
-            let within = index % panels * LANES;
-            let (first, lanes) = (index / panels * width + within, LANES.min(width - within));
-            let (high, low) = panel.split_at_mut((digits - 1) * pairs);
-            if by_rows {
-                fill_from_rows(low, &weights[first * length..][..lanes * length], length);
-            } else {
-                for (at, row) in weights.chunks(outputs).enumerate() {
-                    let line = low[at / 2].0.iter_mut().zip(&row[first..][..lanes]);
-                    line.for_each(|(pair, &weight)| pair[at % 2] = weight.into());
+    /// The weights have no zero point, and are signed bytes or steps of 16 bits. Unless they are
+    /// wide, they are at most 255 in magnitude.
+    pub fn new(weights: &Matrix, groups: usize, is_wide: bool) -> Filter {
+        let (length, width) = (weights.rows, weights.columns / groups);
+        let (pairs, digits) = (length.div_ceil(2), 1 + usize::from(is_wide));
+        let are_bytes = weights.dtype().size() == 1;
+        let lines = crate::panels::pack(
+            weights,
+            groups,
+            (LANES, digits * pairs),
+            #[inline(always)]
+            |panel: &mut [PairLine], at, row| {
+                let row: [i16; LANES] = match are_bytes {
+                    true => padded::<LANES>(row).map(|byte| (byte as i8).into()),
+                    false => bytemuck::cast(padded::<{ 2 * LANES }>(row)),
+                };
+                if is_wide {
+                    set_half(&mut panel[at / 2], at % 2, row.map(|weight| weight >> 8));
+                    set_half(&mut panel[pairs + at / 2], at % 2, row.map(|weight| weight & 255));
+                } else {
+                    set_half(&mut panel[at / 2], at % 2, row);
                 }
-            }
-            for (high, low) in high.iter_mut().zip(low) {
-                high.0 = low.0.map(|pair| pair.map(|weight| weight >> 8));
-                low.0 = low.0.map(|pair| pair.map(|weight| weight & 255));
-            }
-        });
+            },
+        );
         Filter { lines, groups, width, length, digits }
     }
 }
 
-fn fill_from_rows<T: Copy + Into<i16>>(lines: &mut [PairLine], rows: &[T], length: usize) {
-    // A stretch of lines stays in the first-level cache while each row visits it.
-    for (stretch, lines) in lines.chunks_mut(128).enumerate() {
-        for (lane, row) in rows.chunks(length).enumerate().take(LANES) {
-            let (pairs, odd) = row[stretch * 256..].as_chunks::<2>();
-            for (line, pair) in lines.iter_mut().zip(pairs) {
-                line.0[lane] = pair.map(Into::into);
-            }
-            if let (Some(line), &[last]) = (lines.get_mut(pairs.len()), odd) {
-                line.0[lane][0] = last.into();
-            }
-        }
+#[inline(always)]
+fn padded<const N: usize>(bytes: &[u8]) -> [u8; N] {
+    let short = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
+    bytes.as_array().copied().unwrap_or_else(short)
+}
+
+/// Sets the first or the second of each pair, which is still zero.
+#[inline(always)]
+fn set_half(line: &mut PairLine, half: usize, weights: [i16; LANES]) {
+    let mut pairs: [u32; LANES] = bytemuck::cast(line.0);
+    for lane in 0..LANES {
+        pairs[lane] |= u32::from(weights[lane] as u16) << (16 * half);
     }
+    line.0 = bytemuck::cast(pairs);
 }
 
 struct Job<'a> {
@@ -208,6 +193,7 @@ mod tests {
     use super::*;
     use crate::integer::{Rounding, Steps};
     use crate::simd::portable_pair_products;
+    use tfmill_tensor::Tensor;
 
     fn numbers(count: usize, most: usize) -> Vec<i16> {
         (0..count).map(|at| ((at * at * 7919 % (2 * most)) as i32 - most as i32) as i16).collect()
@@ -233,8 +219,11 @@ mod tests {
             });
             let columns: Vec<_> =
                 (0..w.len()).map(|at| w[at % outputs * depth + at / outputs]).collect();
-            for (w, by_rows) in [(&w, true), (&columns, false)] {
-                let filter = Filter::new(Codes::Wide(w), (outputs, 1), by_rows, weights > 128);
+            for (w, shape, by_rows) in
+                [(&w, [outputs, depth], true), (&columns, [depth, outputs], false)]
+            {
+                let matrix = Matrix::new(&Tensor::from_vec(&shape, w.clone()), by_rows).unwrap();
+                let filter = Filter::new(&matrix, 1, weights > 128);
                 let found = pool.install(|| convolve(&x, &Taps::new(rows, &[]), &filter, &rescale));
                 assert!(expected.clone().eq(found), "{rows} {input} {weights} {by_rows}");
             }
@@ -243,7 +232,8 @@ mod tests {
 
     #[test]
     fn the_portable_path_wraps_around_as_the_vector_one_does() {
-        let filter = Filter::new(Codes::Wide(&numbers(16 * 300, 32768)), (16, 1), true, false);
+        let weights = Tensor::from_vec(&[16, 300], numbers(16 * 300, 32768));
+        let filter = Filter::new(&Matrix::new(&weights, true).unwrap(), 1, false);
         let x = numbers(600, 32768);
         let rows = [x[..300].as_chunks().0, x[300..].as_chunks().0];
         assert_eq!(portable_pair_products(rows, &filter.lines), pair_products(rows, &filter.lines));

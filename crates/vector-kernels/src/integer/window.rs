@@ -32,11 +32,8 @@ pub fn depthwise(input: &[i16], taps: &Taps, filter: &[i16], rescale: &Rescale) 
         (taps.pixels(), filter.len() / taps.count.max(1)),
         1,
         #[inline(always)]
-        |pixel, pairs: &mut Vec<(usize, usize)>, out| {
-            pairs.clear();
-            for (tap, source) in taps.of(pixel).enumerate() {
-                pairs.extend(source.map(|source| (source * out.len(), tap * out.len())));
-            }
+        |pixel, room, out| {
+            let pairs = taps.starts(pixel, out.len(), room);
             match rescale.is_wide {
                 true => weigh_pixel::<i64>(input, filter, pairs, rescale, out),
                 false => weigh_pixel::<i32>(input, filter, pairs, rescale, out),

@@ -1,12 +1,13 @@
 //! Convolutions, pools and matrix products on integers.
 
-use crate::kernels::layers::{Images, Matrices, dense_sizes, pool_window};
+use crate::kernels::layers::{Images, Matrices, dense_sizes, matrix, pool_window};
 use crate::node::{Node, fits};
 use crate::quantized::with_codes;
 use tfmill_ir::{DType, QuantType, Tensor, Type, require};
+use tfmill_tensor::Matrix;
 use tfmill_tfl::{Layer, LayerKind, Role};
 use tfmill_vector_kernels::Taps;
-use tfmill_vector_kernels::integer::{self, Codes, Filter, Rescale, Rounding, Steps};
+use tfmill_vector_kernels::integer::{self, Filter, Rescale, Rounding, Steps};
 
 /// A layer's second operand, which may have a scale for each channel only if it is constant.
 struct Weights {
@@ -32,9 +33,8 @@ impl Weights {
         Some(Weights { steps, quant, is_wide: quant.bits > 8, is_constant: codes.is_some() })
     }
 
-    fn filter(&self, outputs: usize, groups: usize, by_rows: bool) -> Option<Filter> {
-        let pack = |codes: Codes| Filter::new(codes, (outputs, groups), by_rows, self.is_wide);
-        with_codes(&self.steps, true, pack).inspect(|_| self.steps.release())
+    fn by_rows(&self) -> Option<Matrix> {
+        matrix(&self.steps, true)
     }
 }
 
@@ -89,17 +89,20 @@ fn rescale(
     ))
 }
 
-/// Multiplies the windows of `input` by weights that have a row, or else a column, for each output.
+/// Multiplies the windows of `input` by the weights, which `as_matrix` lays out.
 fn multiply(
     n: &Node,
     (input, given): (&[i16], Steps),
     taps: &Taps,
     weights: &Weights,
-    (outputs, groups, by_rows): (usize, usize, bool),
+    (as_matrix, groups): (&dyn Fn(&Weights) -> Option<Matrix>, usize),
 ) -> Option<Vec<i16>> {
     let prepare = || {
-        let rescale = rescale(n, given, weights, outputs, groups)?;
-        Some((weights.filter(outputs, groups, by_rows)?, rescale, groups))
+        let matrix = as_matrix(weights)?;
+        let rescale = rescale(n, given, weights, matrix.columns, groups)?;
+        let filter = Filter::new(&matrix, groups, weights.is_wide);
+        weights.steps.release();
+        Some((filter, rescale, groups))
     };
     let layer = n.prepared(is_settled(n, weights), prepare).filter(|it| it.2 == groups)?;
     Some(integer::convolve(input, taps, &layer.0, &layer.1))
@@ -111,7 +114,8 @@ fn convolve(n: &Node, operand: usize, target: Option<&[i64]>) -> Option<Tensor> 
     let images = Images::new(n, operand, &[height, width], target)?;
     let groups = images.groups(depth, outputs).filter(|&groups| groups == 1 || target.is_none())?;
     let input = (&*images.elements, given);
-    images.result(outputs, || multiply(n, input, &images.taps, &weights, (outputs, groups, true)))
+    images
+        .result(outputs, || multiply(n, input, &images.taps, &weights, (&Weights::by_rows, groups)))
 }
 
 pub fn run(n: &Node, Layer { input, kind, .. }: Layer) -> Option<Tensor> {
@@ -150,25 +154,25 @@ pub fn pool(n: &Node, kernel: fn(&[i16], &Taps, usize, Steps) -> Vec<i16>) -> Op
 
 fn dense(n: &Node, operand: usize) -> Option<Tensor> {
     let ((input, _, given), weights) = (n.steps(operand)?, Weights::of(n)?);
-    let (rows, outputs, shape) = dense_sizes(n, input.len(), weights.steps.shape())?;
+    let (rows, _, shape) = dense_sizes(n, input.len(), weights.steps.shape())?;
     let product =
-        multiply(n, (&input, given), &Taps::new(rows, &[]), &weights, (outputs, 1, true))?;
+        multiply(n, (&input, given), &Taps::new(rows, &[]), &weights, (&Weights::by_rows, 1))?;
     Some(Tensor::from_vec(&shape, product))
 }
 
 pub fn matmul(n: &Node) -> Option<Tensor> {
     let (weights, given) = (Weights::of(n)?, n.operand_steps(0)?);
     let matrices = Matrices::<i16>::new(n)?;
-    let Matrices { depth, columns, is_flipped, .. } = matrices;
+    let Matrices { depth, columns, .. } = matrices;
     let taps = |left: &[i16]| Taps::new(left.len() / depth, &[]);
     if weights.steps.len() == depth * columns {
-        let sizes = (columns, 1, is_flipped);
-        let product = multiply(n, (&matrices.left, given), &taps(&matrices.left), &weights, sizes)?;
+        let (left, as_matrix) = (&*matrices.left, |it: &Weights| matrices.matrix(&it.steps));
+        let product = multiply(n, (left, given), &taps(left), &weights, (&as_matrix, 1))?;
         return Some(Tensor::from_vec(&matrices.shape, product));
     }
     let rescale = rescale(n, given, &weights, columns, 1)?;
     matrices.pair_by_pair(&matrices.left, |left, right| {
-        let filter = Filter::new(Codes::Wide(right), (columns, 1), is_flipped, weights.is_wide);
-        integer::convolve(left, &taps(left), &filter, &rescale)
+        let filter = Filter::new(right, 1, weights.is_wide);
+        Some(integer::convolve(left, &taps(left), &filter, &rescale))
     })
 }
