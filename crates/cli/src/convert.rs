@@ -215,11 +215,7 @@ pub fn execute(args: Args, held: &Held) -> Result<Summary, Failure> {
         Recurrence::Fused => Rnn::Fused,
         Recurrence::Unrolled => Rnn::Unrolled,
     };
-    options.signatures = args.selection.signatures;
-    options.tags = args.selection.tags;
-    options.inputs = args.selection.inputs;
-    options.outputs = args.selection.outputs;
-    options.input_shapes = args.selection.input_shapes;
+    crate::selection::select!(options, args.selection);
     options.channels_last = args.channels_last;
     options.select_tf_ops = args.select_tf_ops;
     options.allow_custom_ops = args.allow_custom_ops;

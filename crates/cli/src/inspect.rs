@@ -28,11 +28,7 @@ pub struct Args {
 impl Args {
     pub fn into_request(self, held: &Held) -> (ModelSource, InspectOptions) {
         let mut options = InspectOptions::default();
-        options.signatures = self.selection.signatures;
-        options.tags = self.selection.tags;
-        options.inputs = self.selection.inputs;
-        options.outputs = self.selection.outputs;
-        options.input_shapes = self.selection.input_shapes;
+        crate::selection::select!(options, self.selection);
         options.html = self.html;
         (held.model(&self.model), options)
     }

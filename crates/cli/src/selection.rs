@@ -19,6 +19,20 @@ pub struct Selection {
     pub input_shapes: Vec<(String, Vec<i64>)>,
 }
 
+/// Moves the flags into options that have a field for each.
+macro_rules! select {
+    ($options:ident, $selection:expr) => {
+        $crate::selection::Selection {
+            signatures: $options.signatures,
+            tags: $options.tags,
+            inputs: $options.inputs,
+            outputs: $options.outputs,
+            input_shapes: $options.input_shapes,
+        } = $selection
+    };
+}
+pub(crate) use select;
+
 fn parse_input_shape(text: &str) -> Result<(String, Vec<i64>), String> {
     let (name, sizes) =
         text.rsplit_once('=').ok_or("expected NAME=SIZES, such as image=1,224,224,3")?;

@@ -76,6 +76,8 @@ fn indices_pick_and_place() {
     let (x, picks) = (iota(&[2, 3]), Tensor::from_vec(&[2, 1], vec![1, 0]));
     check(index::gather(&x, &picks, 1, 1), &[2, 1], &[1, 3]);
     check(index::gather(&x, &picks, 1, 0), &[2, 2, 1], &[1, 0, 4, 3]);
+    let rows = Vec::from_iter((40..80).chain(0..40));
+    check(index::gather(&iota(&[500, 40]), &picks, 0, 0), &[2, 1, 40], &rows);
     check(index::gather_nd(&x, &picks), &[2, 3], &[3, 4, 5, 0, 1, 2]);
     check(index::scatter_nd(&x, &picks, &x, Some(BinaryOp::Add)), &[2, 3], &[3, 5, 7, 3, 5, 7]);
     assert!(index::gather(&x, &Tensor::scalar(2), 0, 0).is_err());

@@ -162,20 +162,40 @@ fn what_could_change_results_is_never_ignored() {
     assert!(refusal(training).contains("training=True"));
 }
 
+/// With a change to a byte that HDF5 reserves, which only the checksum can miss.
+fn flipped() -> Vec<u8> {
+    let mut content = file("keras3.keras");
+    let weights = content.windows(4).position(|it| it == b"\x89HDF").unwrap();
+    content[weights + 11] ^= 1;
+    content
+}
+
+#[test]
+fn a_wrong_checksum_leaves_the_old_file_on_any_number_of_threads() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = folder.path().join("model.tflite");
+    std::fs::write(&output, "old").unwrap();
+    for threads in [1, 3] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let model = ModelSource::from_bytes(flipped());
+        let error = pool.install(|| tfmill::convert(model, &output, &ConvertOptions::default()));
+        let message = error.unwrap_err().to_string();
+        assert!(message.contains("checksum") && !message.contains("cannot write"), "{message}");
+        assert_eq!(std::fs::read(&output).unwrap(), b"old");
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+}
+
 #[test]
 fn each_kind_of_bad_file_has_its_message() {
     let half = |name| file(name)[..file(name).len() / 2].to_vec();
-    let mut flipped = file("keras3.keras");
-    let weights = flipped.windows(4).position(|it| it == b"\x89HDF").unwrap();
-    // A byte that HDF5 reserves, and that only the checksum can miss.
-    flipped[weights + 11] ^= 1;
     let cases = [
         (file("weights.h5"), "only weights"),
         (file("linked.h5"), "link to another file"),
         (file("compressed.h5"), "chunked or compressed"),
         (half("keras2.h5"), "cut short"),
         (half("keras3.keras"), "cut short"),
-        (flipped, "checksum"),
+        (flipped(), "checksum"),
     ];
     for (content, words) in cases {
         let message = refusal(content);
