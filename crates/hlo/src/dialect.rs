@@ -98,6 +98,12 @@ fn define(name: Name, spec: &Spec, dialect: &'static Dialect) -> OpDef {
         def.operands = vec![Port { name: "operand", arity: Arity::One }; count].leak();
     }
     def.infer = Some(shapes::infer);
+    if name == "mhlo.convert" {
+        def.fold = Some(|ir, op| {
+            let same = ir.operand(op, 0).filter(|&it| Some(ir.ty(it)) == ir.result_type(op))?;
+            Some(vec![tfmill_ir::Folded::Value(same)])
+        });
+    }
     if mnemonic == "custom_call" {
         def.effect =
             Some(

@@ -359,7 +359,7 @@ impl FloatKind {
         match self {
             FloatKind::F16 => half::f16::from_f64(value).to_bits().into(),
             FloatKind::BF16 => half::bf16::from_f64(value).to_bits().into(),
-            FloatKind::F32 => (value as f32).to_bits().into(),
+            FloatKind::F32 => tfmill_tensor::narrow(value).to_bits().into(),
             FloatKind::F64 => value.to_bits(),
         }
     }
@@ -368,7 +368,7 @@ impl FloatKind {
         match self {
             FloatKind::F16 => half::f16::from_bits(bits as u16).to_f64(),
             FloatKind::BF16 => half::bf16::from_bits(bits as u16).to_f64(),
-            FloatKind::F32 => f32::from_bits(bits as u32).into(),
+            FloatKind::F32 => tfmill_tensor::widen(f32::from_bits(bits as u32)),
             FloatKind::F64 => f64::from_bits(bits),
         }
     }

@@ -25,7 +25,7 @@ pub use dtype::{DType, Element};
 pub use half::{bf16, f16};
 pub use mapping::{map_file, map_open_file, release};
 pub use prefetch::prefetch;
-pub use scalar::Scalar;
+pub use scalar::{Scalar, narrow, widen};
 pub use tensor::{Tensor, element_count};
 pub use transform::{Span, broadcast_shapes};
 pub use write::{Sink, write_all};

@@ -87,7 +87,7 @@ impl Scalar {
         match *self {
             Self::Int(value) => value as f32,
             Self::UInt(value) => value as f32,
-            _ => self.real() as f32,
+            _ => narrow(self.real()),
         }
     }
 
@@ -122,7 +122,7 @@ impl Scalar {
             DType::U64 | DType::String => Self::UInt(read(bytes)),
             DType::F16 => Self::Float(read::<f16>(bytes).into()),
             DType::BF16 => Self::Float(read::<bf16>(bytes).into()),
-            DType::F32 => Self::Float(read::<f32>(bytes).into()),
+            DType::F32 => Self::Float(widen(read(bytes))),
             DType::F64 => Self::Float(read(bytes)),
             DType::C64 => {
                 let [real, imaginary] = read::<[f32; 2]>(bytes);
@@ -133,6 +133,30 @@ impl Scalar {
                 Self::Complex(real, imaginary)
             }
         }
+    }
+}
+
+/// The bits that the fraction of an `f64` has more than that of an `f32`.
+const EXTRA_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
+const FRACTION: u32 = (1 << (f32::MANTISSA_DIGITS - 1)) - 1;
+
+/// As `f64::from`, which would set the quiet bit of a NaN. This keeps every bit.
+pub fn widen(value: f32) -> f64 {
+    if !value.is_nan() {
+        return value.into();
+    }
+    let (sign, fraction) =
+        (u64::from(value.to_bits() >> 31), u64::from(value.to_bits() & FRACTION));
+    f64::from_bits(sign << 63 | f64::INFINITY.to_bits() | fraction << EXTRA_BITS)
+}
+
+/// As `as f32`, and the inverse of [`widen`].
+pub fn narrow(value: f64) -> f32 {
+    let (sign, fraction) =
+        ((value.to_bits() >> 63) as u32, (value.to_bits() >> EXTRA_BITS) as u32 & FRACTION);
+    match value.is_nan() && fraction != 0 {
+        true => f32::from_bits(sign << 31 | f32::INFINITY.to_bits() | fraction),
+        false => value as f32,
     }
 }
 

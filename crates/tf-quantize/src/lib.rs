@@ -4,17 +4,14 @@
 //! [`QUANTIZE_COMPOSITES`] swaps the calls that have ranges for calls into the library of integer
 //! functions that [`INSERT_LIBRARY`] adds. Those widen their bytes to `i32`, which
 //! [`REPLACE_CAST_HACKS`] undoes for XLA.
-//!
-//! [`stablehlo`] has the same two steps. It needs no library, as its ops take quantized types.
 
 mod cast_hacks;
 mod composites;
-mod grids;
+pub mod grids;
 mod initializers;
 mod library;
-mod lift;
-mod spot;
-pub mod stablehlo;
+pub mod lift;
+pub mod spot;
 mod summary;
 
 pub use cast_hacks::REPLACE_CAST_HACKS;
@@ -26,13 +23,5 @@ pub use lift::LIFT_SPOTS;
 use tfmill_rewrite::AnyPass;
 
 /// Every pass of this crate.
-pub static PASSES: &[&dyn AnyPass] = &[
-    &INSERT_LIBRARY,
-    &LIFT_SPOTS,
-    &MERGE_INITIALIZERS,
-    &QUANTIZE_COMPOSITES,
-    &REPLACE_CAST_HACKS,
-    &stablehlo::LIFT_SPOTS,
-    &stablehlo::QUANTIZE_COMPOSITES,
-    &stablehlo::TO_CALL,
-];
+pub static PASSES: &[&dyn AnyPass] =
+    &[&INSERT_LIBRARY, &LIFT_SPOTS, &MERGE_INITIALIZERS, &QUANTIZE_COMPOSITES, &REPLACE_CAST_HACKS];

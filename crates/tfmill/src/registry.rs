@@ -33,7 +33,7 @@ pub(crate) static DIALECTS: &[&Dialect] = &[
 
 /// What a pipeline may name: the passes that are listed, and those for TensorFlow's own tests.
 pub(crate) fn nameable_passes() -> Vec<&'static dyn AnyPass> {
-    [&passes(), tfmill_fixtures::PASSES].concat()
+    [&passes(), tfmill_fixtures::PASSES, tfmill_hlo_quantize::FIXTURES].concat()
 }
 
 /// The passes that users are shown, sorted by name.
@@ -46,6 +46,7 @@ pub(crate) fn passes() -> Vec<&'static dyn AnyPass> {
     passes.extend(tfmill_bridge::PASSES.concat());
     passes.extend(tfmill_hlo_io::PASSES);
     passes.extend(tfmill_hlo_passes::PASSES);
+    passes.extend(tfmill_hlo_quantize::PASSES);
     passes.extend(tfmill_hlo_to_tf::PASSES);
     passes.extend(tfmill_targets::PASSES);
     passes.extend(tfmill_tf_to_hlo::PASSES);

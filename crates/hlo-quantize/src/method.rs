@@ -19,15 +19,13 @@ pub enum Scales {
     Along(usize),
 }
 
-impl Scales {
-    pub fn only_if(self, allowed: bool) -> Scales {
-        if allowed { self } else { Scales::Unstated }
-    }
-}
-
 impl Method {
     pub fn of(ir: &Ir, call: Op) -> Result<Method> {
         let text = ir.str_attr(call, METHOD).unwrap_or_default();
+        Method::parse(text).map_err(|fault| ir.error(call, fault.message))
+    }
+
+    pub fn parse(text: &str) -> Result<Method> {
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
         let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
         let specs = words.iter().position(|&word| word == "dimension_specs");

@@ -1,9 +1,9 @@
 //! The groups of StableHLO ops that are quantized as one.
 
-use crate::lift::ops_between;
-use crate::spot::name_of;
 use tfmill_hlo::dimensions::{Convolution, Dot, others};
 use tfmill_ir::{Ir, Op, Origin, Traits, Type, Value, require};
+use tfmill_tf_quantize::lift::ops_between;
+use tfmill_tf_quantize::spot::name_of;
 
 /// More ops than this do not just compute the shape of a value.
 const MAX_SHAPE_OPS: usize = 32;
@@ -92,7 +92,7 @@ fn rectifier(ir: &Ir, op: Op) -> Option<(Value, f64, bool)> {
     }
 }
 
-fn is_product(ir: &Ir, op: Op) -> bool {
+pub fn is_product(ir: &Ir, op: Op) -> bool {
     matches!(ir.name(op), "stablehlo.convolution" | "stablehlo.dot_general")
         && ir.operands(op).iter().chain(ir.results(op)).all(|&it| ir.element(it) == Type::F32)
 }

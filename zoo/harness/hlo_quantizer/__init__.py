@@ -1,0 +1,1 @@
+"""Holds the passes of the StableHLO quantizer against XLA and TensorFlow."""
