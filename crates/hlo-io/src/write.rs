@@ -57,7 +57,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn module(&mut self, attrs: &Attrs, functions: &[Op]) -> Result {
         let name = self.op_names.number((Dialect::Builtin, "module"));
-        let (loc, dict) = (self.entries.loc(None), self.entries.dict(attrs)?);
+        let (loc, dict) = (self.entries.loc(None), self.entries.module_dict(attrs)?);
         self.ops.flagged(1, false).varint(name).bytes(&[has::ATTRS | has::REGIONS]);
         // One isolated region, of one block that defines no values.
         self.ops.varint(loc).varint(dict).flagged(1, true).varint(1).varint(0);

@@ -1,7 +1,7 @@
 //! The ops by which TensorFlow measures ranges while it runs a model on samples.
 
-use crate::call::{Call, lifted};
-use crate::method::Method;
+use crate::call::lifted;
+use crate::method::{METHOD, Method};
 use rustc_hash::FxHashSet;
 use std::path::PathBuf;
 use tfmill_ir::{Attr, Block, Builder, Ir, Op, OpState, Result, Type, Value};
@@ -14,10 +14,12 @@ const MIN_MAX: i32 = 1;
 
 pub static INSERT_AGGREGATORS: Pass = Pass::on_functions(
     "stablehlo-insert-aggregators",
-    "Puts a CustomAggregator on the inputs and the result of each spot that needs ranges",
+    "Puts a CustomAggregator on the inputs and the result of each static_range_ptq spot",
     |ir, function, _| {
         for op in ir.descendants(function) {
-            if Call::of(ir, op)?.is_some_and(|call| matches!(call.method, Method::StaticRange(_))) {
+            if ir.attrs(op).contains(METHOD)
+                && matches!(Method::of(ir, op)?, Method::StaticRange(_))
+            {
                 aggregate_around(ir, op);
             }
         }

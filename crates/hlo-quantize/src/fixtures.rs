@@ -50,15 +50,13 @@ static LIFT_WITH_SPECS: Pass<SpecsOptions> = Pass::pipeline(
     "stablehlo-test-lift-quantizable-spots-as-functions-with-quantization-specs",
     "Lifts spots with one of a few choices of methods",
     |options| {
-        let (method, spots): (_, &[&str]) = match options.quantization_specs {
-            Specs::Empty => ("", &[]),
-            Specs::NoDots => ("no_quantization { }", &["dot_general"]),
-            Specs::All => ("static_range_ptq { }", &[]),
-            Specs::Products => ("static_range_ptq { }", &["conv", "dot_general", "gather"]),
-        };
-        Pipeline::default().then_with(&LIFT_SPOTS, |it| {
-            it.method = method.into();
-            it.spots = spots.iter().map(|&name| name.into()).collect();
+        Pipeline::default().then_with(&LIFT_SPOTS, |it| match options.quantization_specs {
+            Specs::Empty => {}
+            Specs::NoDots => {
+                (it.method, it.spots) = ("no_quantization { }".into(), vec!["dot_general".into()]);
+            }
+            Specs::All => it.method = "static_range_ptq { }".into(),
+            Specs::Products => it.for_layers(),
         })
     },
 );

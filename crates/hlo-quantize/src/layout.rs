@@ -3,8 +3,9 @@
 //! A convolution is put between transposes. The one after it then moves down past the ops that
 //! follow, until it cancels the one before the next convolution.
 
-use tfmill_hlo::attrs::ints;
+use tfmill_hlo::attrs::{ints, padding};
 use tfmill_hlo::dimensions::{Convolution, pick};
+use tfmill_hlo::window;
 use tfmill_hlo_passes::build::{DIALECT, HloExpr, list};
 use tfmill_ir::{Builder, Ir, Op, OpState, Type, Value, require};
 use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, rules};
@@ -19,8 +20,8 @@ pub static NCHW_TO_NHWC: Pass = Pass::on_functions(
 
 pub static DEFER_TRANSPOSES: Pass = Pass::on_functions(
     "tf-stablehlo-defer-activation-transpose",
-    "Moves transposes from NHWC to NCHW past biases, activations and pooling",
-    |ir, function, _| Greedy::conversion(&[ELEMENTWISE, WINDOWS]).run(ir, function),
+    "Moves transposes from NHWC to NCHW past biases, activations and unpadded pooling",
+    |ir, function, _| Greedy::conversion(&[ELEMENTWISE, UNPADDED_WINDOWS]).run(ir, function),
 );
 
 pub static FOLD_TRANSPOSES: Pass = Pass::on_functions(
@@ -45,6 +46,7 @@ const ELEMENTWISE: &[Rule] = formulas![
     | "stablehlo.tanh" => defer_past_elementwise,
 ];
 const WINDOWS: &[Rule] = rules!["stablehlo.reduce_window" => defer_past_window];
+const UNPADDED_WINDOWS: &[Rule] = rules!["stablehlo.reduce_window" => defer_past_unpadded_window];
 const CONSTANTS: &[Rule] = rules!["stablehlo.transpose" => transpose_constant];
 const CHAINS: &[Rule] = formulas!["stablehlo.transpose" => merge_transposes];
 
@@ -101,14 +103,22 @@ fn defer_past_elementwise(site: Site) -> Option<Expr> {
     Some(site.copy(&operands).emit_as(in_nhwc(site.ty())?).permuted(&TO_NCHW))
 }
 
+fn defer_past_unpadded_window(rw: &mut Rewriter, op: Op) -> Option<()> {
+    require!(window::of_reduction(rw, op)?.iter().all(|axis| axis.padding == (0, 0)));
+    defer_past_window(rw, op)
+}
+
 fn defer_past_window(rw: &mut Rewriter, op: Op) -> Option<()> {
     let ([image, _], result) = (rw.inputs(op)?, rw.result(op)?);
-    require!(is_plain(rw, op) && !rw.attrs(op).contains("padding"));
+    let axes = pick(&window::of_reduction(rw, op)?, &TO_NHWC).filter(|_| is_plain(rw, op))?;
     let (source, ty, moved) = (nhwc_source(rw, image)?, rw.ty(result), in_nhwc(rw.ty(result))?);
     for name in ["base_dilations", "window_dilations", "window_dimensions", "window_strides"] {
         if let Some(steps) = ints(rw, op, name).and_then(|steps| pick(&steps, &TO_NHWC)) {
             rw.set_attr(op, name, list(&steps));
         }
+    }
+    if rw.attrs(op).contains("padding") {
+        rw.set_attr(op, "padding", padding(&Vec::from_iter(axes.iter().map(|axis| axis.padding))));
     }
     let uses = rw.uses(result).to_vec();
     rw.set_operand(op, 0, source);

@@ -17,6 +17,14 @@ options! {
     }
 }
 
+impl LiftOptions {
+    /// Integers for the spots that hold weights. A sum by itself gains little, and may add a mask.
+    pub fn for_layers(&mut self) {
+        self.method = "static_range_ptq { }".into();
+        self.spots = ["conv", "dot_general", "gather"].map(String::from).into();
+    }
+}
+
 pub static LIFT_SPOTS: Pass<LiftOptions> = Pass::on_module(
     "tf-stablehlo-lift-quantizable-spots-as-functions",
     "Moves each StableHLO layer, with its bias and activation, into an XlaCallModule",

@@ -3,7 +3,7 @@
 use crate::calibration::INSERT_AGGREGATORS;
 use crate::finish::POST_QUANTIZE;
 use crate::layout::PROCESS_NCHW;
-use crate::lift::LIFT_SPOTS;
+use crate::lift::{LIFT_SPOTS, LiftOptions};
 use crate::modules::TO_CALL;
 use crate::prepare::PREPARE_QUANTIZE;
 use crate::quantize::QUANTIZE;
@@ -19,7 +19,7 @@ pub static BEFORE_CALIBRATION: Pass = Pass::pipeline(
         Pipeline::of(&[&INLINE, &REMOVE_SHARDINGS, &PREPARE_LIFTING, &PROCESS_NCHW])
             // Again, since a bias is now a transposed broadcast.
             .then(&[&PREPARE_LIFTING])
-            .then_with(&LIFT_SPOTS, |it| it.method = "static_range_ptq { }".into())
+            .then_with(&LIFT_SPOTS, LiftOptions::for_layers)
             .then(&[&INSERT_AGGREGATORS])
     },
 );

@@ -145,6 +145,7 @@ fn wrap(ir: &mut Ir, module: Op, group: &[Op], number: usize) -> Result {
     b.build(OpState::of("func.return", &returned).results(&[]));
 
     let state = call_module::call(name, &inputs, &result_types)
+        .attr("disabled_checks", Vec::<String>::new())
         .attr("platforms", vec!["CPU", "TPU"])
         .attr("use_shardy_partitioner", false);
     let call = Builder::after(ir, last).build(state);

@@ -58,7 +58,7 @@ def attention(x: Any) -> Any:
 def channels_first(x: Any) -> Any:
     x = jax.nn.relu(convolve(x, weights(6, 3, 3, 3), layout=NCHW) + weights(6)[:, None, None])
     x = x + convolve(x, weights(6, 6, 3, 3), layout=NCHW)
-    x = lax.reduce_window(x, -np.inf, lax.max, (1, 1, 2, 3), (1, 1, 2, 1), "VALID")
+    x = lax.reduce_window(x, -np.inf, lax.max, (1, 1, 2, 3), (1, 1, 2, 1), "SAME")
     return convolve(x, weights(4, 6, 3, 3), layout=NCHW)
 
 
@@ -87,7 +87,7 @@ def measure(tool: Path, lifted: str, x: Any) -> Any:
     """Runs a lifted program on TensorFlow, and reads the ranges that it saves."""
     ends = 'attributes {tf.entry_function = {inputs = "x", outputs = "y"}} {'
     program = re.sub(r"(func public @main.*) \{$", rf"\1 {ends}", lifted, count=1, flags=re.M)
-    ranges = {}
+    ranges: dict[str, Any] = {}
     with tempfile.TemporaryDirectory() as folder, tf.Graph().as_default() as graph:
         passes = [
             f"-tf-stablehlo-insert-calibration-statistics-saver=calibration-data-dir={folder}",
@@ -106,7 +106,9 @@ def measure(tool: Path, lifted: str, x: Any) -> Any:
         with tf.compat.v1.Session() as session:
             session.run(savers, {"x:0": x})
         for file in Path(folder).iterdir():
-            saved = calibration_statistics_pb2.CalibrationStatisticsMap.FromString(file.read_bytes())
+            saved = calibration_statistics_pb2.CalibrationStatisticsMap.FromString(
+                file.read_bytes()
+            )
             ranges |= {name: it.min_max_statistics for name, it in saved.statistics.items()}
     return ranges
 
@@ -121,7 +123,9 @@ def in_integers(tool: Path, model: Model) -> str:
 
     calibrated = re.sub(r'CustomAggregator.* id = "(\w+)".*?\}>', with_range, lifted)
     text = opt(tool, calibrated, "-stablehlo-test-post-calibration-component", TO_INTEGERS[1])
-    return model.lacks(text, r"xi8>, tensor<\w+xi8>\) -> tensor<\w+xi32>") or model.fault(text, 0.03)
+    return model.lacks(text, r"xi8>, tensor<\w+xi8>\) -> tensor<\w+xi32>") or model.fault(
+        text, 0.03
+    )
 
 
 def with_byte_weights(tool: Path, model: Model) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .running import TO_INTEGERS, compare_codes, main_function, on_xla, opt, tensor
 
-STORAGE = {"i8": np.int8, "u8": np.uint8, "i16": np.int16, "i32": np.int32}
+STORAGE: dict[str, Any] = {"i8": np.int8, "u8": np.uint8, "i16": np.int16, "i32": np.int32}
 
 
 @dataclass

@@ -24,7 +24,6 @@ NAMES = {
     tf.float32: "f32",
     tf.int32: "i32",
     tf.qint8: "!tf_type.qint8",
-    tf.quint8: "!tf_type.quint8",
     tf.qint32: "!tf_type.qint32",
 }
 NHWC = uniform_quant_ops_attr_pb2.UniformQuantizedConvolutionDimensionNumbersAttr(
@@ -47,12 +46,13 @@ def draw(dtype: Any, *shape: int) -> Any:
 
 
 def grid(role: str, dtype: Any, scales: Any, zero_points: Any, axis: int = -1) -> dict[str, Any]:
+    reach = 2 ** (8 * dtype.size - 1)
     return {
         f"{role}scales": np.asarray(scales, np.float32),
         f"{role}zero_points": np.asarray(zero_points, np.int32),
         f"{role}quantization_axis": axis,
-        f"{role}quantization_min_val": dtype.min,
-        f"{role}quantization_max_val": dtype.max,
+        f"{role}quantization_min_val": -reach,
+        f"{role}quantization_max_val": reach - 1,
     }
 
 

@@ -59,6 +59,38 @@ impl Entries {
         Ok(self.coded(Dialect::Builtin, &numbers))
     }
 
+    /// The attributes of the module. It is no VHLO op, so readers take them as they stand, and
+    /// TensorFlow refuses a flag that is not a builtin one.
+    pub fn module_dict(&mut self, attrs: &Attrs) -> Result<u64> {
+        let mut numbers = vec![builtin::DICT, attrs.len() as u64];
+        for (name, value) in attrs.iter() {
+            numbers.push(self.builtin_string(name));
+            numbers.push(match *value {
+                Attr::Bool(flag) => self.builtin_int(1, flag.into()),
+                Attr::Int(number, ty) if ty == Type::I32 => {
+                    self.builtin_int(32, (number as u32).into())
+                }
+                Attr::Int(number, ty) if ty == Type::I64 => self.builtin_int(64, number),
+                _ => self.attr(value)?,
+            });
+        }
+        Ok(self.coded(Dialect::Builtin, &numbers))
+    }
+
+    fn builtin_int(&mut self, width: u64, bits: i64) -> u64 {
+        const INTEGER_TYPE: u64 = 0;
+        let [mut ty, mut out]: [Buffer; 2] = Default::default();
+        // The two low bits are the signedness, which is none.
+        ty.varint(INTEGER_TYPE).varint(width << 2);
+        out.varint(builtin::INT).varint(self.types.number((Dialect::Builtin, ty.into())));
+        if width <= 8 {
+            out.bytes(&[bits as u8])
+        } else {
+            out.signed(bits)
+        };
+        self.attrs.number((Dialect::Builtin, out.into()))
+    }
+
     fn attr(&mut self, value: &Attr) -> Result<u64> {
         let mut out = Buffer::default();
         match value {
