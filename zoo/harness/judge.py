@@ -15,7 +15,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from .case import CALIBRATED, Case
 from .check import FIXED_RMS, bad_refusal, command
 from .isolate import Failed, isolated
-from .measure import distance
+from .measure import census, distance
 from .runtimes import invoke
 
 KERNELS = {
@@ -78,6 +78,16 @@ def float_layers(file: Path) -> int:
     )
 
 
+def unlowered(case: Case, file: Path) -> str:
+    """Why the file's operators are not those that the case asks for, or an empty string."""
+    found = census(file)
+    if missing := [name for name in case.builtins if name not in found.operators]:
+        return f"lacks {missing} among {found.operators}"
+    if case.float_operators is not None and found.float_operators > case.float_operators:
+        return f"{found.float_operators} operators compute in float among {found.operators}"
+    return ""
+
+
 def verify(tool: Path, folder: Path, file: Path, scratch: Path) -> int:
     """The exit status of `tfmill verify` on the case's first call."""
     case, inputs = Case.load(folder), scratch / "in.npz"
@@ -98,6 +108,8 @@ def fault(tool: Path, folder: Path, mode: str, scratch: Path) -> str:
         return f"{file.stat().st_size} bytes, at most {case.max_bytes} are needed"
     if mode in CALIBRATED and (count := float_layers(file)):
         return f"{count} convolutions or dense layers compute in float"
+    if mode == "float" and (lack := unlowered(case, file)):
+        return lack
     limit = FIXED_RMS.get(mode, case.tolerance)
     for kernels in KERNELS:
         try:

@@ -98,6 +98,12 @@ pub fn take_pass_flags(arguments: &mut Vec<OsString>) -> Vec<String> {
             ("pass-pipeline", None) => {
                 passes.extend(rest.next().map(|text| text.to_string_lossy().into()))
             }
+            // TensorFlow has this option of a pass as a flag of its own.
+            ("quant-test-stats", Some(stats))
+                if let Some(pass) = passes.iter_mut().rfind(|it| *it == "quant-import-stats{}") =>
+            {
+                *pass = format!("quant-import-stats{{stats={{{stats}}}}}");
+            }
             (name, options) => passes.push(format!("{name}{{{}}}", options.unwrap_or_default())),
         }
     }

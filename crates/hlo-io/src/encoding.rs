@@ -81,6 +81,7 @@ pub mod ty {
     pub const TUPLE: u64 = 23;
     pub const QUANTIZED: u64 = 24;
     pub const UNRANKED: u64 = 25;
+    pub const QUANTIZED_PER_AXIS: u64 = 30;
 }
 
 pub static SCALARS: [(u64, Type); 16] = [

@@ -1,18 +1,18 @@
 //! Folding that involves quantized constants.
 
-use crate::round_trip::{quantized_constant, source};
+use crate::round_trip::{VOLATILE, quantized_constant, source};
 use tfmill_ir::{Ir, Op, QuantType, Tensor, Value, View, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::{Pass, Rewriter, Rule, rules};
-use tfmill_tfl::{self as tfl, Dequantize, QConst, Quantize, Reshape, Transpose, build};
+use tfmill_tfl::{self as tfl, Dequantize, QConst, Quantize, Reshape, ReverseV2, Transpose, build};
 
 pub static FOLD_QUANTIZED_WEIGHTS: Pass = Pass::rules(
     "tfl-fold-quantized-weights",
-    "Transposes and reshapes quantized weights in place, so that layers take them directly",
+    "Transposes, flips and reshapes quantized weights in place, so that layers take them directly",
     &[REARRANGE],
 );
 
-pub static REARRANGE: &[Rule] = rules![Transpose | Reshape => rearrange];
+pub static REARRANGE: &[Rule] = rules![Transpose | Reshape | ReverseV2 => rearrange];
 pub static FOLD_QUANTIZE: &[Rule] = rules![Quantize => fold_quantize];
 
 /// The integers and the type of a quantized constant.
@@ -31,7 +31,18 @@ pub fn real_constant(ir: &Ir, value: Value) -> Option<Tensor> {
 fn fold_quantize(rw: &mut Rewriter, quantize: Quantize) -> Option<Value> {
     let ty = rw.root_type();
     let integers = ty.quant()?.quantize(&rw.const_tensor(quantize.input)?)?;
-    Some(build::quantized(rw, integers, ty.element()))
+    let stored = build::quantized(rw, integers, ty.element());
+    if let Some(mark) = rw.attr(rw.root(), VOLATILE).filter(|_| is_widened(rw)).cloned() {
+        let op = rw.defining_op(stored)?;
+        rw.set_attr(op, VOLATILE, mark);
+    }
+    Some(stored)
+}
+
+/// Whether no kernel takes the integers that the root gives, so that they are still optional.
+fn is_widened(rw: &Rewriter) -> bool {
+    let mut users = rw.results(rw.root()).iter().flat_map(|&result| rw.users(result));
+    users.all(|user| rw.is(user, Dequantize::NAME))
 }
 
 fn rearrange(rw: &mut Rewriter, op: Op) -> Option<Value> {
@@ -43,6 +54,11 @@ fn rearrange(rw: &mut Rewriter, op: Op) -> Option<Value> {
         let order = shape::permutation(&rw.const_ints(how)?, integers.rank()).ok()?;
         let axis = quant.axis().and_then(|axis| order.iter().position(|&from| from == axis));
         (integers.transpose(&order).ok()?, axis)
+    } else if rw.is(op, ReverseV2::NAME) {
+        let own =
+            |axis| shape::axis(axis, integers.rank()).ok().filter(|&it| Some(it) != quant.axis());
+        let axes: Vec<usize> = rw.const_ints(how)?.into_iter().map(own).collect::<Option<_>>()?;
+        (integers.reverse(&axes).ok()?, quant.axis())
     } else {
         let sizes = rw.root_type().static_shape()?;
         let axis = quant.axis().and_then(|axis| reshaped_axis(integers.shape(), axis, &sizes));

@@ -1,16 +1,29 @@
 //! `tfl-quantize`: fuses ops with the round trips around them, so that they run on integers.
 
+mod twins;
+
 use crate::constants::FOLD_QUANTIZE;
 use crate::keep_float::is_kept;
 use crate::roles::{Role, real_operands, real_results, role};
 use crate::round_trip::{VOLATILE, quantized_constant, source, target_type};
+use crate::tidy::RESCALE_DIRECTLY;
 use crate::weights::{custom_setting, tables, weighted};
-use tfmill_ir::{Builder, Ir, Mapping, Op, Result, Type, Value, View, require};
-use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, Run, options, rules};
+use tfmill_ir::{Attrs, Builder, Ir, Mapping, Op, Result, Tensor, Type, Value, View, require};
+use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, Run, choices, options, rules};
 use tfmill_tfl::{
-    self as tfl, Dequantize, NumericVerify, Quantize, check_integer_limits, check_runtime,
-    is_per_axis,
+    self as tfl, Dequantize, Quantize, check_integer_limits, check_runtime, is_per_axis,
 };
+use twins::Twins;
+
+/// Where the round trips of a function come from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Calibration,
+    /// The model says all that is to be rounded, also which inputs a kernel may round as it runs.
+    Strict,
+}
+
+choices!(Origin { "None" => Calibration, "Strict" => Strict });
 
 options! {
     pub struct QuantizeOptions {
@@ -26,10 +39,14 @@ options! {
         locs_blocklist: Vec<String> = Vec::new(),
         /// Keep each float op too, and compare the two as they run
         numeric_verify: bool = false,
+        /// Feed the float ops from each other, to compare with the whole model in float
+        whole_model_verify: bool = false,
         /// Make those comparisons fail on a large error
         log_if_failed: bool = false,
         /// Leave alone what breaks an integer kernel's limit
         within_limits: bool = false,
+        /// Strict: every round trip stays, and quant.fake_quant without a scale asks for a hybrid kernel
+        qdq_conversion_mode: Origin = Origin::Calibration,
         /// No effect: there is one way to round
         legacy_quantize: bool = false,
     }
@@ -54,7 +71,8 @@ fn quantize(ir: &mut Ir, function: Op, run: &mut Run<QuantizeOptions>) -> Result
     let options = &run.options;
     let weights_too = options.enable_dynamic_range_quantization;
     let weights_only = options.enable_weight_only_quantization;
-    let (verifies, fails) = (options.numeric_verify, options.log_if_failed);
+    let is_strict = options.qdq_conversion_mode == Origin::Strict;
+    let mut twins = Twins::new(options.whole_model_verify, options.log_if_failed);
     let check: Check = if options.within_limits { check_all } else { check_runtime };
     let (kinds, nodes) = (&options.ops_blocklist, &options.locs_blocklist);
     for op in ir.descendants(function) {
@@ -63,21 +81,23 @@ fn quantize(ir: &mut Ir, function: Op, run: &mut Run<QuantizeOptions>) -> Result
         if ir.is_erased(op) || is_blocked || is_kept(ir, op) {
             continue;
         }
-        let twin = (verifies && role(ir, op).is_some())
-            .then(|| Builder::before(ir, op).insert_copy(op, &mut Mapping::default()));
+        let twin = options.numeric_verify.then(|| twins.of(ir, op)).flatten();
         if fuse_all(ir, op, check).is_some() {
-            twin.into_iter().for_each(|twin| compare(ir, op, twin, fails));
+            twin.into_iter().for_each(|twin| twins.compare(ir, op, twin));
             continue;
         }
-        twin.into_iter().for_each(|twin| ir.erase(twin));
-        // These two gain nothing from float weights: their kernels widen them themselves.
-        let widens = matches!(ir.name(op), tfl::TransposeConv::NAME | tfl::EmbeddingLookup::NAME);
-        if (weights_too && !weights_only) || widens {
+        if is_strict {
+            fuse_marked_hybrid(ir, op, options, check);
+        }
+        // A lookup has no input to round. Any other kernel for integer weights rounds its own.
+        let takes_weights = !weights_only || ir.is(op, tfl::TransposeConv::NAME);
+        if (weights_too && takes_weights) || ir.is(op, tfl::EmbeddingLookup::NAME) {
             fuse_weights(ir, op, options, check);
         }
     }
     // Constants that no kernel came to take are restored before the others are rounded for good.
-    Greedy { fold: false, ..Greedy::new(&[CLEAN_UP]) }.run(ir, function)?;
+    let clean_up = if is_strict { RESCALE_DIRECTLY } else { CLEAN_UP };
+    Greedy { fold: false, ..Greedy::new(&[clean_up]) }.run(ir, function)?;
     Greedy { fold: false, ..Greedy::new(&[FOLD_QUANTIZE]) }.run(ir, function)
 }
 
@@ -127,20 +147,6 @@ fn fuse_all(ir: &mut Ir, op: Op, check: Check) -> Option<()> {
     Some(())
 }
 
-/// Has the runtime compare the results of a fused op with those of its twin in float.
-fn compare(ir: &mut Ir, op: Op, twin: Op, log_if_failed: bool) {
-    const STEPS: f32 = 5.0;
-    for reference in real_results(ir, twin) {
-        let input = ir.results(op)[ir.position(reference)];
-        Builder::after(ir, op).build(NumericVerify {
-            input,
-            reference,
-            tolerance: STEPS,
-            log_if_failed,
-        });
-    }
-}
-
 /// What `judge` says of a copy of `op` with these operands, and these types for its real results.
 pub fn on_trial<T>(
     ir: &mut Ir,
@@ -179,7 +185,10 @@ fn fuse_weights(ir: &mut Ir, op: Op, options: &QuantizeOptions, check: Check) ->
                 ir.is(origin, tfl::QConst::NAME) || quantized_constant(ir, value).is_some();
             require!(is_constant && !ir.flag(origin, VOLATILE));
             require!(quant.signed && quant.is_symmetric());
-            require!(quant.axis().is_none() || quant.axis() == kernel?.axis);
+            let by_rows = ir.is(op, tfl::EmbeddingLookup::NAME) && ir.rank(stored) == Some(2);
+            require!(
+                quant.axis().is_none() || quant.axis() == kernel?.axis.or(by_rows.then_some(0))
+            );
             let is_even = ir.ty(stored).dim(-1)? % 2 == 0;
             require!(quant.bits == 8 || (ir.is(op, tfl::FullyConnected::NAME) && is_even));
             operands[index] = stored;
@@ -187,6 +196,24 @@ fn fuse_weights(ir: &mut Ir, op: Op, options: &QuantizeOptions, check: Check) ->
     }
     require!(operands != ir.operands(op) && has_kernel(ir, op, &operands, &[], check));
     ir.set_operands(op, &operands);
+    Some(())
+}
+
+/// Fuses the weights of a layer whose input is marked to be quantized as the model runs.
+fn fuse_marked_hybrid(ir: &mut Ir, op: Op, options: &QuantizeOptions, check: Check) -> Option<()> {
+    let position = tfl::Spec::of(ir, op)?.data;
+    let mark = ir.defined_by(ir.operand(op, position)?, "stablehlo.composite")?;
+    let stated: Attrs = ir.get(mark, "composite_attributes")?;
+    require!(ir.str_attr(mark, "name")? == "quant.fake_quant");
+    require!(
+        stated.get("scale")?.get::<Tensor>()?.is_empty() && stated.get("dtype")?.as_str()? == "i8"
+    );
+    let input = *ir.operands(mark).last()?;
+    fuse_weights(ir, op, options, check)?;
+    ir.set_operand(op, position, input);
+    if ir.is_unused(mark) {
+        ir.erase(mark);
+    }
     Some(())
 }
 

@@ -78,6 +78,7 @@ pub static PASSES: &[&dyn AnyPass] = &[
     &EXPAND_WEIGHTS,
     &hybrid::DECOMPOSE_HYBRID,
     &prepare::DEFAULT_QUANT,
+    &prepare::imported::IMPORT_STATS,
     &prepare::steps::PROPAGATE_TYPES,
     &prepare::steps::QUANTIZE_BIASES,
     &FOLD_QUANTIZED_WEIGHTS,

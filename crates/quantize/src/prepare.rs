@@ -2,6 +2,7 @@
 
 pub mod biases;
 mod given;
+pub mod imported;
 mod propagate;
 pub mod stated;
 pub mod steps;

@@ -46,7 +46,20 @@ fn post_quantize(ir: &mut Ir, function: Op, run: &mut Run<PostQuantizeOptions>) 
             ir.erase(op);
         }
     }
+    for op in ir.descendants(function).into_iter().rev() {
+        if ir.is_unused(op) && has_private_state(ir, op) {
+            ir.erase(op);
+        }
+    }
     Greedy { fold: false, ..Greedy::new(&[RULES, RESCALE_DIRECTLY, REARRANGE]) }.run(ir, function)
+}
+
+/// Whether `op` overwrites state, and nothing but its own results can show that.
+fn has_private_state(ir: &Ir, op: Op) -> bool {
+    let positions = tfl::Spec::of(ir, op).map_or(&[][..], |spec| spec.state);
+    let is_private =
+        |state: Value| tfl::inspect::is_stored(ir, state) && ir.users(state).all(|user| user == op);
+    !positions.is_empty() && positions.iter().all(|&at| ir.operand(op, at).is_some_and(is_private))
 }
 
 fn skip_round_trip(rw: &mut Rewriter, dequantize: Dequantize) -> Option<Value> {

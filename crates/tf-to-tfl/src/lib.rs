@@ -8,6 +8,7 @@ mod dilated;
 mod legalize;
 mod pass_through;
 mod prepare;
+mod quant_casts;
 mod suppression;
 mod work_around;
 
@@ -30,4 +31,5 @@ pub static PASSES: &[&dyn AnyPass] = &[
     &LOWER_SUPPRESSION,
     &PREPARE_TF,
     &SIMPLIFY_TF,
+    &quant_casts::TF_TO_QUANT,
 ];

@@ -1,6 +1,7 @@
 //! Internal to tfmill: the ops that no builtin stands for: Select TF ops, custom ops, or a refusal that lists them all.
 
 pub mod blockers;
+mod fallback;
 mod group;
 mod lift;
 pub mod options;
@@ -20,8 +21,13 @@ use tfmill_tfl::{self as tfl, ConstBytes};
 use blockers::{Hatch, Hatches, refusal};
 
 /// Every pass of this crate.
-pub static PASSES: &[&dyn AnyPass] =
-    &[&GROUP_FLEX_OPS, &LEGALIZE_LEFTOVERS, &LIFT_FLEX_OPS, &RAISE_CUSTOM_OPS];
+pub static PASSES: &[&dyn AnyPass] = &[
+    &fallback::FLEX_FALLBACK,
+    &GROUP_FLEX_OPS,
+    &LEGALIZE_LEFTOVERS,
+    &LIFT_FLEX_OPS,
+    &RAISE_CUSTOM_OPS,
+];
 
 /// What the code of a custom operator starts with if TensorFlow is to run it.
 const FLEX: &str = "Flex";

@@ -157,7 +157,7 @@ impl<'a> Decoder<'a> {
             ty::RANKED => self.ranked(cursor)?,
             ty::TOKEN => token(),
             ty::TUPLE => Type::new(TypeKind::Tuple(types(cursor)?.into())),
-            ty::QUANTIZED => self.quantized(cursor)?,
+            code @ (ty::QUANTIZED | ty::QUANTIZED_PER_AXIS) => self.quantized(cursor, code)?,
             ty::UNRANKED => Type::unranked(self.ty(cursor)?),
             code => match SCALARS.iter().find(|entry| entry.0 == code) {
                 Some(entry) => entry.1,
@@ -175,13 +175,24 @@ impl<'a> Decoder<'a> {
         Ok(Type::tensor(&shape, self.ty(cursor)?))
     }
 
-    fn quantized(self, cursor: &mut Cursor) -> Result<Type> {
+    fn quantized(self, cursor: &mut Cursor, code: u64) -> Result<Type> {
         let signed = cursor.varint()? & 1 == 1;
         let &TypeKind::Int(bits, _) = self.ty(cursor)?.kind() else { return Err(damaged()) };
         let expressed = Some(self.ty(cursor)?);
-        let scale = Real(FloatKind::F64.value_of(cursor.signed()? as u64));
-        let params = QuantParams::PerTensor { scale, zero_point: cursor.signed()? };
-        let range = (cursor.signed()?, cursor.signed()?);
+        let scale =
+            |cursor: &mut Cursor| Ok(Real(FloatKind::F64.value_of(cursor.signed()? as u64)));
+        let (params, range) = if code == ty::QUANTIZED {
+            let params =
+                QuantParams::PerTensor { scale: scale(cursor)?, zero_point: cursor.signed()? };
+            (params, (cursor.signed()?, cursor.signed()?))
+        } else {
+            let (axis, range) = (cursor.varint()? as usize, (cursor.signed()?, cursor.signed()?));
+            let (scales, zero_points) = (cursor.list(scale)?, cursor.list(Cursor::signed)?);
+            if scales.len() != zero_points.len() {
+                return Err(damaged());
+            }
+            (QuantParams::PerAxis { axis, scales, zero_points }, range)
+        };
         Ok(Type::new(TypeKind::Quant(QuantType { signed, bits, range, expressed, params })))
     }
 

@@ -2,7 +2,7 @@
 
 use crate::constants::real_constant;
 use crate::roles::{Layer, Role, is_real, role};
-use crate::round_trip::{source_type, volatile_round_trip};
+use crate::round_trip::{after, source_type, volatile_round_trip};
 use tfmill_ir::{Builder, Grid, Ir, Op, QuantType, Tensor, Value, require};
 
 pub fn quantize_all(ir: &mut Ir, function: Op) {
@@ -62,17 +62,17 @@ fn coarsen_weights(
     quant: &QuantType,
 ) -> Option<()> {
     let room = room(if quant.bits == 64 { 16 } else { 8 });
-    let excess =
-        |((min, max), (scale, _)): ((f32, f32), Grid)| f64::from(max.max(-min)) / scale / room;
     let ends = bias.extremes(quant.axis()).ok()?;
-    let excesses: Vec<f64> = ends.into_iter().zip(quant.grids()).map(excess).collect();
-    require!(excesses.iter().any(|&excess| excess > 1.0));
+    let finest: Vec<f64> = ends.iter().map(|&(min, max)| f64::from(max.max(-min)) / room).collect();
+    require!(finest.iter().zip(quant.grids()).any(|(&finest, grid)| finest > grid.0));
+    let inputs = source_type(ir, ir.operand(op, layer.input)?)?.grids();
     let weights = ir.operand(op, layer.weights)?;
     let (numbers, fine) = (real_constant(ir, weights)?, source_type(ir, weights)?);
-    let coarsen = |((scale, zero), excess): (Grid, f64)| (scale * excess.max(1.0), zero);
-    let grids: Vec<_> = fine.grids().into_iter().zip(excesses).map(coarsen).collect();
-    let b = &mut Builder::before(ir, op);
-    let copy = b.constant(numbers);
+    let least = finest.iter().zip(inputs.iter().cycle()).map(|(finest, input)| finest / input.0);
+    let coarsen = |((scale, zero), least): (Grid, f64)| (scale.max(least), zero);
+    let grids: Vec<_> = fine.grids().into_iter().zip(least).map(coarsen).collect();
+    let b = &mut after(ir, weights);
+    let copy = b.constant_in("tfl", numbers);
     let rounded = volatile_round_trip(b, copy, &fine.with_grids(fine.axis(), &grids));
     ir.set_operand(op, layer.weights, rounded);
     Some(())

@@ -83,7 +83,13 @@ fn range_to_type(ir: &mut Ir, op: Op, scheme: &Scheme) -> Option<()> {
         let margin = if max - min < NARROWEST_RANGE { NARROWEST_RANGE } else { 0.0 };
         let (scale, zero_point) =
             grid_for(&scheme.activations, min - margin, max + margin, scheme.is_symmetric());
-        (if scheme.single_precision { f64::from(scale as f32) } else { scale }, zero_point)
+        if !scheme.single_precision {
+            return (scale, zero_point);
+        }
+        // The rounded scale may put zero nearer to another step.
+        let (scale, (low, high)) = (f64::from(scale as f32), scheme.activations.range);
+        let nearest = ((low as f64 - (min - margin) / scale).round() as i64).clamp(low, high);
+        (scale, if scheme.is_symmetric() { 0 } else { nearest })
     };
     let grids: Vec<_> = ends.to_f64s()?.as_chunks().0.iter().map(grid).collect();
     let (input, quant) = (ir.operand(op, 0)?, scheme.activations.with_grids(axis, &grids));

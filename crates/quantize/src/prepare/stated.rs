@@ -28,7 +28,8 @@ fn forwards(ir: &mut Ir, op: Op) -> Option<()> {
     let quant = source_type(ir, operands.first()?.1).filter(|quant| quant.axis().is_none())?;
     // Beside a maximum, the lowest number of the grid does as well as the lowest float.
     let is_pooled = |&result| ir.users(result).all(|user| ir.is(user, MaxPool2d::NAME));
-    let is_lowest = |it: &mut (usize, _)| ir.const_splat(it.1) == Some(f32::MIN.into());
+    let is_lowest =
+        |it: &mut (usize, _)| ir.const_splat(it.1).is_some_and(|it| it <= f32::MIN.into());
     let filler = operands
         .pop_if(|it| ir.is(op, PadV2::NAME) && is_lowest(it) && results.iter().all(is_pooled));
     require!(operands.iter().all(|&(_, value)| source_type(ir, value) == Some(quant)));

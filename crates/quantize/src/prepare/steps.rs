@@ -1,9 +1,11 @@
 //! Single steps of preparation as passes of their own, for models that state all their types.
 
 use super::{biases, given, propagate};
+use crate::roles::is_real;
 use crate::round_trip::VOLATILE;
 use tfmill_ir::{Attr, Ir, Op, Result};
 use tfmill_rewrite::{Greedy, Pass, erase_dead_ops};
+use tfmill_tfl::Quantize;
 
 pub static PROPAGATE_TYPES: Pass = Pass::on_functions(
     "tfl-propagate-qsv",
@@ -33,7 +35,8 @@ fn binding(ir: &mut Ir, function: Op, step: fn(&mut Ir, Op)) -> Result {
     step(ir, function);
     erase_dead_ops(ir, function);
     for op in ir.descendants(function).into_iter().filter(|op| op.index() >= first_new) {
-        if ir.remove_attr(op, VOLATILE).is_some() {
+        let rounds = ir.view(op).is_some_and(|it: Quantize| is_real(ir, it.input));
+        if ir.remove_attr(op, VOLATILE).is_some() || rounds {
             ir.set_attr(op, "propagated", Attr::Unit);
         }
     }

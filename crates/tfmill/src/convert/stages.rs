@@ -30,6 +30,9 @@ pub(super) const STAGES: &[Stage] = &[
     // A loop states the open sizes that it was traced with, which may now be known.
     passes("unbind loops", p::unbind_loops).when(|plan| plan.lowers() && plan.is_pinned),
     passes("inline", |_| p::inline()).when(|plan| plan.flattens()).lenient(),
+    // Before the decompositions of composites are inlined too. Some of them state quantized types.
+    passes("lower composites", p::lower_composites).when(|plan| plan.flattens()).lenient(),
+    passes("lower quantized types", p::lower_quantized_types).when(|plan| plan.lowers()).lenient(),
     // After inlining, which shows the rules that a weight or a size is a constant.
     passes("leave StableHLO", |plan| p::from_hlo(plan.allow_custom_ops && plan.lowers()))
         .when(|plan| plan.flattens())
@@ -65,6 +68,8 @@ pub(super) const STAGES: &[Stage] = &[
     passes("adopt stated grids", p::adopt_stated_grids).when(|plan| {
         plan.lowers() && plan.source.frontend.states_grids && !plan.has_integer_activations()
     }),
+    passes("adopt StableHLO's grids", p::adopt_stablehlo_grids)
+        .when(|plan| plan.lowers() && !plan.has_integer_activations()),
     passes("prepare to quantize", p::prepare_to_quantize),
     //
     // Quantizing. For each other choice of widths that the check tries, the retried stages run again

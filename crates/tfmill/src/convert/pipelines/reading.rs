@@ -1,6 +1,7 @@
 //! Short ways through the stages, for a model that is to be run or shown and not written.
 
 use super::litert::{has_einsum, map_to_builtins};
+use super::stated::by_definition;
 use super::tensorflow::{from_hlo, inline, open_xla_modules, simplify};
 use crate::frontend::Source;
 use tfmill_hlo_to_tf::{EXPAND_CALLS, LEGALIZE_HLO, has_hlo};
@@ -20,6 +21,7 @@ pub fn for_running(source: &Source) -> Pipeline {
             .then(&[&DENSIFY_WEIGHTS]);
     }
     unfold(source)
+        .followed_by(by_definition())
         .followed_by(from_hlo(false))
         .followed_by(Pipeline::of(&[&SHAPE_INFERENCE, &EINSUM]).only_if(has_einsum))
 }

@@ -15,7 +15,7 @@ const REACHES: [f64; 2] = [1.5, 9.0];
 
 pub fn results(program: &Program) -> Result<Results> {
     let mut module = program.module.clone();
-    let lowering = Pipeline(pipelines::from_hlo(false));
+    let lowering = Pipeline(pipelines::by_definition().followed_by(pipelines::from_hlo(false)));
     module.run(&lowering, &RunOptions::default()).map_err(|error| error.to_string())?;
     let mut results = Vec::new();
     for reach in REACHES {
