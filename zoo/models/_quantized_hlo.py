@@ -92,11 +92,13 @@ class Program:
         return value
 
     def weights(self, *shape: int, axis: int | None = None, storage: str = "i8") -> Value:
-        """Symmetric codes that about keep the variance of an input. The channels lie along `axis`."""
+        """Symmetric codes that about keep the variance of an input, with channels along `axis`."""
         top, channels = 2 ** (int(storage[1:]) - 1) - 1, shape[-1 if axis is None else axis]
         scale = 1.7 / top * (np.prod(shape) / channels) ** -0.5
         scales = scale if axis is None else scale * self.rng.uniform(0.5, 1.3, channels)
-        return self.constant(self.rng.integers(-top, top + 1, shape), Grid(scales, 0, storage, axis))
+        return self.constant(
+            self.rng.integers(-top, top + 1, shape), Grid(scales, 0, storage, axis)
+        )
 
     def op(
         self,
@@ -131,7 +133,11 @@ class Program:
     def round(self, value: Value, grid: Grid) -> None:
         v, ty = value.name, value.type(True)
         low, high = (np.float32(end - grid.zero) for end in grid.ends)
-        for part, numbers in {"step": grid.scales(len(value.shape)), "low": low, "high": high}.items():
+        for part, numbers in {
+            "step": grid.scales(len(value.shape)),
+            "low": low,
+            "high": high,
+        }.items():
             constant = dense(np.asarray(numbers), value.shape, "f32")
             self.in_float.append(f"{v}_{part} = stablehlo.constant {constant}")
         self.in_float += [
@@ -154,7 +160,9 @@ class Program:
         body = "\n  ".join([*(self.in_float if in_float else self.quantized), end])
         return f"func.func @main({arguments}) -> ({types}) {{\n  {body}\n}}\n"
 
-    def case(self, folder: Path, results: list[Value], artifact: bool = False, **fields: Any) -> Case:
+    def case(
+        self, folder: Path, results: list[Value], artifact: bool = False, **fields: Any
+    ) -> Case:
         import jax
         import jax.extend
         from jax.extend.mlir.dialects import stablehlo
@@ -170,7 +178,9 @@ class Program:
             outputs[f"output{index}"] = real
         inputs = {value.name[1:]: given for value, given, _ in self.inputs}
         text, file = self.text(results, False), "model.mlirbc" if artifact else "model.mlir"
-        content = stablehlo.serialize_portable_artifact_str(text, "1.8.0") if artifact else text.encode()
+        content = (
+            stablehlo.serialize_portable_artifact_str(text, "1.8.0") if artifact else text.encode()
+        )
         (folder / file).write_bytes(content)
         calls = [Call(None, inputs, outputs)]
         return Case(file, calls, skip_official="it does not read StableHLO", **fields)

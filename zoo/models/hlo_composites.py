@@ -1,4 +1,4 @@
-"""The composites of PyTorch's and JAX's exporters, against their decompositions as XLA runs them."""
+"""The composites of PyTorch's and JAX's exporters, against their decompositions on XLA."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def activations(folder: Path) -> Case:
 def averaging(length: int, size: int, stride: int, margin: int, ceil: bool, counts: bool) -> Any:
     """The matrix that pools one axis, as `torch.nn.AvgPool2d` is documented to."""
     count = (math.ceil if ceil else math.floor)((length + 2 * margin - size) / stride) + 1
-    starts = [it for it in np.arange(count) * stride - margin if it < length]
+    starts = range(-margin, length, stride)[:count]
     matrix = np.zeros((len(starts), length), np.float32)
     for row, start in zip(matrix, starts, strict=True):
         inside = range(max(start, 0), min(start + size, length))
@@ -132,7 +132,10 @@ def steps(x: Any, scale: Any, zero: int, narrow: bool = False) -> Any:
 def fake_quant(x: Any, scale: Any, zero: int, narrow: bool = False) -> Any:
     attributes = stated(scale, zero, narrow) | {"quantization_dimension": x.ndim - 1}
     return composite(
-        "quant.fake_quant", lambda x: (steps(x, scale, zero, narrow) - zero) * scale, x, **attributes
+        "quant.fake_quant",
+        lambda x: (steps(x, scale, zero, narrow) - zero) * scale,
+        x,
+        **attributes,
     )
 
 

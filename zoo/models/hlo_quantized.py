@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from _quantized_hlo import Grid, Program, Shape, Value
-from harness.case import Case
+from harness.case import Call, Case
 from harness.registry import recipe
 
 BYTES, OTHER, RECTIFIED = Grid(0.0271, -3), Grid(0.0313, 5), Grid(0.0157, -128)
@@ -87,7 +87,8 @@ def transpose(p: Program, x: Value, *order: int) -> Value:
 
 def finish(folder: Path, p: Program, results: list[Value], **fields: Any) -> Case:
     reals = [p.dequantize(it) if isinstance(it.element, Grid) else it for it in results]
-    return p.case(folder, reals, **{"tolerance": ONE_OP} | fields)
+    fields.setdefault("tolerance", ONE_OP)
+    return p.case(folder, reals, **fields)
 
 
 def classifier(folder: Path, artifact: bool) -> Case:
@@ -247,7 +248,9 @@ def moves(folder: Path) -> Case:
 
     def pad(low: int, gap: int, shape: Shape) -> Value:
         edges = f"{ints('edge_padding_low', low, 1)}, {ints('edge_padding_high', 0, 2)}"
-        return p.op("pad", [x, filler], shape=shape, attrs=f"{edges}, {ints('interior_padding', 0, gap)}")
+        return p.op(
+            "pad", [x, filler], shape=shape, attrs=f"{edges}, {ints('interior_padding', 0, gap)}"
+        )
 
     def cut(step: int, shape: Shape) -> Value:
         bounds = f"{ints('start_indices', 1, 2)}, {ints('limit_indices', 4, 6)}"
@@ -266,6 +269,34 @@ def moves(folder: Path) -> Case:
         p.op("broadcast_in_dim", [x], shape=(6, 2, 4), attrs=ints("broadcast_dimensions", 2, 0)),
     ]
     return p.case(folder, results, float_operators=0)
+
+
+@recipe("hlo-quantized/bits")
+def bits(folder: Path) -> Case:
+    """A cast of bits means the stored integers, so NumPy gives these results."""
+    ty, plain = f"tensor<256x{BYTES}>", "tensor<256xi8>"
+    (folder / "model.mlir").write_text(f"""
+      func.func @main(%codes: {plain}) -> {plain} {{
+        %0 = stablehlo.bitcast_convert %codes : ({plain}) -> {ty}
+        %1 = stablehlo.negate %0 : {ty}
+        %2 = stablehlo.bitcast_convert %1 : ({ty}) -> {plain}
+        return %2 : {plain}
+      }}""")
+    codes = np.arange(-128, 128)
+    negated = (2 * BYTES.zero - codes).clip(-128, 127)
+    call = Call(None, {"arg0": codes.astype(np.int8)}, {"output0": negated.astype(np.int8)})
+    return Case("model.mlir", [call], skip_official="it does not read StableHLO")
+
+
+@recipe("hlo-quantized/too_few_scales")
+def too_few_scales(folder: Path) -> Case:
+    ty = f"tensor<3x{Grid([0.5, 0.25], axis=0)}>"
+    (folder / "model.mlir").write_text(f"""
+      func.func @main(%x: tensor<3xf32>) -> {ty} {{
+        %0 = stablehlo.uniform_quantize %x : (tensor<3xf32>) -> {ty}
+        return %0 : {ty}
+      }}""")
+    return Case("model.mlir", refusal=["number of scales"], skip_official="it is malformed")
 
 
 @recipe("hlo-quantized/wide_ends")

@@ -1,20 +1,35 @@
 //! Which of StableHLO's quantized types LiteRT has, and how their scales relate.
 
-use tfmill_ir::{Builder, QuantType, Type, Value, require};
+use tfmill_ir::{Builder, QuantType, Result, Type, Value, ensure, require};
 use tfmill_tfl::{Dequantize, Quantize};
+
+/// Checks that the grids of a quantized type mean something.
+pub fn check(ty: Type) -> Result {
+    let Some(quant) = ty.quant() else { return Ok(()) };
+    let (grids, (low, high)) = (quant.grids(), QuantType::full_range(quant.signed, quant.bits));
+    let count = quant.axis().map_or(Some(1), |axis| ty.dim(axis as i64));
+    ensure!(count == Some(grids.len() as i64), "has the wrong number of scales in {ty}");
+    for (scale, zero_point) in grids {
+        ensure!(
+            scale > 0.0 && (scale as f32).is_normal(),
+            "needs scales that float32 holds in {ty}"
+        );
+        ensure!((low..=high).contains(&zero_point), "has a zero point out of range in {ty}");
+    }
+    Ok(())
+}
 
 /// The type in which a `.tflite` holds the same integers: bytes, or 16 bits around zero.
 pub fn carrier(quant: &QuantType) -> Option<QuantType> {
     let bits = if quant.bits <= 8 { 8 } else { 16 };
     let is_centered = quant.signed && quant.is_symmetric() && quant.axis().is_none();
     require!(bits == 8 || (quant.bits <= 16 && is_centered));
-    require!(!quant.grids().is_empty());
     Some(QuantType { bits, expressed: Some(Type::F32), ..quant.clone() })
 }
 
 /// The quantization of `ty`, if LiteRT has that very type.
 pub fn native(ty: Type) -> Option<&'static QuantType> {
-    ty.quant().filter(|&quant| carrier(quant).as_ref() == Some(quant))
+    ty.quant().filter(|&quant| check(ty).is_ok() && carrier(quant).as_ref() == Some(quant))
 }
 
 /// Kernels saturate at the ends of their storage, and know of no narrower range.

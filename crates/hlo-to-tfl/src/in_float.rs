@@ -8,11 +8,11 @@ mod rounding;
 
 use crate::codes::Codes;
 use crate::combiner::{has_combiner, is_in_combiner, neutral_extreme};
-use crate::grids::{agree, carrier, product_scales, scales};
-use rounding::{as_float, constant, integers, real, rounded};
+use crate::grids::{agree, carrier, check, fills_storage, product_scales, scales};
+use rounding::{as_float, constant, integers, plain_integers, real, rounded};
 use tfmill_hlo::{is_hlo, mnemonic};
 use tfmill_ir::{
-    Attr, Builder, Ir, Op, Origin, Position, QuantType, Result, Tensor, Type, Value, ensure,
+    Attr, Builder, Ir, Op, OpState, Origin, Position, QuantType, Result, Tensor, Type, Value,
     require,
 };
 use tfmill_rewrite::{Pass, erase_dead_ops};
@@ -68,6 +68,11 @@ struct Defined {
 }
 
 fn lower(ir: &mut Ir, function: Op) -> Result {
+    for op in ir.descendants(function) {
+        if mnemonic(ir, op) == "bitcast_convert" {
+            cast_integers(ir, op).ok_or_else(|| ir.error(op, "has a malformed type"))?;
+        }
+    }
     let mut ops = ir.descendants(function);
     ops.retain(|&op| is_hlo(ir, op));
     let defined: Vec<Defined> = ops.iter().flat_map(|&op| defined_by(ir, op)).collect();
@@ -102,17 +107,25 @@ fn lower(ir: &mut Ir, function: Op) -> Result {
     Ok(())
 }
 
-fn check(ty: Type) -> Result {
-    let Some(quant) = ty.quant() else { return Ok(()) };
-    let scales = scales(quant);
-    let is_usable = |&scale: &f64| scale > 0.0 && (scale as f32).is_normal();
-    ensure!(!scales.is_empty() && scales.iter().all(is_usable), "needs positive scales in {ty}");
-    let count = quant.axis().map_or(Some(1), |axis| ty.dim(axis as i64));
-    ensure!(
-        count == Some(scales.len() as i64),
-        "needs a scale for each position of the axis in {ty}"
-    );
-    Ok(())
+/// A cast of bits sees the stored integers, and so is the one op that floats cannot stand in for.
+fn cast_integers(ir: &mut Ir, op: Op) -> Option<()> {
+    let ([input], result) = (ir.inputs(op)?, ir.result(op)?);
+    if let Some(quant) = ir.ty(input).quant() {
+        let b = &mut Builder::before(ir, op);
+        let ty = b.ty(input).with_element(Type::F32);
+        let real = b.emit_as(ty, OpState::of("stablehlo.uniform_dequantize", &[input]));
+        let stored = plain_integers(b, real, quant)?;
+        b.set_operand(op, 0, stored);
+    }
+    let (ty, uses) = (ir.ty(result), ir.uses(result).to_vec());
+    if let Some(quant) = ty.quant() {
+        ir.set_type(result, ty.with_element(Type::from_dtype(ty.dtype()?)));
+        let b = &mut Builder::after(ir, op);
+        let real = real(b, result, quant)?;
+        let stored = b.emit_as(ty, OpState::of("stablehlo.uniform_quantize", &[real]));
+        uses.into_iter().for_each(|used| b.set_operand(used.op, used.index(), stored));
+    }
+    Some(())
 }
 
 /// The quantized results of `op`, and the quantized arguments of its regions.
@@ -133,7 +146,7 @@ fn defined_by(ir: &Ir, op: Op) -> Vec<Defined> {
 fn stays_on_grid(ir: &Ir, op: Op) -> Option<bool> {
     let (name, result) = (mnemonic(ir, op), ir.result_type(op)?.quant()?);
     let operands: Vec<_> = ir.operand_types(op).iter().filter_map(|ty| ty.quant()).collect();
-    let is_sum = result.bits >= 32 && crate::grids::fills_storage(result);
+    let is_sum = result.bits >= 32 && fills_storage(result);
     if let ("convolution" | "dot" | "dot_general", &[input, weights]) = (name, &operands[..]) {
         return Some(is_sum && agree(&scales(result), &product_scales(input, weights)?));
     }

@@ -38,9 +38,14 @@ pub fn real(b: &mut Builder, stored: Value, quant: &QuantType) -> Option<Value> 
 
 /// The integers of floats that lie on their grid.
 pub fn integers(b: &mut Builder, real: Value, quant: &QuantType) -> Option<Value> {
-    if let Some(carrier) = carrier(quant) {
-        return Some(quantize(b, real, &carrier));
+    match carrier(quant) {
+        Some(carrier) => Some(quantize(b, real, &carrier)),
+        None => plain_integers(b, real, quant),
     }
+}
+
+/// The same, in a type that tells of no grid.
+pub fn plain_integers(b: &mut Builder, real: Value, quant: &QuantType) -> Option<Value> {
     let (steps, element) =
         (to_steps(b, real, quant)?, Type::from_dtype(quant.clone().ty().dtype()?));
     Some(b.emit_as(b.ty(real).with_element(element), OpState::of("stablehlo.convert", &[steps])))
