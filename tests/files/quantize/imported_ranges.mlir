@@ -1,4 +1,4 @@
-// RUN: tfmill opt %s -quant-import-stats=stats={entries{name_regex:"^head/",params{min_max{min:-8,max:8}}}entries{name:"head/gate:0",params{min_max{max:1}}}}
+// RUN: tfmill opt %s -quant-import-stats '-quant-test-stats=entries { name_regex: "^head/" params { min_max { min: -8 max: 8 } } } entries { name: "head/gate:0" params { min_max { max: 1 } } }'
 
 // A name goes before a pattern. Integers and other nodes get no range.
 func.func @main(%x: tensor<2xf32>) -> tensor<2xi32> {
