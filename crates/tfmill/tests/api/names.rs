@@ -30,10 +30,11 @@ static DIALECTS: &[&Dialect] = &[
     &tfmill_tfl::DIALECT,
 ];
 
-/// What has the prefix of a dialect and is no op: attributes, types and beginnings of names.
+/// What has the prefix of a dialect and is no op: attributes, types, composites and beginnings of names.
 const NO_OPS: &str = "\
     chlo.broadcast_ mhlo.attributes mhlo.backend_config mhlo.is_same_data_across_replicas \
     mhlo.sharding quant.any quant.uniform stablehlo.token tf.Xla tf.aliasing_output \
+    odml.random_standard_normal odml.random_uniform quant.dequantize quant.fake_quant quant.quantize \
     tf.backend_config tf.constraint tf.device tf.devices tf.entry_function tf.gradient \
     tf.resource_name tf.versions tf_executor.control tf_executor.token \
     tf_saved_model.bound_input tf_saved_model.exported_names tf_saved_model.index_path \
@@ -48,7 +49,7 @@ const UNDECLARED_OPS: &str = "\
 
 /// Attributes that no op declares, apart from those with an underscore in front.
 const UNDECLARED_ATTRIBUTES: &str = "\
-    composite_attributes name outputs propagated quantized_bias_type volatile";
+    composite_attributes name outputs propagated quantized_bias_type scale volatile";
 
 fn is_listed(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|listed| listed == name)
