@@ -1,8 +1,10 @@
 //! The ops that talk to a TPU's embedding engine.
 
+mod pipelining;
 mod program_key;
 mod sequencing;
 
+pub(crate) use pipelining::PIPELINE;
 pub(crate) use program_key::PROGRAM_KEY;
 pub(crate) use sequencing::SEQUENCE;
 
@@ -12,7 +14,7 @@ use tfmill_ir::{Attr, Block, Builder, Ir, Name, Op, OpState, Result, Type};
 use tfmill_rewrite::{AnyPass, Pass, Run};
 
 pub(crate) static PASSES: &[&dyn AnyPass] =
-    &[&PROGRAM_KEY, &REWRITE_OPS, &SEQUENCE, &UPDATE_ENQUEUE_INPUTS];
+    &[&PIPELINE, &PROGRAM_KEY, &REWRITE_OPS, &SEQUENCE, &UPDATE_ENQUEUE_INPUTS];
 
 const LAYER: Name = "_tpu_embedding_layer";
 const RECEIVE: Name = "tf.RecvTPUEmbeddingActivations";

@@ -1,6 +1,7 @@
 //! From `tf_device` ops back to the plain nodes of a graph.
 
 pub(crate) mod branches;
+pub(crate) mod chains;
 mod computation;
 pub(crate) mod placement;
 
@@ -11,6 +12,7 @@ pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &branches::AWAIT_COMPILATION,
     &branches::PARALLEL_TO_ISLANDS,
     &branches::REPLICATE_TO_ISLANDS,
+    &chains::CHAIN_LOOPS,
     &computation::PREPARE,
     &placement::COLOCATE_SPLITS,
     &placement::COPY_LIST_INITIALIZERS,

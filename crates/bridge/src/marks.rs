@@ -67,6 +67,16 @@ pub(crate) fn host_alias(core: usize) -> String {
     format!("TPU_REPLICATED_HOST_{core}")
 }
 
+/// Whether `device` is a name that each replica reads as a device of its own.
+pub(crate) fn is_alias(device: &str) -> bool {
+    device.starts_with("TPU_REPLICATED_")
+}
+
+/// Whether an attribute of a loop has an entry for each value, and so is wrong once those change.
+pub(crate) fn lists_values(attr: &str) -> bool {
+    matches!(attr, "T" | "output_shapes" | "_output_shapes" | "_xla_inferred_shapes")
+}
+
 /// Whether `op` brings values into a TPU computation.
 pub(crate) fn is_input(ir: &Ir, op: Op) -> bool {
     ir.name(op) == "tf.TPUReplicatedInput" || ir.name(op).starts_with("tf.TPUPartitionedInput")

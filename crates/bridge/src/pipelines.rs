@@ -2,11 +2,13 @@
 
 use crate::checks::{self, inputs};
 use crate::clustering::{self, attributes, islands, nested_module, outline, tidy};
-use crate::export::{Mode, branches, placement};
+use crate::export::{Mode, branches, chains, placement};
 use crate::outside::{extract, head_tail, launches, mark, merge_branches};
-use crate::rewrite::{self, annotate, broadcast, dynamic_shapes, layout, partitioned, shardings};
+use crate::rewrite::{
+    self, annotate, broadcast, dynamic_shapes, layout, partitioned, shardings, space_to_depth,
+};
 use crate::{embedding, replicate, variables};
-use tfmill_rewrite::{AnyPass, CANONICALIZE, CSE, INLINE, Pass, Pipeline, SYMBOL_DCE};
+use tfmill_rewrite::{AnyPass, CANONICALIZE, CSE, INLINE, Pass, Pipeline, SYMBOL_DCE, options};
 use tfmill_tf_flow::control::{
     DROP_WHILE_SHAPE_INVARIANT_IN_CLUSTERS, FUNCTIONAL_TO_REGIONS, GUARANTEE_ALL_FUNCS_ONE_USE,
     REGIONS_TO_FUNCTIONAL,
@@ -18,6 +20,20 @@ use tfmill_tf_flow::islands::{
 use tfmill_tf_flow::resources::{DECOMPOSE_RESOURCE_OPS_IN_CLUSTERS, LIFT_RESOURCE_OPS};
 use tfmill_tf_passes::executor::{EXECUTOR_TO_FUNCTIONAL, FUNCTIONAL_TO_EXECUTOR};
 use tfmill_tf_passes::shape_inference::SHAPE_INFERENCE;
+
+options! {
+    struct LowerOptions {
+        /// Fold the strides of a first convolution into its channels
+        space_to_depth: bool = false,
+    }
+}
+
+options! {
+    struct ExportOptions {
+        /// Let the iterations of a loop overlap where they touch different state
+        overlap_iterations: bool = false,
+    }
+}
 
 pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &<Pass>::pipeline(
@@ -35,25 +51,29 @@ pub(crate) static PASSES: &[&dyn AnyPass] = &[
         "Clusters the calls that XLA must compile for a CPU or a GPU",
         |_| cluster_for_xla(),
     ),
-    &<Pass>::pipeline(
+    &<Pass<LowerOptions>>::pipeline(
         "tfrt-lower-cluster-to-runtime-ops-tpu",
         "Replaces TPU clusters by the ops that compile and run them",
-        |_| lower_for_tpu(),
+        |it| {
+            Pipeline::default()
+                .then_if(it.space_to_depth, &[&space_to_depth::SPACE_TO_DEPTH])
+                .followed_by(lower_for_tpu())
+        },
     ),
     &<Pass>::pipeline(
         "tfrt-lower-cluster-to-runtime-ops-non-tpu",
         "Replaces CPU and GPU clusters by tf.XlaLaunch",
         |_| Pipeline::of(&[&rewrite::xla::REWRITE, &CANONICALIZE, &CSE, &SYMBOL_DCE]),
     ),
-    &<Pass>::pipeline(
+    &<Pass<ExportOptions>>::pipeline(
         "tf-dialect-to-executor-v1",
         "Makes graphs of functions, ordering effects each time that islands are split",
-        |_| export_stepwise(),
+        |options| export_stepwise().followed_by(finish_graphs(options)),
     ),
-    &<Pass>::pipeline(
+    &<Pass<ExportOptions>>::pipeline(
         "tf-dialect-to-executor-v2",
         "Makes graphs of functions, ordering effects once at the end",
-        |_| export(),
+        |options| export().followed_by(finish_graphs(options)),
     ),
 ];
 
@@ -79,7 +99,10 @@ fn cluster_for_tpu() -> Pipeline {
         &partitioned::UPGRADE,
         &partitioned::REORDER_INPUTS,
         &clustering::datasets::DECOMPOSE_REDUCE,
+        &embedding::PIPELINE,
         &embedding::SEQUENCE,
+        // Pipelining calls a stage from several places.
+        &GUARANTEE_ALL_FUNCS_ONE_USE,
         &clustering::tpu::FORM_CLUSTERS,
         &tidy::CLEAN_UP_ATTRIBUTES,
         // Clusters now hold all that they run, and host ops are safe from rewriting.
@@ -175,7 +198,7 @@ fn to_graphs() -> Pipeline {
     Pipeline::of(&[&checks::VERIFY_FOR_EXECUTOR, &REGIONS_TO_FUNCTIONAL, &FUNCTIONAL_TO_EXECUTOR])
 }
 
-fn finish_graphs() -> Pipeline {
+fn finish_graphs(options: &ExportOptions) -> Pipeline {
     Pipeline::of(&[
         &branches::AWAIT_COMPILATION,
         &placement::REPLICA_TO_ORDINAL,
@@ -183,17 +206,15 @@ fn finish_graphs() -> Pipeline {
         &placement::COLOCATE_SPLITS,
         &dynamic_shapes::COLOCATE_COPIES,
         &SYMBOL_DCE,
-        &VERIFY_FOR_EXPORT,
     ])
+    .then_if(options.overlap_iterations, &[&chains::CHAIN_LOOPS])
+    .then(&[&VERIFY_FOR_EXPORT])
 }
 
 fn export_stepwise() -> Pipeline {
     let expand =
         |so_far: Pipeline, pass: &'static Pass<Mode>| so_far.then(&[pass, &BREAK_UP_ISLANDS]);
-    EXPANSIONS
-        .into_iter()
-        .fold(to_graphs().then(&[&BREAK_UP_ISLANDS]), expand)
-        .followed_by(finish_graphs())
+    EXPANSIONS.into_iter().fold(to_graphs().then(&[&BREAK_UP_ISLANDS]), expand)
 }
 
 fn export() -> Pipeline {
@@ -201,5 +222,5 @@ fn export() -> Pipeline {
         |so_far: Pipeline, pass| so_far.then_with(pass, |mode: &mut Mode| mode.is_legacy = false);
     let expanded =
         EXPANSIONS.into_iter().fold(to_graphs().then(&[&SPLIT_INTO_ISLAND_PER_OP]), expand);
-    expanded.then(&[&UPDATE_CONTROL_DEPENDENCIES]).followed_by(finish_graphs())
+    expanded.then(&[&UPDATE_CONTROL_DEPENDENCIES])
 }

@@ -69,6 +69,22 @@ pub(crate) fn inputs(ir: &Ir, arg: Value) -> Option<Vec<Value>> {
     view.inputs().nth(ir.position(arg)).map(<[Value]>::to_vec)
 }
 
+/// Makes an argument of a replicate stand for as many other values.
+pub(crate) fn set_inputs(ir: &mut Ir, arg: Value, values: &[Value]) -> Option<()> {
+    let replicate = owner(ir, arg)?;
+    let view: Replicate = ir.view(replicate)?;
+    let start: usize = view.inputs().take(ir.position(arg)).map(<[Value]>::len).sum();
+    (start..).zip(values).for_each(|(at, &value)| ir.set_operand(replicate, at, value));
+    Some(())
+}
+
+/// Whether `op`, or an op in it, is placed on another device in each replica.
+pub(crate) fn is_placed_by_replica(ir: &Ir, replicate: Op, op: Op) -> bool {
+    let mut placed =
+        ir.descendants(op).into_iter().chain([op]).filter_map(|op| marks::device(ir, op));
+    placed.any(|name| marks::is_alias(name) || devices(ir, replicate, name).is_some())
+}
+
 pub(crate) fn is_mirrored(ir: &Ir, arg: Value) -> bool {
     let mirrored = owner(ir, arg).and_then(|op| ir.get::<Vec<usize>>(op, marks::MIRRORED));
     mirrored.is_some_and(|mirrored| mirrored.contains(&ir.position(arg)))

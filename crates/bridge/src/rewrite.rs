@@ -7,6 +7,7 @@ pub(crate) mod layout;
 mod metadata;
 pub(crate) mod partitioned;
 pub(crate) mod shardings;
+pub(crate) mod space_to_depth;
 mod tiles;
 pub(crate) mod tpu;
 pub(crate) mod xla;
@@ -30,6 +31,7 @@ pub(crate) static PASSES: &[&dyn AnyPass] = &[
     &partitioned::REORDER_INPUTS,
     &partitioned::UPGRADE,
     &shardings::IDENTIFY,
+    &space_to_depth::SPACE_TO_DEPTH,
     &tpu::REWRITE,
     &xla::REWRITE,
 ];

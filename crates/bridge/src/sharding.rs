@@ -13,6 +13,28 @@ pub(crate) fn stated(ir: &Ir, op: Op) -> Option<Bytes> {
     newer.or_else(|| ir.get(op, "_XlaSharding"))
 }
 
+/// Whether the older and the newer form in which `op` may state its sharding say the same.
+pub(crate) fn is_consistent(ir: &Ir, op: Op) -> bool {
+    let (Some(older), Some(newer)) = (ir.get::<Bytes>(op, "_XlaSharding"), stated(ir, op)) else {
+        return true;
+    };
+    older == newer || decode(&older).zip(decode(&newer)).is_some_and(|(a, b)| are_equal(&a, &b))
+}
+
+fn are_equal(a: &OpSharding, b: &OpSharding) -> bool {
+    let (left, right) = (&a.elements, &b.elements);
+    a.kind == b.kind
+        && (a.kind() != ShardingKind::Tiled || cuts(a) == cuts(b))
+        && cores(a) == cores(b)
+        && left.len() == right.len()
+        && left.iter().zip(right).all(|(a, b)| are_equal(a, b))
+}
+
+/// The cores that a sharding names, in the order of its tiles.
+pub(crate) fn cores(sharding: &OpSharding) -> Option<Vec<i64>> {
+    if sharding.iota_dims.is_empty() { Some(sharding.devices.clone()) } else { iota(sharding) }
+}
+
 /// Reads the serialized message, or XLA's text such as `{devices=[2,1]0,1}`.
 pub(crate) fn decode(bytes: &Bytes) -> Option<OpSharding> {
     match bytes.first() {
@@ -101,8 +123,7 @@ fn product(sizes: &[i64]) -> Option<i64> {
 /// For each part of a tiled tensor in row-major order, the cores that hold it. `None` unless each
 /// of `cores` holds exactly one.
 pub(crate) fn holders(sharding: &OpSharding, cores: usize) -> Option<Vec<Vec<usize>>> {
-    let order =
-        if sharding.devices.is_empty() { iota(sharding)? } else { sharding.devices.clone() };
+    let order = self::cores(sharding)?;
     let mut sorted = order.clone();
     sorted.sort_unstable();
     require!(

@@ -3,7 +3,9 @@
 //! To change what such a wrapper returns, [`open`] it, edit freely, and [`close`] it again. In
 //! between, its users refer to the values inside.
 
-use tfmill_ir::{Attr, Attrs, Block, Builder, Ir, Loc, Name, Op, OpState, Position, Type, Value};
+use tfmill_ir::{
+    Attr, Attrs, Block, Builder, Ir, Loc, Name, Op, OpState, Position, Region, Type, Value,
+};
 
 pub(crate) const CLUSTER: Name = "tf_device.cluster";
 pub(crate) const CLUSTER_FUNC: Name = "tf_device.cluster_func";
@@ -202,6 +204,26 @@ pub(crate) fn skip_identities(ir: &Ir, value: Value) -> Value {
 
 pub(crate) fn is_identity(ir: &Ir, op: Op) -> bool {
     matches!(ir.name(op), "tf.Identity" | "tf.IdentityN")
+}
+
+/// The region of a `tf` branch or loop, which yields what `fill` makes of its arguments.
+pub(crate) fn region(
+    b: &mut Builder,
+    args: &[Type],
+    fill: impl FnOnce(&mut Builder, &[Value]) -> Vec<Value>,
+) -> Region {
+    let (region, block) = b.new_body(args);
+    let args = b.args(block).to_vec();
+    let inside = &mut b.inside(block);
+    let values = fill(inside, &args);
+    inside.build(OpState::of("tf.Yield", &values).results(&[]));
+    region
+}
+
+/// Builds an op with results of these types, and returns them.
+pub(crate) fn results(b: &mut Builder, state: OpState, types: &[Type]) -> Vec<Value> {
+    let op = b.build(state.results(types));
+    b.results(op).to_vec()
 }
 
 /// A `tf.Const` with some more attributes.

@@ -21,12 +21,7 @@ pub(crate) static VALIDATE_SESSION: Pass = Pass::on_module(
     "tf-tpu-validate-session-inputs",
     "Warns of what the bridge does not support in a TensorFlow 1 graph",
     |ir, module, run| {
-        for op in ir.descendants(module) {
-            warn_of_dataflow_control(ir, op, run);
-            if ir.is(op, "tf.InfeedDequeueTuple") && marks::logical_core(ir, op) == Some(0) {
-                run.report(ir.warning(op, "cannot be pinned to a core"));
-            }
-        }
+        ir.descendants(module).into_iter().for_each(|op| warn_of_unsupported(ir, op, run));
         Ok(())
     },
 );
@@ -54,7 +49,10 @@ pub(crate) static VALIDATE_XLA: Pass = Pass::on_module(
     },
 );
 
-fn warn_of_dataflow_control(ir: &Ir, op: Op, run: &mut Run) {
+fn warn_of_unsupported(ir: &Ir, op: Op, run: &mut Run) {
+    if ir.is(op, "tf.InfeedDequeueTuple") && marks::logical_core(ir, op) == Some(0) {
+        run.report(ir.warning(op, "cannot be pinned to a core"));
+    }
     let is_node = ir.parent(op).is_some_and(|graph| ir.is(graph, "tf_executor.graph"));
     if is_node && !ir.is(op, ISLAND) && ir.next(op).is_some() {
         run.report(
@@ -75,7 +73,7 @@ fn validate_tpu(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
             .find(|&own| cluster_of(ir, own).is_some() && cluster_of(ir, own) == cluster_of(ir, op))
     };
     for node in ir.descendants(module) {
-        warn_of_dataflow_control(ir, node, run);
+        warn_of_unsupported(ir, node, run);
         let Some(op) = wrapped(ir, node) else { continue };
         if ir.str_attr(op, DEVICE_TYPE) == Some("TPU")
             && ir.attr(op, marks::REPLICATION).is_none()
@@ -148,10 +146,13 @@ fn check_sharding(ir: &Ir, op: Op, cores: i64) -> Result {
     let Some(stated) = sharding::stated(ir, op) else { return Ok(()) };
     let whole =
         sharding::decode(&stated).ok_or_else(|| ir.error(op, "has a malformed sharding"))?;
+    if !sharding::is_consistent(ir, op) {
+        return Err(ir.error(op, "states two shardings that differ"));
+    }
     if whole.kind() == ShardingKind::Tuple && whole.elements.len() != ir.results(op).len() {
         return Err(ir.error(op, "needs one sharding for each result"));
     }
-    let mut used = whole.elements.iter().chain([&whole]).flat_map(|each| &each.devices);
+    let mut used = whole.elements.iter().chain([&whole]).filter_map(sharding::cores).flatten();
     match used.find(|core| !(0..cores).contains(core)) {
         Some(core) => Err(ir.error(op, format!("is sharded onto core {core} of {cores}"))),
         None => Ok(()),

@@ -1,8 +1,8 @@
 //! Spelling out a compiled `tf.ReduceDataset` as a loop, so that only its step is compiled.
 
 use crate::marks::{DEVICE_TYPE, REPLICATION};
-use crate::wrappers::constant;
-use tfmill_ir::{Attr, Attrs, Builder, Ir, Op, OpState, Region, Result, Tensor, Type, Value};
+use crate::wrappers::{constant, region, results};
+use tfmill_ir::{Attr, Attrs, Builder, Ir, Op, OpState, Result, Tensor, Type};
 use tfmill_rewrite::Pass;
 use tfmill_tf_flow::calls::symbol;
 
@@ -18,25 +18,6 @@ pub(crate) static DECOMPOSE_REDUCE: Pass = Pass::on_functions(
 
 fn scalar(element: Type) -> Type {
     Type::tensor(&[], element)
-}
-
-/// A region that yields what `fill` makes of its arguments.
-fn region(
-    b: &mut Builder,
-    args: &[Type],
-    fill: impl FnOnce(&mut Builder, &[Value]) -> Vec<Value>,
-) -> Region {
-    let (region, block) = b.new_body(args);
-    let args = b.args(block).to_vec();
-    let inside = &mut b.inside(block);
-    let values = fill(inside, &args);
-    inside.build(OpState::of("tf.Yield", &values).results(&[]));
-    region
-}
-
-fn results(b: &mut Builder, state: OpState, types: &[Type]) -> Vec<Value> {
-    let op = b.build(state.results(types));
-    b.results(op).to_vec()
 }
 
 /// The step takes the state, then an element, then the values that the op passes to it.

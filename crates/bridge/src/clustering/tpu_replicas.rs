@@ -147,6 +147,11 @@ pub(super) fn erase_boundary_ops(ir: &mut Ir, function: Op) -> Result {
         }
         match (ir.operands(op), ir.results(op)) {
             (&[value], [_]) => ir.replace(op, &[value]),
+            // A constant is in no cluster, and the same in each replica.
+            (&[value], copies) if ir.defined_by(value, "tf.Const").is_some() => {
+                let copies = vec![value; copies.len()];
+                ir.replace(op, &copies)
+            }
             _ if ir.is_unused(op) => ir.erase(op),
             _ => return Err(ir.error(op, "is not at the boundary of a replicated cluster")),
         }

@@ -2,7 +2,7 @@
 
 use super::{BRANCHES, Mode, REPLICA_ID};
 use crate::devices::Device;
-use crate::wrappers::{self, ISLAND, LAUNCH, PARALLEL, REPLICATE, block_ops, bodies, sole_op};
+use crate::wrappers::{self, ISLAND, PARALLEL, REPLICATE, block_ops, bodies, sole_op};
 use crate::{embedding, marks, replicate};
 use tfmill_ir::{
     Attrs, Block, Builder, Ir, Mapping, Name, Op, OpState, Position, Result, Tensor, Value,
@@ -110,9 +110,9 @@ fn specialize(ir: &mut Ir, op: Op, replicate: Op, replica: usize) -> Result {
         let ordinal = Tensor::scalar(i64::from(ordinal));
         let ordinal = wrappers::constant(&mut Builder::before(ir, op), ordinal, Attrs::new());
         ir.replace(op, &[ordinal]);
-    } else if let Some(device) =
-        marks::device(ir, op).filter(|_| ir.is(op, LAUNCH)).and_then(|alias| device(ir, alias))
-    {
+        return Ok(());
+    }
+    if let Some(device) = marks::device(ir, op).and_then(|alias| device(ir, alias)) {
         ir.set_attr(op, "device", device);
     }
     Ok(())

@@ -24,6 +24,17 @@ pub(crate) static EXTRACT_HEAD_AND_TAIL: Pass = Pass::on_module(
     },
 );
 
+/// The nearest ops in one direction whose effects keep their order with those of `op`. The embedding
+/// engine has queues of its own, which order its ops.
+fn neighbors<'a>(ir: &Ir, op: Op, next: impl Fn(Op) -> &'a [Op]) -> Vec<Op> {
+    let mut found = if is_embedding(ir, op) { Vec::new() } else { next(op).to_vec() };
+    while let Some(index) = found.iter().position(|&other| is_embedding(ir, other)) {
+        let beyond = next(found.swap_remove(index));
+        found = unique([&found, beyond].concat());
+    }
+    found
+}
+
 fn extract_head(ir: &mut Ir, cluster: Op, order: &EffectOrder) -> Result {
     let mut head = Vec::new();
     for op in inner_ops(ir, cluster) {
@@ -31,13 +42,9 @@ fn extract_head(ir: &mut Ir, cluster: Op, order: &EffectOrder) -> Result {
             !is_within(ir, value, cluster)
                 || ir.defining_op(value).is_some_and(|op| head.contains(&op))
         };
-        // The embedding engine has queues of its own, which order its ops.
-        let has_run = |&earlier: &Op| {
-            head.contains(&earlier) || is_embedding(ir, earlier) || is_embedding(ir, op)
-        };
         if is_marked(ir, op)
             && inputs(ir, op).into_iter().all(is_ready)
-            && order.predecessors(op).iter().all(has_run)
+            && neighbors(ir, op, |op| order.predecessors(op)).iter().all(|it| head.contains(it))
         {
             head.push(op);
         }
@@ -56,7 +63,7 @@ fn extract_tail(ir: &mut Ir, cluster: Op, order: &EffectOrder) -> Result {
     for op in inner_ops(ir, cluster).into_iter().rev() {
         let users = ir.results(op).iter().flat_map(|&result| ir.users(result));
         let mut later = users
-            .chain(order.successors(op).iter().copied())
+            .chain(neighbors(ir, op, |op| order.successors(op)))
             .filter_map(|op| ir.ancestor_in(body, op));
         if is_marked(ir, op)
             && later.all(|other| tail.contains(&other) || Some(other) == ir.last(body))

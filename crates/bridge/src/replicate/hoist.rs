@@ -1,7 +1,8 @@
 //! Doing once what every replica would do alike.
 
 use crate::rewrite::COMPILE;
-use crate::wrappers::{self, LAUNCH, REPLICATE, inner_ops, is_within};
+use crate::variables::users_of_copies;
+use crate::wrappers::{self, REPLICATE, inner_ops, is_within};
 use crate::{devices, marks, replicate};
 use tfmill_ir::{Builder, Effect, Ir, Op, OpState, Position, Result, Value};
 use tfmill_rewrite::{Pass, Run};
@@ -46,6 +47,7 @@ fn use_first_replicas_shape(ir: &mut Ir, replicate: Op, shape: Op) -> Option<()>
         tfmill_ir::require!(replicate::owner(ir, arg) == Some(replicate));
         replicate::inputs(ir, arg)?.first().copied()
     };
+    tfmill_ir::require!(!replicate::is_placed_by_replica(ir, replicate, shape));
     let input = ir.operand(shape, 0)?;
     if let Some(first) = first(ir, input) {
         ir.set_operand(shape, 0, first);
@@ -64,7 +66,8 @@ fn use_first_replicas_shape(ir: &mut Ir, replicate: Op, shape: Op) -> Option<()>
 /// Whether something in `replicate` may change the variable `handle` before `read`.
 fn is_touched_before(ir: &Ir, handle: Value, read: Op, replicate: Op) -> bool {
     let Some(body) = ir.body(replicate) else { return true };
-    let mut writers = ir.users(handle).filter(|&user| ir.effect(user) != Effect::Read);
+    let mut writers =
+        users_of_copies(ir, handle).into_iter().filter(|&user| ir.effect(user) != Effect::Read);
     writers.any(|writer| match (ir.ancestor_in(body, writer), ir.ancestor_in(body, read)) {
         (Some(writer), Some(read)) => writer == read || ir.is_before(writer, read),
         _ => false,
@@ -72,17 +75,16 @@ fn is_touched_before(ir: &Ir, handle: Value, read: Op, replicate: Op) -> bool {
 }
 
 fn is_tied_to_replica(ir: &Ir, replicate: Op, op: Op) -> bool {
-    ir.descendants(op).into_iter().chain([op]).any(|op| {
-        let device = marks::device(ir, op).filter(|_| ir.is(op, LAUNCH));
-        ir.is(op, "tf._TPUDeviceOrdinalPlaceholder")
-            || must_repeat(ir, op)
-            || ir.is(op, wrappers::CLUSTER_FUNC)
-            || device.is_some_and(|alias| replicate::devices(ir, replicate, alias).is_some())
-            || ir
-                .operands(op)
-                .iter()
-                .any(|&value| writes_or_follows_write(ir, replicate, op, value))
-    })
+    replicate::is_placed_by_replica(ir, replicate, op)
+        || ir.descendants(op).into_iter().chain([op]).any(|op| {
+            ir.is(op, "tf._TPUDeviceOrdinalPlaceholder")
+                || must_repeat(ir, op)
+                || ir.is(op, wrappers::CLUSTER_FUNC)
+                || ir
+                    .operands(op)
+                    .iter()
+                    .any(|&value| writes_or_follows_write(ir, replicate, op, value))
+        })
 }
 
 /// Each replica draws its own random numbers, for one. Only compiling is as good done once.
@@ -107,6 +109,7 @@ fn hoist_broadcast_reads(ir: &mut Ir, function: Op, _: &mut Run) -> Result {
             let is_on_host =
                 marks::device_of(ir, handle).is_some_and(|name| devices::is_kind(name, "CPU"));
             if is_on_host
+                && !replicate::is_placed_by_replica(ir, replicate, read)
                 && !is_within(ir, handle, replicate)
                 && !is_touched_before(ir, handle, read, replicate)
             {
@@ -136,8 +139,10 @@ fn is_final_shared_write(ir: &Ir, replicate: Op, write: Op) -> bool {
     let (Some([handle, _]), Some(body)) = (ir.inputs(write), ir.body(replicate)) else {
         return false;
     };
-    let mut accesses = ir.users(handle).filter_map(|user| ir.ancestor_in(body, user));
+    let mut accesses =
+        users_of_copies(ir, handle).into_iter().filter_map(|user| ir.ancestor_in(body, user));
     ir.is(write, "tf.AssignVariableOp")
         && !is_within(ir, handle, replicate)
+        && !replicate::is_placed_by_replica(ir, replicate, write)
         && accesses.all(|other| other == write || ir.is_before(other, write))
 }

@@ -3,8 +3,10 @@
 use crate::variables::{assignment, variable_read};
 use crate::wrappers::{CLUSTER_FUNC, REPLICATE, enclosing, is_within, skip_identities};
 use crate::{marks, replicate};
+use rustc_hash::FxHashSet;
 use tfmill_ir::{Attr, Ir, Name, Op, Value};
 use tfmill_rewrite::Pass;
+use tfmill_tf_flow::calls::{copy_function, symbol};
 
 pub(crate) static PARAMETER_REPLICATION: Pass = Pass::on_module(
     "tf-annotate-parameter-replication",
@@ -35,7 +37,10 @@ pub(crate) static MARK_ALIASES: Pass = Pass::on_module(
             let target = |&result: &Value| ir.operand(assignment(ir, result)?, 0);
             let written: Vec<_> = ir.results(cluster).iter().map(target).collect();
             for &handle in written.iter().flatten() {
-                if let (Some(input), Some(output)) = (only(&read, handle), only(&written, handle)) {
+                // The program overwrites the old value, so nothing else may want that.
+                let input =
+                    only(&read, handle).filter(|&it| ir.has_one_use(ir.operands(cluster)[it]));
+                if let (Some(input), Some(output)) = (input, only(&written, handle)) {
                     annotate(ir, function, input, marks::ALIASED_RESULT, output.into());
                 }
             }
@@ -50,10 +55,21 @@ fn only(handles: &[Option<Value>], handle: Value) -> Option<usize> {
     (!handles[first + 1..].contains(&Some(handle))).then_some(first)
 }
 
-/// Each outlined cluster with its function.
-pub(crate) fn clusters(ir: &Ir, module: Op) -> Vec<(Op, Op)> {
+/// Each outlined cluster with its function. One that shared it gets a copy, since what holds for
+/// the arguments of one cluster need not hold for another's.
+pub(crate) fn clusters(ir: &mut Ir, module: Op) -> Vec<(Op, Op)> {
+    let mut seen = FxHashSet::default();
     let clusters = ir.find_all(module, CLUSTER_FUNC).into_iter();
-    clusters.filter_map(|cluster| Some((cluster, ir.resolve(cluster, "func")?))).collect()
+    let with_function = |cluster| {
+        let mut function = ir.resolve(cluster, "func")?;
+        if !seen.insert(function) {
+            let name = ir.symbol_name(function)?.to_string();
+            function = copy_function(ir, function, &name);
+            ir.set_attr(cluster, "func", symbol(ir, function));
+        }
+        Some((cluster, function))
+    };
+    clusters.filter_map(with_function).collect()
 }
 
 /// Sets an attribute of a function's argument, if it has that argument.

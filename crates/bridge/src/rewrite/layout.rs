@@ -40,7 +40,7 @@ pub(crate) static DYNAMIC_LAYOUT: Pass = Pass::on_module(
     },
 );
 
-fn is_from_host_iterator(ir: &Ir, value: Value) -> bool {
+pub(super) fn is_from_host_iterator(ir: &Ir, value: Value) -> bool {
     let is_cpu = |device: Option<&str>| device.is_some_and(|name| devices::is_kind(name, "CPU"));
     ir.defined_by(value, "tf.IteratorGetNext").is_some_and(|next| {
         let iterator = ir.operand(next, 0).map(|handle| skip_identities(ir, handle));
@@ -90,9 +90,7 @@ fn copy_with_layout(ir: &mut Ir, launch: Op, execute: Op, index: usize) -> Optio
     if anchor == launch {
         ir.set_operand(execute, index, copies[0]);
     } else {
-        let view: tfmill_tf::device::Replicate = ir.view(anchor)?;
-        let start: usize = view.inputs().take(ir.position(input)).map(<[Value]>::len).sum();
-        (start..).zip(copies).for_each(|(at, copy)| ir.set_operand(anchor, at, copy));
+        replicate::set_inputs(ir, input, &copies);
     }
     Some(())
 }

@@ -2,13 +2,16 @@
 
 use super::annotate::{annotate, clusters};
 use super::partitioned::{PARTITIONED_INPUT, PARTITIONED_OUTPUT};
+use crate::topology::required;
 use crate::variables::{assignment, variable_read};
 use crate::{marks, sharding, wrappers};
 use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
-use tfmill_ir::{Attr, Bytes, Ir, Op, Result, Type, Use, Value};
+use tfmill_ir::{Attr, Block, Bytes, Ir, Op, Result, Type, Use, Value, require};
 use tfmill_rewrite::Pass;
+use tfmill_tf::signature::Trait;
 use tfmill_tf_files::proto::{OpSharding, ShardingKind};
+use tfmill_tf_flow::calls::CallSite;
 
 pub(crate) static IDENTIFY: Pass = Pass::on_module(
     "tf-tpu-sharding-identification",
@@ -18,25 +21,25 @@ pub(crate) static IDENTIFY: Pass = Pass::on_module(
     },
 );
 
-/// The ops whose result is laid out as their operands are.
-const ELEMENTWISE: &str = "Abs Acos Acosh Add AddV2 Asin Asinh Atan Atan2 Atanh Cast Ceil Cos Cosh \
-    Div DivNoNan Elu Erf Erfc Exp Expm1 Floor FloorDiv FloorMod Identity Invert Log Log1p \
-    LogicalAnd LogicalNot LogicalOr Maximum Minimum Mul MulNoNan Neg Pow ReadVariableOp RealDiv \
-    Reciprocal Relu Relu6 Round Rsqrt Selu Sigmoid Sign Sin Sinh Softplus Sqrt Square \
-    SquaredDifference StopGradient Sub Tan Tanh";
-
 type Found = Vec<Option<Bytes>>;
 
 fn identify(ir: &mut Ir, cluster: Op, function: Op) -> Result {
+    let cores: usize = required(ir, cluster, marks::CORES, "a count")?;
+    for op in ir.reachable_symbols(&[function]).into_iter().flat_map(|it| ir.descendants(it)) {
+        check_consistent(ir, cluster, op)?;
+        if let Some(core) = marks::logical_core(ir, op).filter(|&core| core >= cores as i64) {
+            return Err(ir.error(op, format!("is pinned to core {core} of {cores}")));
+        }
+    }
     let (input_types, output_types) = ir.signature(function);
     let mut outside = (Found::new(), Found::new());
     for (&input, &ty) in ir.operands(cluster).iter().zip(input_types) {
         let join = ir.defined_by(variable_read(ir, input).unwrap_or(input), PARTITIONED_INPUT);
-        outside.0.push(stated_at_boundary(ir, join, ty)?);
+        outside.0.push(stated_at_boundary(ir, cluster, join, ty)?);
     }
     for (index, &ty) in output_types.iter().enumerate() {
         let split = ir.results(cluster).get(index).and_then(|&result| boundary_after(ir, result));
-        outside.1.push(stated_at_boundary(ir, split, ty)?);
+        outside.1.push(stated_at_boundary(ir, cluster, split, ty)?);
     }
 
     let (mut inputs, mut outputs) = outside.clone();
@@ -80,13 +83,23 @@ fn identify(ir: &mut Ir, cluster: Op, function: Op) -> Result {
     Ok(())
 }
 
+fn check_consistent(ir: &Ir, cluster: Op, op: Op) -> Result {
+    match sharding::is_consistent(ir, op) {
+        true => Ok(()),
+        false => {
+            Err(ir.error(cluster, format!("has a {} with two shardings that differ", ir.name(op))))
+        }
+    }
+}
+
 fn fits(found: &OpSharding, ty: Type) -> bool {
     found.kind() != ShardingKind::Tiled
         || ty.rank().is_none_or(|rank| sharding::cuts(found).len() <= rank)
 }
 
-fn stated_at_boundary(ir: &Ir, op: Option<Op>, ty: Type) -> Result<Option<Bytes>> {
+fn stated_at_boundary(ir: &Ir, cluster: Op, op: Option<Op>, ty: Type) -> Result<Option<Bytes>> {
     let Some(op) = op else { return Ok(None) };
+    check_consistent(ir, cluster, op)?;
     let stated = sharding::stated(ir, op);
     if stated.as_ref().and_then(sharding::decode).is_some_and(|found| !fits(&found, ty)) {
         return Err(ir.error(op, format!("has a sharding of a higher rank than {ty}")));
@@ -148,7 +161,11 @@ fn keeps_layout(ir: &Ir, op: Op, operand: Value) -> bool {
         && ty.is_static()
         && result.is_static()
         && ty.shape() != result.shape();
-    !broadcasts && ELEMENTWISE.split(' ').any(|name| ir.name(op).strip_prefix("tf.") == Some(name))
+    let has = |kind| tfmill_tf::signature_of(ir, op).is_some_and(|signature| signature.has(kind));
+    let copies = matches!(ir.name(op), "tf.Identity" | "tf.ReadVariableOp" | "tf.StopGradient");
+    !broadcasts
+        && (copies
+            || [Trait::SameType, Trait::SameShape, Trait::Broadcastable].into_iter().any(has))
 }
 
 fn towards_users(ir: &Ir, value: Value, next: &mut Vec<Value>) -> Option<Bytes> {
@@ -157,23 +174,39 @@ fn towards_users(ir: &Ir, value: Value, next: &mut Vec<Value>) -> Option<Bytes> 
         if let Some(found) = stated.or_else(|| pinned(ir, used.op)) {
             return Some(found);
         }
-        next.extend(passed_on(ir, value, used));
+        next.extend(passed_on(ir, value, used).into_iter().flatten());
     }
     None
 }
 
-fn passed_on(ir: &Ir, value: Value, used: Use) -> Option<Value> {
-    let op = used.op;
-    let values = match ir.name(op) {
-        "tf.WhileRegion" => ir.args(ir.region_body(op, 1)?),
+/// The values that are laid out as `value` is, because of one of its uses.
+fn passed_on(ir: &Ir, value: Value, used: Use) -> Option<Vec<Value>> {
+    let (op, mut index) = (used.op, used.index());
+    let lists: Vec<&[Value]> = match ir.name(op) {
+        "tf.WhileRegion" => wrappers::bodies(ir, op).into_iter().map(|it| ir.args(it)).collect(),
         "tf.Yield" => {
-            let owner = ir.parent(op).filter(|&owner| ir.is(owner, "tf.WhileRegion"))?;
-            ir.results(Some(owner).filter(|_| ir.region_body(owner, 1) == ir.block(op))?)
+            let owner = ir.parent(op)?;
+            require!(yielding(ir, owner).contains(&ir.block(op)?));
+            vec![ir.results(owner)]
         }
-        _ if keeps_layout(ir, op, value) => return ir.result(op),
-        _ => ir.function_args(ir.callee(op)?),
+        "tf.IdentityN" => vec![ir.results(op)],
+        _ if keeps_layout(ir, op, value) => return Some(vec![ir.result(op)?]),
+        _ => {
+            let site = CallSite::of(ir, op)?;
+            index = index.checked_sub(site.first_input())?;
+            site.functions.iter().map(|&function| ir.function_args(function)).collect()
+        }
     };
-    values.get(used.index()).copied()
+    Some(lists.into_iter().filter_map(|values| values.get(index).copied()).collect())
+}
+
+/// The blocks of a branch or a loop that give its results.
+fn yielding(ir: &Ir, op: Op) -> Vec<Block> {
+    match ir.name(op) {
+        "tf.WhileRegion" => Vec::from_iter(ir.region_body(op, 1)),
+        "tf.IfRegion" | "tf.CaseRegion" => wrappers::bodies(ir, op),
+        _ => Vec::new(),
+    }
 }
 
 fn towards_producers(ir: &Ir, value: Value, next: &mut Vec<Value>) -> Option<Bytes> {
@@ -186,10 +219,11 @@ fn towards_producers(ir: &Ir, value: Value, next: &mut Vec<Value>) -> Option<Byt
         return Some(found);
     }
     next.extend(ir.operands(op).iter().filter(|&&operand| keeps_layout(ir, op, operand)));
-    let returned = match ir.is(op, "tf.WhileRegion") {
-        true => ir.yielded(ir.region_body(op, 1)?),
-        false => ir.returned(ir.callee(op)?),
-    };
-    next.extend(returned.get(ir.position(value)));
+    let mut lists: Vec<&[Value]> = yielding(ir, op).into_iter().map(|it| ir.yielded(it)).collect();
+    lists.extend(ir.is(op, "tf.IdentityN").then(|| ir.operands(op)));
+    if let Some(site) = CallSite::of(ir, op) {
+        lists.extend(site.producers().iter().map(|&function| ir.returned(function)));
+    }
+    next.extend(lists.into_iter().filter_map(|values| values.get(ir.position(value))));
     None
 }

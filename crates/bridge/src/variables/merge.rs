@@ -41,16 +41,8 @@ pub(crate) static READ_FOR_WRITE: Pass = Pass::on_module(
                     let old = Builder::before(ir, cluster)
                         .emit_as(ty, OpState::of("tf.ReadVariableOp", &[handle]));
                     ir.add_operand(cluster, old);
-                    let attrs: Vec<_> = (0..ir.args(body).len())
-                        .map(|index| ir.arg_attrs(function, index).clone())
-                        .collect();
-                    ir.remove_attr(function, "arg_attrs");
                     ir.add_arg(body, ty);
                     ir.sync_signature(function);
-                    attrs
-                        .into_iter()
-                        .enumerate()
-                        .for_each(|(index, attrs)| ir.set_arg_attrs(function, index, attrs));
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! Accessing a variable from the right core.
 
-use super::assignment;
 use super::merge::precedes;
+use super::{assignment, users_of_copies};
 use crate::rewrite::{EXECUTE_AND_UPDATE, launches_of};
 use crate::schedule::between;
 use crate::wrappers::{self, LAUNCH, PARALLEL, REPLICATE, bodies, end_of, launch, skip_identities};
@@ -52,7 +52,8 @@ fn colocate(ir: &mut Ir, on_tpu: Op, execute: Op) -> Option<()> {
 fn sink_writes(ir: &mut Ir, parallel: Op) {
     let can_sink = |&assign: &Op| {
         let handle = ir.operands(assign)[0];
-        let touches = |op: Op| ir.users(handle).any(|user| ir.contains(op, user));
+        let users = users_of_copies(ir, handle);
+        let touches = |op: Op| users.iter().any(|&user| ir.contains(op, user));
         precedes(ir, handle, parallel)
             && ir.block(assign) == ir.block(parallel)
             && !between(ir, parallel, assign).into_iter().any(touches)

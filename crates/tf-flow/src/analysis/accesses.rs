@@ -130,7 +130,17 @@ impl ModuleAccesses {
 
     fn of_children(&self, ir: &Ir, aliases: &Aliases, op: Op) -> Accesses {
         let mut all = Accesses::default();
-        for child in ir.children(op).filter(|&child| !ir.has(child, Traits::TERMINATOR)) {
+        // A stateless branch vouches for the custom ops in it, unless those take a resource.
+        let vouches = ir.is(op, "tf.IfRegion") && ir.flag(op, "is_stateless");
+        let is_vouched = |child| {
+            vouches
+                && ir.dialect_name(child) == "tf"
+                && tfmill_tf::signature_of(ir, child).is_none()
+                && resources(ir, ir.operands(child)).is_empty()
+        };
+        for child in
+            ir.children(op).filter(|&it| !ir.has(it, Traits::TERMINATOR) && !is_vouched(it))
+        {
             all.merge(self.of_op(ir, aliases, child));
         }
         all
