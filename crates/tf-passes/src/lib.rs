@@ -4,7 +4,7 @@ pub mod decompose;
 pub mod einsum;
 pub mod executor;
 mod formula;
-mod fusion;
+pub mod fusion;
 pub mod layout;
 pub mod lower_tf;
 pub mod narrow_float64;

@@ -81,6 +81,10 @@ fn define(name: Name, signature: &'static Signature) -> OpDef {
     if signature.name == "Const" {
         interfaces.push(&ResultNames(|_, _, _| Some("cst".into())));
     }
+    if signature.name == "TPUCompileMlirAndExecute" {
+        const NAMES: [&str; 2] = ["rendezvous_key_base", "results"];
+        interfaces.push(&ResultNames(|_, _, index| NAMES.get(index).map(|&name| name.into())));
+    }
     def.interfaces(interfaces.leak())
 }
 

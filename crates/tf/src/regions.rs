@@ -2,7 +2,7 @@
 
 use crate::effects;
 use crate::signature::Trait;
-use tfmill_ir::{Attr, Ir, Name, Op, OpDef, Traits};
+use tfmill_ir::{Attr, Effect, Ir, Name, Op, OpDef, Traits};
 use tfmill_rewrite::Inlining;
 
 /// Completes the definition of the op `name` if it is one of these.
@@ -15,6 +15,8 @@ pub(crate) fn complete(name: &str, def: OpDef) -> OpDef {
         "GeneratorDatasetRegion" => def.regions(3),
         "PartitionedCall" | "LegacyCall" => def.callee(callee).effect(effects::of_stateless_call),
         "StatefulPartitionedCall" => def.callee(callee),
+        // MLIR calls it pure, but its function may write variables and draw random numbers.
+        "XlaLaunchV2" => def.effect(|_, _| Effect::Write),
         _ => def,
     }
 }

@@ -146,9 +146,6 @@ fn check_sharding(ir: &Ir, op: Op, cores: i64) -> Result {
     let Some(stated) = sharding::stated(ir, op) else { return Ok(()) };
     let whole =
         sharding::decode(&stated).ok_or_else(|| ir.error(op, "has a malformed sharding"))?;
-    if !sharding::is_consistent(ir, op) {
-        return Err(ir.error(op, "states two shardings that differ"));
-    }
     if whole.kind() == ShardingKind::Tuple && whole.elements.len() != ir.results(op).len() {
         return Err(ir.error(op, "needs one sharding for each result"));
     }

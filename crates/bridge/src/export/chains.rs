@@ -88,7 +88,7 @@ impl Loop {
         Some(Loop { condition, body, users: own.clone() })
     }
 
-    /// `None` if there is nothing to gain, or an op might touch anything.
+    /// `None` if there is nothing to gain, or the body has a custom op, of which nothing is known.
     fn effects(&self, ir: &Ir, accesses: &ModuleAccesses, by_device: bool) -> Option<Effects> {
         let (graph, aliases) = (only_graph(ir, self.body)?, accesses.aliases(self.body)?);
         let fetch = ir.last(ir.body(graph)?)?;
@@ -97,7 +97,12 @@ impl Loop {
         let ops: Vec<Op> = ops.collect::<Option<_>>()?;
         let mut touched: Vec<Accesses> =
             ops.iter().map(|&op| accesses.of_op(ir, aliases, op)).collect();
-        require!(touched.iter().all(|own| !own.states.contains_key(&State::Anything)));
+        require!(ops.iter().all(|&op| tfmill_tf::signature_of(ir, op).is_some()));
+        // An op that may touch anything puts all effects in one chain.
+        let is_one_chain = touched.iter().any(|own| own.states.contains_key(&State::Anything));
+        for own in touched.iter_mut().filter(|own| is_one_chain && !own.states.is_empty()) {
+            own.states = [(State::Anything, Effect::Write)].into();
+        }
 
         let awaited = upstream(ir, [fetch]);
         let is_check = |&(&op, own): &(&Op, &Accesses)| {

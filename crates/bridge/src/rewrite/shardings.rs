@@ -26,7 +26,9 @@ type Found = Vec<Option<Bytes>>;
 fn identify(ir: &mut Ir, cluster: Op, function: Op) -> Result {
     let cores: usize = required(ir, cluster, marks::CORES, "a count")?;
     for op in ir.reachable_symbols(&[function]).into_iter().flat_map(|it| ir.descendants(it)) {
-        check_consistent(ir, cluster, op)?;
+        if ir.is(op, "tf.XlaSharding") && !sharding::is_consistent(ir, op) {
+            return Err(ir.error(cluster, "holds a tf.XlaSharding whose two shardings differ"));
+        }
         if let Some(core) = marks::logical_core(ir, op).filter(|&core| core >= cores as i64) {
             return Err(ir.error(op, format!("is pinned to core {core} of {cores}")));
         }
@@ -35,11 +37,11 @@ fn identify(ir: &mut Ir, cluster: Op, function: Op) -> Result {
     let mut outside = (Found::new(), Found::new());
     for (&input, &ty) in ir.operands(cluster).iter().zip(input_types) {
         let join = ir.defined_by(variable_read(ir, input).unwrap_or(input), PARTITIONED_INPUT);
-        outside.0.push(stated_at_boundary(ir, cluster, join, ty)?);
+        outside.0.push(stated_at_boundary(ir, join, ty)?);
     }
     for (index, &ty) in output_types.iter().enumerate() {
         let split = ir.results(cluster).get(index).and_then(|&result| boundary_after(ir, result));
-        outside.1.push(stated_at_boundary(ir, cluster, split, ty)?);
+        outside.1.push(stated_at_boundary(ir, split, ty)?);
     }
 
     let (mut inputs, mut outputs) = outside.clone();
@@ -83,23 +85,13 @@ fn identify(ir: &mut Ir, cluster: Op, function: Op) -> Result {
     Ok(())
 }
 
-fn check_consistent(ir: &Ir, cluster: Op, op: Op) -> Result {
-    match sharding::is_consistent(ir, op) {
-        true => Ok(()),
-        false => {
-            Err(ir.error(cluster, format!("has a {} with two shardings that differ", ir.name(op))))
-        }
-    }
-}
-
 fn fits(found: &OpSharding, ty: Type) -> bool {
     found.kind() != ShardingKind::Tiled
         || ty.rank().is_none_or(|rank| sharding::cuts(found).len() <= rank)
 }
 
-fn stated_at_boundary(ir: &Ir, cluster: Op, op: Option<Op>, ty: Type) -> Result<Option<Bytes>> {
+fn stated_at_boundary(ir: &Ir, op: Option<Op>, ty: Type) -> Result<Option<Bytes>> {
     let Some(op) = op else { return Ok(None) };
-    check_consistent(ir, cluster, op)?;
     let stated = sharding::stated(ir, op);
     if stated.as_ref().and_then(sharding::decode).is_some_and(|found| !fits(&found, ty)) {
         return Err(ir.error(op, format!("has a sharding of a higher rank than {ty}")));
