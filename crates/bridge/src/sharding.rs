@@ -18,7 +18,12 @@ pub(crate) fn is_consistent(ir: &Ir, op: Op) -> bool {
     let (Some(older), Some(newer)) = (ir.get::<Bytes>(op, "_XlaSharding"), stated(ir, op)) else {
         return true;
     };
-    older == newer || decode(&older).zip(decode(&newer)).is_some_and(|(a, b)| are_equal(&a, &b))
+    agree(&older, &newer)
+}
+
+/// Whether two shardings are one, however each is written.
+pub(crate) fn agree(a: &Bytes, b: &Bytes) -> bool {
+    a == b || decode(a).zip(decode(b)).is_some_and(|(a, b)| are_equal(&a, &b))
 }
 
 fn are_equal(a: &OpSharding, b: &OpSharding) -> bool {

@@ -1,7 +1,9 @@
-//! Overriding how a model batches its requests.
+//! How a model batches its requests.
 
-use tfmill_ir::{Attr, Ir, Name, Op};
-use tfmill_rewrite::{Pass, options};
+use rustc_hash::FxHashMap;
+use tfmill_ir::{Attr, Ir, Mapping, Name, Op, Result, intern};
+use tfmill_rewrite::{Pass, Run, options};
+use tfmill_tf_flow::calls::{symbol, symbol_users};
 
 options! {
     pub(crate) struct Overrides {
@@ -36,6 +38,59 @@ pub(crate) static RECONFIGURE: Pass<Overrides> = Pass::on_module(
         Ok(())
     },
 );
+
+pub(crate) static SHARE_FUNCTIONS: Pass = Pass::on_module(
+    "tfrt-deduplicate-functions-invoked-by-batch-function",
+    "Gives one function to the tf.BatchFunction ops that share a queue",
+    share_functions,
+);
+
+/// A queue runs one function for all requests, whichever op they came by.
+fn share_functions(ir: &mut Ir, module: Op, _: &mut Run) -> Result {
+    let (mut queues, mut replaced) = (FxHashMap::default(), Vec::new());
+    for op in ir.find_all(module, "tf.BatchFunction") {
+        let is_shared = ir.str_attr(op, "shared_name").is_some_and(|name| !name.is_empty());
+        let Some(own) = ir.resolve(op, "f").filter(|_| is_shared) else { continue };
+        let queue = ["container", "shared_name"].map(|name| ir.attr(op, name).cloned());
+        let first = *queues.entry(queue).or_insert(own);
+        if first != own {
+            if nameless_text(ir, first) != nameless_text(ir, own) {
+                return Err(ir.error(op, "shares its queue with an op that has another function"));
+            }
+            ir.set_attr(op, "f", symbol(ir, first));
+            replaced.push(own);
+        }
+    }
+    let users = symbol_users(ir, module);
+    for function in replaced {
+        if !ir.is_erased(function) && !ir.is_public(function) && !users.contains_key(&function) {
+            ir.erase(function);
+        }
+    }
+    Ok(())
+}
+
+/// The text of `function` and of all that it calls, with numbers for their names.
+fn nameless_text(ir: &mut Ir, function: Op) -> Vec<String> {
+    let reached = ir.reachable_symbols(&[function]);
+    let names: Vec<Name> =
+        reached.iter().filter_map(|&op| ir.symbol_name(op)).map(intern).collect();
+    let number =
+        |name| names.iter().position(|&it| it == name).map_or(name, |it| intern(&it.to_string()));
+    let text = |&original: &Op| {
+        let copy = ir.clone_op(original, &mut Mapping::default());
+        ir.edit_attrs(copy, |attrs| {
+            *attrs = attrs.filtered(|name| name == "function_type").with("sym_name", "f")
+        });
+        for op in ir.descendants(copy) {
+            ir.edit_attrs(op, |attrs| *attrs = attrs.map_symbols(&number));
+        }
+        let text = tfmill_text::print(ir, copy, tfmill_text::PrintOptions::default());
+        ir.erase(copy);
+        text
+    };
+    reached.iter().map(text).collect()
+}
 
 const LOW_PRIORITY: [Name; 4] = [
     "low_priority_allowed_batch_sizes",

@@ -1,8 +1,11 @@
 //! The runtime's dialects. A chain is a value that stands for the effects so far.
 
-use crate::syntax::Kind::{Allocator, Bool, Chain, Handle, Handler, Tensor};
+use crate::handles::{FROM_HANDLES, TO_HANDLES};
+use crate::syntax::Kind::{
+    Allocator, Bool, Chain, Device, Handle, Handler, Index, Tensor, TensorType,
+};
 use crate::syntax::Piece::{
-    Count, Dict, Enclosed, Gives, Kernel, Keyed, Listed, Literal, Operands, Typed,
+    Count, Dict, Enclosed, Gives, Kernel, Keyed, Listed, Literal, Operands, Rest, Typed, TypedWith,
 };
 use crate::syntax::{KERNEL_ATTRS, Piece, form, pairs};
 use tfmill_ir::{Attr, Dialect, Ir, Op, Result, Traits, Value, ensure, op};
@@ -40,6 +43,7 @@ op! {
     interfaces: &[&RETURN];
 
     "tfrt.call" Call(args: Vec<Value>) -> (results: Vec<Value>) { callee: Attr }
+    callee: |ir, op| ir.attr(op, "callee")?.as_symbol(),
     interfaces: &[&form![Literal("callee"), Typed(true)]];
 
     "tfrt.cond" Cond(condition, args: Vec<Value>) -> (results: Vec<Value>) {
@@ -48,6 +52,20 @@ op! {
     interfaces: &[&form![
         Operands(&[Bool]), Literal("a_true_fn"), Literal("b_false_fn"), Typed(true)
     ]];
+
+    /// Runs the last branch if the index is out of range.
+    "tfrt.case" Case(branch_index, args: Vec<Value>) -> (results: Vec<Value>) { branches: Attr }
+    interfaces: &[&form![Operands(&[Index]), Literal("branches"), Typed(true)]];
+
+    /// Its body gives the next values, and then whether to go on.
+    "tfrt.while" While(condition, args: Vec<Value>) -> (results: Vec<Value>) {
+        body_fn: Attr, parallel_iterations: i64,
+    }
+    interfaces: &[&form![Operands(&[Bool]), Literal("body_fn"), TypedWith("parallel_iterations")]];
+
+    "tfrt.get_device" GetDevice(chain) -> (device) { device_name: String }
+    traits: Traits::PURE,
+    interfaces: &[&form![Operands(&[Chain]), Dict, Gives(&[Device])]];
 }
 
 op! {
@@ -103,7 +121,7 @@ op! {
     ]];
 
     "tfrt_fallback_async.const_dense_tensor" DenseConstant() -> (tensor) { value: Attr }
-    traits: Traits::PURE,
+    traits: Traits::PURE.and(Traits::CONSTANT),
     interfaces: &[&form![Literal("value"), Dict, Gives(&[Tensor])]];
 
     "tfrt_fallback_async.const_string_tensor" StringConstant() -> (tensor) {
@@ -115,6 +133,12 @@ op! {
     "tfrt_fallback_async.const_tensor_proto" ProtoConstant() -> (tensor) { tensor_proto: Attr }
     traits: Traits::PURE,
     interfaces: &[&form![Literal("tensor_proto"), Dict, Gives(&[Tensor])]];
+
+    /// Runs a function on the inputs of several requests at once.
+    "tfrt_fallback_async.batch_function" Batch(args: Vec<Value>) -> (results: Vec<Value>) {
+        device: String, f: Attr,
+    }
+    interfaces: &[&form![DEVICE, Literal("f"), Rest(Tensor), Dict, Count(Tensor)]];
 
     "tfrt_fallback_async.predicate" Predicate(input) -> (result) {}
     traits: Traits::PURE,
@@ -139,12 +163,12 @@ op! {
     "tfrt_fallback_async.corert_tensorhandle_to_fallback_tensor" FromHandles(args: Vec<Value>)
         -> (results: Vec<Value>) { device: String }
     traits: Traits::PURE,
-    interfaces: &[&form![Typed(false)]];
+    interfaces: &[&form![Typed(false)], &FROM_HANDLES];
 
     "tfrt_fallback_async.fallback_tensor_to_corert_tensorhandle" ToHandles(args: Vec<Value>)
         -> (results: Vec<Value>) { device: String }
     traits: Traits::PURE,
-    interfaces: &[&form![Typed(false)]];
+    interfaces: &[&form![Typed(false)], &TO_HANDLES];
 }
 
 op! {
@@ -174,6 +198,27 @@ op! {
     "corert.const_dense_tensor" DenseHandle() -> (handle) { value: Attr }
     traits: Traits::PURE,
     interfaces: &[&form![Literal("value"), Dict, Gives(&[Handle])]];
+
+    "corert.const_string_tensor" StringHandle() -> (handle) { shape: Attr, value: Attr }
+    traits: Traits::PURE,
+    interfaces: &[&form![Dict, Gives(&[Handle])]];
+
+    "corert.create_dense_tensor.i32" IntegerHandle() -> (handle) { shape: Attr, value: Attr }
+    traits: Traits::PURE,
+    interfaces: &[&form![Dict, Gives(&[Handle])]];
+
+    "corert.tensorhandle_to_int32" ToIndex(handle) -> (index) {}
+    traits: Traits::PURE,
+    interfaces: &[&form![Operands(&[Handle]), Dict, Gives(&[Index])]];
+
+    /// The kind of tensor that a handle has to become on a device.
+    "corert.get_dst_tensor_type" KindOnDevice(handle, device) -> (kind) {}
+    traits: Traits::PURE,
+    interfaces: &[&form![Operands(&[Handle, Device]), Dict, Gives(&[TensorType])]];
+
+    "corert.transfer" Transfer(handle, device, kind) -> (result) {}
+    traits: Traits::PURE,
+    interfaces: &[&form![Operands(&[Handle, Device, TensorType]), Dict, Gives(&[Handle])]];
 }
 
 op! {

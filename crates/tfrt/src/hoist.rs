@@ -45,7 +45,10 @@ pub(crate) fn hoist_invariant_ops(ir: &mut Ir, module: Op, fuses: bool) {
     // What runs earlier, or is compiled as a whole, cannot fetch hoisted values.
     let mut apart = own;
     apart.extend(
-        ir.find_all(module, "tf.XlaLaunch").into_iter().flat_map(|op| mentioned_functions(ir, op)),
+        ["tf.XlaLaunch", "tf.XlaLaunchV2"]
+            .into_iter()
+            .flat_map(|name| ir.find_all(module, name))
+            .flat_map(|op| mentioned_functions(ir, op)),
     );
     apart.extend(
         serving

@@ -15,18 +15,13 @@ pub(crate) static SINK_INVARIANT_OPS: Pass = Pass::on_module(
         for function in ir.functions(module) {
             let Some(body) = ir.body(function) else { continue };
             for arg in ir.args(body).to_vec() {
-                let uses: Vec<_> = ir
-                    .uses(arg)
-                    .iter()
-                    .copied()
-                    .filter(|used| !only_passes_on(ir, used.op, used.index()))
-                    .collect();
-                if let Some(source) = source(ir, &callers, arg).filter(|_| !uses.is_empty()) {
+                let is_needed =
+                    ir.uses(arg).iter().any(|it| !only_passes_on(ir, it.op, it.index()));
+                if let Some(source) = source(ir, &callers, arg).filter(|_| is_needed) {
                     let copy =
                         Builder::at_start(ir, body).insert_copy(source, &mut Mapping::default());
-                    uses.into_iter().for_each(|used| {
-                        ir.set_operand(used.op, used.index(), ir.results(copy)[0])
-                    });
+                    // A function's result keeps its type.
+                    ir.replace_uses_if(arg, ir.results(copy)[0], |ir, it| ir.next(it.op).is_some());
                 }
             }
         }

@@ -10,9 +10,12 @@ pub(crate) enum Kind {
     Allocator,
     Bool,
     Chain,
+    Device,
     Handle,
     Handler,
+    Index,
     Tensor,
+    TensorType,
 }
 
 impl Kind {
@@ -21,6 +24,9 @@ impl Kind {
             Kind::Allocator => "tfrt_fallback.tf_allocator",
             Kind::Bool => return Type::BOOL,
             Kind::Chain => "tfrt.chain",
+            Kind::Device => "tfrt.device",
+            Kind::Index => return Type::I32,
+            Kind::TensorType => "tfrt.tensor_type",
             Kind::Handle => "corert.tensorhandle",
             Kind::Handler => "corert.ophandler",
             Kind::Tensor => "tfrt_fallback.tf_tensor",
@@ -40,6 +46,8 @@ pub(crate) enum Piece {
     Keyed(Name, Name),
     /// `"tf.Op"(%a) {attributes} {functions}`, with all the remaining operands.
     Kernel(Kind),
+    /// `(%a, %b)`, for all the remaining operands.
+    Rest(Kind),
     /// `: 2`, for all the remaining results, unless there are none.
     Count(Kind),
     /// Results that the text does not mention.
@@ -48,6 +56,8 @@ pub(crate) enum Piece {
     Dict,
     /// `%a {...} : (types) -> types` with all the remaining operands, in parentheses if `true`.
     Typed(bool),
+    /// As `Typed(true)`, with `name(attribute)` after the operands.
+    TypedWith(Name),
     /// `%a, %b : type, type`
     Listed,
 }
@@ -79,12 +89,7 @@ pub(crate) fn parse(pieces: &[Piece], parser: &mut Parser, state: &mut OpState) 
                 parser.expect(")")?;
             }
             Piece::Literal(name) => _ = state.attrs.set(name, parser.attr()?),
-            Piece::Keyed(word, name) => {
-                parser.expect(word)?;
-                parser.expect("(")?;
-                state.attrs.set(name, parser.attr()?);
-                parser.expect(")")?;
-            }
+            Piece::Keyed(word, name) => _ = state.attrs.set(name, keyed(parser, word)?),
             Piece::Kernel(kind) => {
                 state.attrs.set("op_name", Bytes::from(parser.string()?));
                 for used in parser.delimited("(", ")", Parser::value_ref)? {
@@ -99,6 +104,11 @@ pub(crate) fn parse(pieces: &[Piece], parser: &mut Parser, state: &mut OpState) 
                     state.attrs.set(name, pairs);
                 }
             }
+            Piece::Rest(kind) => {
+                for used in parser.delimited("(", ")", Parser::value_ref)? {
+                    state.operands.push(parser.resolve(used, kind.ty())?);
+                }
+            }
             Piece::Count(kind) => {
                 let count: usize = if parser.eat(":") { parser.integer()? } else { 0 };
                 if count > MAX_RESULTS {
@@ -108,12 +118,14 @@ pub(crate) fn parse(pieces: &[Piece], parser: &mut Parser, state: &mut OpState) 
             }
             Piece::Gives(kinds) => results.extend(kinds.iter().map(|kind| kind.ty())),
             Piece::Dict => state.attrs.extend(parser.optional_attr_dict()?),
-            Piece::Typed(is_enclosed) => {
-                let used = if is_enclosed {
-                    parser.delimited("(", ")", Parser::value_ref)?
-                } else {
-                    parser.value_refs()?
+            Piece::Typed(_) | Piece::TypedWith(_) => {
+                let used = match piece {
+                    Piece::Typed(false) => parser.value_refs()?,
+                    _ => parser.delimited("(", ")", Parser::value_ref)?,
                 };
+                if let Piece::TypedWith(name) = *piece {
+                    state.attrs.set(name, keyed(parser, name)?);
+                }
                 state.attrs.extend(parser.optional_attr_dict()?);
                 parser.expect(":")?;
                 let (inputs, outputs) = parser.function_type()?;
@@ -125,6 +137,14 @@ pub(crate) fn parse(pieces: &[Piece], parser: &mut Parser, state: &mut OpState) 
     }
     state.results = Some(results);
     Ok(())
+}
+
+fn keyed(parser: &mut Parser, word: Name) -> Result<Attr> {
+    parser.expect(word)?;
+    parser.expect("(")?;
+    let attr = parser.attr()?;
+    parser.expect(")")?;
+    Ok(attr)
 }
 
 fn operands(parser: &mut Parser, kinds: &[Kind]) -> Result<Vec<Value>> {
@@ -197,6 +217,10 @@ pub(crate) fn print(pieces: &[Piece], printer: &mut Printer, op: Op) -> Option<(
                 }
                 spelled.extend(KERNEL_ATTRS.into_iter().chain(["op_name"]));
             }
+            Piece::Rest(kind) => {
+                let kinds = vec![kind; operands.len()];
+                printer.text(" (").values(&take(&mut operands, &kinds)?).text(")");
+            }
             Piece::Count(kind) if !results.is_empty() => {
                 let kinds = vec![kind; results.len()];
                 write!(printer, " : {}", take(&mut results, &kinds)?.len());
@@ -204,11 +228,17 @@ pub(crate) fn print(pieces: &[Piece], printer: &mut Printer, op: Op) -> Option<(
             Piece::Count(_) => {}
             Piece::Gives(kinds) => _ = take(&mut results, kinds)?,
             Piece::Dict => (_, has_dict) = (printer.attr_dict(op, &spelled), true),
-            Piece::Typed(is_enclosed) => {
+            Piece::Typed(_) | Piece::TypedWith(_) => {
                 let (inputs, outputs) =
                     (std::mem::take(&mut operands), std::mem::take(&mut results));
-                let (open, close) = if is_enclosed { ("(", ")") } else { (" ", "") };
-                printer.text(open).values(inputs).text(close).attr_dict(op, &spelled);
+                let (open, close) =
+                    if let Piece::Typed(false) = piece { (" ", "") } else { ("(", ")") };
+                printer.text(open).values(inputs).text(close);
+                if let Piece::TypedWith(name) = *piece {
+                    write!(printer, " {name}({})", ir.get::<i64>(op, name)?);
+                    spelled.push(name);
+                }
+                printer.attr_dict(op, &spelled);
                 write!(
                     printer,
                     " : ({}) -> ({})",

@@ -5,8 +5,11 @@ use tfmill_rewrite::Pass;
 
 pub(crate) static OPTIMIZE: Pass = Pass::on_functions(
     "optimize-tf-for-tfrt",
-    "Folds each tf.DeviceIndex whose device is known",
+    "Folds each tf.DeviceIndex whose device is known, and accesses variables where they are",
     |ir, function, _| {
+        ir.descendants(function)
+            .into_iter()
+            .for_each(|op| _ = crate::variables::tidy_access(ir, op));
         for op in ir.find_all(function, "tf.DeviceIndex") {
             let kind =
                 ir.str_attr(op, "device").and_then(|device| device.rsplit([':', '/']).nth(1));
@@ -39,17 +42,6 @@ pub(crate) static FORWARD_IDENTITIES: Pass = Pass::on_functions(
                 }
             }
         }
-        Ok(())
-    },
-);
-
-pub(crate) static PRUNE_RESTORES: Pass = Pass::on_functions(
-    "tf-restore-pruning",
-    "Erases each tf.RestoreV2 whose results are unused",
-    |ir, function, _| {
-        let mut unused = ir.find_all(function, "tf.RestoreV2");
-        unused.retain(|&op| ir.is_unused(op));
-        unused.into_iter().for_each(|op| ir.erase(op));
         Ok(())
     },
 );

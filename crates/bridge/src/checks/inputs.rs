@@ -4,12 +4,12 @@ use crate::clustering::xla::entry_functions;
 use crate::marks::{self, DEVICE_TYPE, LEGACY_REPLICATION, is_input, is_output};
 use crate::outside::{has_strings, is_marked};
 use crate::sharding;
-use crate::wrappers::ISLAND;
+use crate::wrappers::{ISLAND, is_identity};
 use tfmill_ir::{Ir, Op, Result};
 use tfmill_rewrite::{Pass, Run};
 use tfmill_tf::executor::wrapped;
 use tfmill_tf_files::proto::ShardingKind;
-use tfmill_tf_flow::calls::mentioned_functions;
+use tfmill_tf_flow::calls::{CallSite, mentioned_functions};
 
 pub(crate) static VALIDATE_TPU: Pass = Pass::on_module(
     "tf-tpu-validate-inputs",
@@ -81,10 +81,13 @@ fn validate_tpu(ir: &mut Ir, module: Op, run: &mut Run) -> Result {
         {
             return Err(ir.error(op, "is for a TPU, but in no replicated computation"));
         }
+        if cluster_of(ir, op) == Some("") {
+            return Err(ir.error(op, format!("has an empty '{LEGACY_REPLICATION}'")));
+        }
         if let Some(metadata) = metadata(op) {
-            check_sharding(ir, op, ir.get(metadata, marks::CORES).unwrap_or(1))?;
-            if !is_marked(ir, op) && ir.result_types(op).into_iter().any(has_strings) {
-                run.report(ir.warning(op, "is in a TPU computation, but gives a string"));
+            check_sharding(ir, op, ir.get(metadata, marks::CORES).unwrap_or(1), run)?;
+            if !is_marked(ir, op) && !ir.flag(metadata, "allow_soft_placement") {
+                check_strings(ir, op, run)?;
             }
         }
         let data = tfmill_tf::executor::split_controls(ir, ir.results(node)).0;
@@ -124,6 +127,16 @@ fn check_edge(ir: &Ir, op: Op, user: Op, run: &mut Run) -> Result {
                 ),
             );
         }
+        (None, None)
+            if ir.is(op, "tf.TPUReplicatedInput")
+                && !is_input(ir, user)
+                && !is_output(ir, user) =>
+        {
+            return Err(ir.error(
+                op,
+                format!("is used by a {} outside of any TPU computation", ir.name(user)),
+            ));
+        }
         (None, None) if ir.is(user, "tf.TPUReplicatedOutput") && !is_input(ir, op) => {
             return Err(ir.error(user, "needs a value from a TPU computation"));
         }
@@ -142,10 +155,31 @@ fn check_count(ir: &Ir, op: Op, count: usize, metadata: Op) -> Result {
     }
 }
 
-fn check_sharding(ir: &Ir, op: Op, cores: i64) -> Result {
-    let Some(stated) = sharding::stated(ir, op) else { return Ok(()) };
-    let whole =
-        sharding::decode(&stated).ok_or_else(|| ir.error(op, "has a malformed sharding"))?;
+/// `op` has to run on the TPU. A string that it only hands on may still end at the host.
+fn check_strings(ir: &Ir, op: Op, run: &mut Run) -> Result {
+    let mut types = ir.operand_types(op).into_iter().chain(ir.result_types(op));
+    let is_exempt =
+        matches!(ir.name(op), "tf.Assert" | "tf.Const") || CallSite::of(ir, op).is_some();
+    if types.any(has_strings) && !is_exempt {
+        let fault = "is in a TPU computation, which has no strings";
+        if !is_identity(ir, op) {
+            return Err(
+                ir.error(op, format!("{fault}; allow_soft_placement would run it on the host"))
+            );
+        }
+        run.report(ir.warning(op, fault));
+    }
+    Ok(())
+}
+
+fn check_sharding(ir: &Ir, op: Op, cores: i64, run: &mut Run) -> Result {
+    let Some(stated) = sharding::stated(ir, op).or_else(|| ir.get(op, "sharding")) else {
+        return Ok(());
+    };
+    let Some(whole) = sharding::decode(&stated) else {
+        run.report(ir.warning(op, "has a sharding that cannot be read"));
+        return Ok(());
+    };
     if whole.kind() == ShardingKind::Tuple && whole.elements.len() != ir.results(op).len() {
         return Err(ir.error(op, "needs one sharding for each result"));
     }

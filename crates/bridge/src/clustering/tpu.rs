@@ -74,11 +74,15 @@ fn take_metadata(ir: &mut Ir, block: Block) -> Result<BTreeMap<Name, Attrs>> {
 
 fn members_by_cluster(ir: &Ir, function: Op, block: Block) -> Result<Vec<(Name, Vec<Op>)>> {
     let mut marked = block_ops(ir, block);
-    marked.retain(|&op| ir.attr(op, REPLICATION).is_some());
-    marked.iter().try_for_each(|&op| marks::check(ir, op))?;
-    if let [a, b, ..] = unique(marked.iter().filter_map(|&op| ir.str_attr(op, DEVICE_TYPE)))[..] {
+    let is_for_tpu = |op| ir.str_attr(op, DEVICE_TYPE) == Some("TPU");
+    for &op in marked.iter().filter(|&&op| ir.attr(op, REPLICATION).is_some() || is_for_tpu(op)) {
+        marks::check(ir, op)?;
+    }
+    let kinds = marked.iter().filter_map(|&op| ir.str_attr(op, DEVICE_TYPE));
+    if let [a, b, ..] = unique(kinds.filter(|kind| !kind.is_empty()))[..] {
         return Err(ir.error(function, format!("has clusters for both {a} and {b} in one block")));
     }
+    marked.retain(|&op| is_for_tpu(op));
     let name = |&op: &Op| ir.str_attr(op, REPLICATION).map(intern);
     let members = |cluster| marked.iter().copied().filter(|op| name(op) == Some(cluster)).collect();
     Ok(unique(marked.iter().filter_map(name))
@@ -120,5 +124,9 @@ fn form_cluster(
     let cluster =
         enclose_at(ir, place_after(ir, last), OpState::new(CLUSTER).attrs(attrs), &members);
     tidy::remove_marks(ir, cluster);
-    if replicas > 1 { tpu_replicas::replicate(ir, cluster, replicas) } else { Ok(()) }
+    if replicas > 1 {
+        return tpu_replicas::replicate(ir, cluster, replicas);
+    }
+    tpu_replicas::partition_directly(ir, cluster);
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! From `tf.TPUReplicatedInput` and `tf.TPUReplicatedOutput` to a `tf_device.replicate`.
 
-use crate::wrappers::{end_of, place_after, unique};
+use crate::wrappers::{bypass, end_of, place_after, unique};
 use crate::{marks, replicate};
 use tfmill_ir::{Attrs, Builder, Ir, Mapping, Name, Op, Position, Result, Value};
 
@@ -107,6 +107,19 @@ fn partitioner(ir: &Ir, value: Value) -> Option<Op> {
     std::iter::successors(ir.single_user(value), next)
         .last()
         .filter(|&op| ir.is(op, PARTITIONED_OUTPUT))
+}
+
+/// With one replica, drops the copies between a cluster and the ops that partition its results.
+pub(super) fn partition_directly(ir: &mut Ir, cluster: Op) {
+    for result in ir.results(cluster).to_vec() {
+        let output = ir.single_user(result).filter(|&op| ir.is(op, OUTPUT));
+        let Some(only) = output.and_then(|output| ir.result(output)) else { continue };
+        let Some(split) = partitioner(ir, only) else { continue };
+        while let Some(copy) = ir.operand(split, 0).and_then(|it| ir.defined_by(it, "tf.Identity"))
+        {
+            bypass(ir, copy);
+        }
+    }
 }
 
 /// If each replica's copy of `result` is partitioned, does that inside instead of `output`.

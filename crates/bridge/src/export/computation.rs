@@ -4,7 +4,7 @@ use crate::program;
 use rustc_hash::FxHashSet;
 use tfmill_ir::{Attr, Attrs, Builder, Bytes, Ir, Loc, Name, Op, OpState, Result, Type, Value};
 use tfmill_rewrite::{Pass, Run};
-use tfmill_tf_flow::calls::{CallOrder, mentioned_functions};
+use tfmill_tf_flow::calls::{CallOrder, CallSite, mentioned_functions};
 
 pub(super) static PREPARE: Pass = Pass::on_module(
     "prepare-tpu-computation-for-tf-export",
@@ -27,8 +27,7 @@ fn prepare(ir: &mut Ir, module: Op, _: &mut Run) -> Result {
             _ => {}
         }
     }
-    chain_tokens(ir, module);
-    Ok(())
+    chain_tokens(ir, module)
 }
 
 fn shard_arguments(ir: &mut Ir, function: Op) {
@@ -94,7 +93,7 @@ fn connect(ir: &mut Ir, function: Op, exchange: Op) -> Option<()> {
 }
 
 /// Each op that talks to the host, or holds or calls one, names the one before it in its block.
-fn chain_tokens(ir: &mut Ir, module: Op) {
+fn chain_tokens(ir: &mut Ir, module: Op) -> Result {
     let mut talking: FxHashSet<Op> = FxHashSet::default();
     for function in CallOrder::of(ir, module).callees_first {
         for op in ir.descendants_post_order(function).into_iter().chain([function]) {
@@ -109,6 +108,14 @@ fn chain_tokens(ir: &mut Ir, module: Op) {
                     .any(|part| talking.contains(&part))
             {
                 continue;
+            }
+            let passes_tokens = CallSite::of(ir, op).is_some()
+                || matches!(
+                    ir.name(op),
+                    "tf.CaseRegion" | "tf.IfRegion" | "tf.WhileRegion" | "tf.XlaCallModule"
+                );
+            if !is_transfer && !passes_tokens && ir.dialect_name(op) == "tf" {
+                return Err(ir.error(op, "cannot run ops that talk to the host"));
             }
             talking.insert(op);
             if op != function {
@@ -125,4 +132,5 @@ fn chain_tokens(ir: &mut Ir, module: Op) {
             }
         }
     }
+    Ok(())
 }

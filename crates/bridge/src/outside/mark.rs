@@ -48,15 +48,20 @@ const XLA_OPS: &str = include_str!("../../data/xla_ops.txt");
 const LOWERED: &str = "BatchMatMulV3 CaseRegion IfRegion LegacyCall RecvTPUEmbeddingActivations \
     SendTPUEmbeddingGradients ToBool VarHandleOp WhileRegion XlaHostCompute XlaRecvFromHost \
     XlaSendToHost Yield _XlaHostComputeMlir InfeedDequeue InfeedDequeueTuple OutfeedEnqueue \
-    OutfeedEnqueueTuple CrossReplicaSum AllToAll CollectivePermute";
+    OutfeedEnqueueTuple CrossReplicaSum AllToAll CollectivePermute InplaceAdd TensorListScatterIntoExistingList \
+    GlobalIterId KthOrderStatistic MakeUnique TopKUnique";
+
+/// How the names start of the ops for a TPU's embedding cores.
+const EMBEDDING: [&str; 4] =
+    ["XlaSparse", "XlaLocalSparse", "XlaRecvTPUEmbedding", "XlaSendTPUEmbedding"];
 
 fn is_compilable(ir: &Ir, op: Op) -> bool {
     let Some(name) = ir.name(op).strip_prefix("tf.") else { return true };
     let mut types = ir.operand_types(op).into_iter().chain(ir.result_types(op));
+    let is_known = XLA_OPS.lines().chain(LOWERED.split(' ')).any(|known| known == name)
+        || EMBEDDING.iter().any(|start| name.starts_with(start));
     // XLA drops an assertion, message and all.
-    matches!(name, "Assert" | "Yield")
-        || (!types.any(has_strings)
-            && XLA_OPS.lines().chain(LOWERED.split(' ')).any(|known| known == name))
+    matches!(name, "Assert" | "Yield") || (!types.any(has_strings) && is_known)
 }
 
 fn mark(ir: &mut Ir, module: Op, run: &mut Run) -> Result {

@@ -51,7 +51,7 @@ fn identify(ir: &mut Ir, cluster: Op, function: Op) -> Result {
     for (found, &value) in outputs.iter_mut().zip(ir.returned(function)) {
         *found = found.take().or_else(|| search(ir, value, towards_producers));
     }
-    share_between_aliases(ir, function, &mut inputs, &mut outputs);
+    share_between_aliases(ir, cluster, function, &mut inputs, &mut outputs)?;
 
     // One program for all cores needs each tensor on every core.
     let mut use_spmd = ir.flag(cluster, marks::USE_SPMD);
@@ -62,6 +62,7 @@ fn identify(ir: &mut Ir, cluster: Op, function: Op) -> Result {
         .any(|(found, ty)| !fits(&found, ty) || (use_spmd && found.kind() == ShardingKind::Maximal))
     {
         (use_spmd, (inputs, outputs)) = (false, outside);
+        share_between_aliases(ir, cluster, function, &mut inputs, &mut outputs)?;
         ir.set_attr(cluster, marks::USE_SPMD, false);
     }
     let default = if use_spmd { OpSharding::default() } else { sharding::on_core(0) };
@@ -116,15 +117,28 @@ fn boundary_after(ir: &Ir, result: Value) -> Option<Op> {
     }
 }
 
-fn share_between_aliases(ir: &Ir, function: Op, inputs: &mut Found, outputs: &mut Found) {
+/// A variable's new value overwrites the old one, core by core.
+fn share_between_aliases(
+    ir: &Ir,
+    cluster: Op,
+    function: Op,
+    inputs: &mut Found,
+    outputs: &mut Found,
+) -> Result {
     for (index, input) in inputs.iter_mut().enumerate() {
         let alias =
             ir.arg_attrs(function, index).get(marks::ALIASED_RESULT).and_then(Attr::get::<usize>);
         if let Some(output) = alias.and_then(|alias| outputs.get_mut(alias)) {
+            if input.as_ref().zip(output.as_ref()).is_some_and(|(a, b)| !sharding::agree(a, b)) {
+                return Err(
+                    ir.error(cluster, format!("updates its input {index} in another sharding"))
+                );
+            }
             *input = input.take().or(output.clone());
             *output = output.take().or(input.clone());
         }
     }
+    Ok(())
 }
 
 /// Gives the sharding that is stated next to a value, or adds the values that are laid out like it.
@@ -154,7 +168,8 @@ fn keeps_layout(ir: &Ir, op: Op, operand: Value) -> bool {
         && result.is_static()
         && ty.shape() != result.shape();
     let has = |kind| tfmill_tf::signature_of(ir, op).is_some_and(|signature| signature.has(kind));
-    let copies = matches!(ir.name(op), "tf.Identity" | "tf.ReadVariableOp" | "tf.StopGradient");
+    let copies = matches!(ir.name(op), "tf.Identity" | "tf.ReadVariableOp" | "tf.StopGradient")
+        || (ir.is(op, "tf.XlaAllReduce") && ir.operand(op, 0) == Some(operand));
     !broadcasts
         && (copies
             || [Trait::SameType, Trait::SameShape, Trait::Broadcastable].into_iter().any(has))

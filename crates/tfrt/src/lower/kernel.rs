@@ -3,19 +3,32 @@
 use tfmill_ir::{Attr, Attrs, Ir, Op, Result, Type, intern};
 use tfmill_tf::data_type::from_number;
 use tfmill_tf_files::proto::Value as Proto;
+use tfmill_tf_flow::calls::CallSite;
 
-/// `op_name`, `op_attrs` and `op_func_attrs`.
-pub(super) fn describe(ir: &Ir, op: Op) -> Result<Attrs> {
+/// The name under which the kernel of `user` finds `function` in the model's own library. XLA
+/// compiles the function as it is now, and so does a call or a loop run it.
+pub(super) fn original_name(ir: &Ir, user: Op, function: Op) -> Option<&str> {
+    let is_ours = ir.name(user).starts_with("tf.XlaLaunch") || CallSite::of(ir, user).is_some();
+    ir.str_attr(function, "tf._original_func_name").filter(|_| !is_ours)
+}
+
+/// What the kernel of `op` is told.
+pub(super) fn attributes(ir: &Ir, op: Op) -> Result<Attrs> {
     let is_ours = |name: &str| {
         matches!(name, "device" | "_output_shapes" | "operandSegmentSizes" | "resultSegmentSizes")
     };
     let mut all = ir.attrs(op).filtered(|name| !is_ours(name) && !name.contains('.'));
     all.extend(derived(ir, op)?);
+    Ok(all.iter().map(|(name, value)| (name, convert(value))).collect())
+}
+
+/// `op_name`, `op_attrs` and `op_func_attrs`.
+pub(super) fn describe(ir: &Ir, op: Op) -> Result<Attrs> {
     let (mut attrs, mut functions) = (Vec::<Attr>::new(), Vec::<Attr>::new());
-    for (name, value) in all.iter() {
-        match function_names(value) {
+    for (name, value) in attributes(ir, op)? {
+        match function_names(ir, op, &value) {
             Some(names) => functions.push(vec![name.into(), names].into()),
-            None => attrs.push(vec![name.into(), convert(value)].into()),
+            None => attrs.push(vec![name.into(), value].into()),
         }
     }
     Ok(Attrs::new()
@@ -52,12 +65,17 @@ fn derived(ir: &Ir, op: Op) -> Result<Attrs> {
     Ok(entries.collect())
 }
 
-fn function_names(attr: &Attr) -> Option<Attr> {
+fn function_names(ir: &Ir, user: Op, attr: &Attr) -> Option<Attr> {
     match attr {
-        Attr::Symbol(name) | Attr::Func(name, _) => Some((*name).into()),
-        Attr::Array(list) if !list.is_empty() => {
-            list.iter().map(function_names).collect::<Option<Vec<_>>>().map(Attr::from)
+        Attr::Symbol(name) | Attr::Func(name, _) => {
+            let original = ir.lookup(user, name).and_then(|it| original_name(ir, user, it));
+            Some(original.unwrap_or(name).into())
         }
+        Attr::Array(list) if !list.is_empty() => list
+            .iter()
+            .map(|it| function_names(ir, user, it))
+            .collect::<Option<Vec<_>>>()
+            .map(Attr::from),
         _ => None,
     }
 }
@@ -74,21 +92,5 @@ fn convert(attr: &Attr) -> Attr {
         }
         Attr::Array(list) => list.iter().map(convert).collect::<Vec<_>>().into(),
         _ => attr.clone(),
-    }
-}
-
-/// A guess at the work in `op`, by which the runtime shares ops among threads.
-pub(super) fn cost(ir: &Ir, op: Op) -> i64 {
-    let known_elements = |ty: Type| {
-        ty.shape()
-            .unwrap_or_default()
-            .iter()
-            .fold(1i64, |all, &size| all.saturating_mul(size.max(1)))
-    };
-    match ir.name(op) {
-        "tf.Identity" | "tf.Rank" | "tf.ReadVariableOp" | "tf.Reshape" | "tf.Shape" | "tf.Size" => {
-            1
-        }
-        _ => ir.operand_types(op).into_iter().map(known_elements).fold(1, i64::saturating_add),
     }
 }

@@ -1,56 +1,60 @@
 //! Lowering the body of one function, op by op, into a new block.
 
-use super::{Gpu, kernel, native_call};
-use crate::syntax::Kind::{self, Bool, Chain, Handle, Handler, Tensor};
-use rustc_hash::FxHashMap;
+use super::{Context, Gpu, kernel, native_call};
+use crate::cost::Costs;
+use crate::effects::{Limited, follows_flow};
+use crate::syntax::Kind::{self, Chain, Handle, Handler, Tensor};
+use rustc_hash::{FxHashMap, FxHashSet};
 use tfmill_ir::{
-    Attr, Attrs, Block, Builder, Bytes, DType, Effect, Ir, Loc, Mapping, Name, Op, OpState,
-    Position, Result, Scalar, Value,
+    Attr, Block, Builder, Bytes, DType, Effect, Ir, Loc, Mapping, Name, Op, OpState, Position,
+    Result, Scalar, Value,
 };
+use tfmill_tf_files::proto::{TensorProto, TensorShape};
 use tfmill_tf_files::{Message, tensor_proto};
 use tfmill_tf_flow::analysis::EffectOrder;
-use tfmill_tf_flow::calls::symbol;
+use tfmill_tf_flow::support::is_stateless;
 
 const GET_RESOURCE: Name = "tf._TfrtGetResource";
 
 pub(super) struct Lowering<'a> {
+    pub function: Op,
     old: Block,
     body: Block,
     order: &'a EffectOrder,
-    library: &'a [Op],
-    gpu: Gpu,
-    /// The attributes of the op that creates each kernel, by key.
-    kernels: &'a mut Vec<Attrs>,
+    pub context: &'a mut Context,
+    costs: Costs,
     values: Mapping,
     /// For each op that has been lowered with a chain, the one that it gives.
     chains: FxHashMap<Op, Value>,
+    /// The chains of the branches and loops that only the function's end waits for.
+    loose_chains: Vec<Value>,
     loc: Loc,
 }
 
 /// What stands for an op: its chain, if it has one, and its results.
-type Lowered = (Option<Value>, Vec<Value>);
+pub(super) type Lowered = (Option<Value>, Vec<Value>);
 
 impl<'a> Lowering<'a> {
     pub fn new(
         ir: &Ir,
+        function: Op,
         old: Block,
         body: Block,
         order: &'a EffectOrder,
-        library: &'a [Op],
-        gpu: Gpu,
-        kernels: &'a mut Vec<Attrs>,
+        context: &'a mut Context,
     ) -> Self {
         let mut values = Mapping::default();
         values.insert_all(ir.args(old), &ir.args(body)[1..]);
         Lowering {
+            function,
             old,
             body,
             order,
-            library,
-            gpu,
-            kernels,
+            context,
+            costs: Costs::of(ir, function),
             values,
             chains: FxHashMap::default(),
+            loose_chains: Vec::new(),
             loc: Loc::Unknown,
         }
     }
@@ -67,30 +71,33 @@ impl<'a> Lowering<'a> {
                     !self.order.successors(op).iter().any(|later| self.chains.contains_key(later))
                         || ir.is(op, GET_RESOURCE)
                 });
-                let chain = self.merge(ir, &last);
+                let chain = self.merge(ir, &self.loose_chains, &last);
                 self.emit(ir, OpState::of("tfrt.return", &[vec![chain], inputs].concat()), &[]);
                 continue;
             }
             let (chain, results) = self.lower(ir, op, &inputs)?;
-            self.chains.extend(chain.map(|chain| (op, chain)));
+            match self.needs_chain(ir, op) {
+                true => self.chains.extend(chain.map(|chain| (op, chain))),
+                false => self.loose_chains.extend(chain),
+            }
             self.values.insert_all(ir.results(op), &results);
         }
         Ok(())
     }
 
-    fn emit(&self, ir: &mut Ir, state: OpState, kinds: &[Kind]) -> Vec<Value> {
+    pub fn emit(&self, ir: &mut Ir, state: OpState, kinds: &[Kind]) -> Vec<Value> {
         let b = &mut Builder::new(ir, Position::End(self.body));
         b.loc = self.loc.clone();
         let op = b.build(state.results(&kinds.iter().map(|kind| kind.ty()).collect::<Vec<_>>()));
         b.results(op).to_vec()
     }
 
-    fn emit_one(&self, ir: &mut Ir, state: OpState, kind: Kind) -> Value {
+    pub fn emit_one(&self, ir: &mut Ir, state: OpState, kind: Kind) -> Value {
         self.emit(ir, state, &[kind])[0]
     }
 
     /// Emits an op that gives a chain if `is_ordered`, and then a `kind` for each result of `op`.
-    fn emit_for(
+    pub fn emit_for(
         &self,
         ir: &mut Ir,
         op: Op,
@@ -104,32 +111,49 @@ impl<'a> Lowering<'a> {
         (is_ordered.then(|| results.remove(0)), results)
     }
 
-    /// One chain for all of `ops`, or the function's own if there are none.
-    fn merge(&self, ir: &mut Ir, ops: &[Op]) -> Value {
-        match ops.iter().filter_map(|op| self.chains.get(op).copied()).collect::<Vec<_>>()[..] {
-            [] => ir.args(self.body)[0],
+    /// One chain for `others` and those of `ops`, or the function's own if there are no ops.
+    fn merge(&self, ir: &mut Ir, others: &[Value], ops: &[Op]) -> Value {
+        let own: Vec<Value> = ops.iter().filter_map(|op| self.chains.get(op).copied()).collect();
+        match [others, if own.is_empty() { &ir.args(self.body)[..1] } else { &own }].concat()[..] {
             [chain] => chain,
             ref chains => self.emit_one(ir, OpState::of("tfrt.merge.chains", chains), Chain),
         }
     }
 
+    /// Whether the order of `op` matters, and is not settled by the values that it takes.
+    fn needs_chain(&self, ir: &Ir, op: Op) -> bool {
+        let only_arrays = self.context.only_arrays.as_ref();
+        let by_flow =
+            |it: &Limited| follows_flow(ir, op) || (ir.is(op, "tf.While") && it.covers(ir, op));
+        let is_stateless_branch =
+            matches!(ir.name(op), "tf.If" | "tf.Case") && is_stateless(ir, op);
+        !only_arrays.is_some_and(by_flow) && !is_stateless_branch
+    }
+
     /// The chain that `op` waits for. Hoisted values are there from the start.
-    fn chain_for(&self, ir: &mut Ir, op: Op) -> Value {
-        let mut earlier = self.order.predecessors(op).to_vec();
+    pub fn chain_for(&self, ir: &mut Ir, op: Op) -> Value {
+        let (mut earlier, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut pending = Vec::from_iter(self.needs_chain(ir, op).then_some(op));
+        while let Some(later) = pending.pop() {
+            for &other in self.order.predecessors(later).iter().filter(|&&it| seen.insert(it)) {
+                if self.chains.contains_key(&other) { &mut earlier } else { &mut pending }
+                    .push(other);
+            }
+        }
         earlier.retain(|&other| !ir.is(other, GET_RESOURCE));
-        self.merge(ir, &earlier)
+        self.merge(ir, &[], &earlier)
     }
 
     fn lower(&mut self, ir: &mut Ir, op: Op, inputs: &[Value]) -> Result<Lowered> {
         let device = crate::device(ir, op).to_string();
-        let is_on_host = device.to_uppercase().contains("CPU");
+        let is_on_host = crate::is_on(&device, "CPU");
         let placed = |ir: &Ir, name, kept: &str| {
             OpState::new(name)
                 .attrs(ir.attrs(op).filtered(|name| name == kept))
                 .attr("device", device.as_str())
         };
-        if let Some(site) = native_call(ir, op, self.library) {
-            return Ok(self.call(ir, op, &site.functions, inputs));
+        if let Some(functions) = native_call(ir, op, &self.context.library) {
+            return self.control_flow(ir, op, &functions, inputs);
         }
         Ok(match ir.name(op) {
             _ if ir.dialect_name(op) != "tf" || !ir.regions(op).is_empty() => {
@@ -146,30 +170,12 @@ impl<'a> Lowering<'a> {
                 set.operands = [&[self.chain_for(ir, op)], inputs].concat();
                 self.emit_for(ir, op, set, true, Tensor)
             }
-            "tf.XlaLaunch" if !is_on_host && self.gpu != Gpu::ByHandler => {
+            "tf.XlaLaunch" if !is_on_host && self.context.gpu != Gpu::ByHandler => {
                 self.launch_on_gpu(ir, op, inputs)?
             }
-            _ if is_on_host => self.execute(ir, op, inputs)?,
+            _ if is_on_host || crate::is_on(&device, "TPU") => self.execute(ir, op, inputs)?,
             _ => self.dispatch(ir, op, inputs, &device)?,
         })
-    }
-
-    fn call(&self, ir: &mut Ir, op: Op, functions: &[Op], inputs: &[Value]) -> Lowered {
-        let chain = self.chain_for(ir, op);
-        let state = match (functions, inputs) {
-            (&[then, otherwise], [condition, inputs @ ..]) => {
-                let condition = self.emit_one(
-                    ir,
-                    OpState::of("tfrt_fallback_async.predicate", &[*condition]),
-                    Bool,
-                );
-                let branch = OpState::of("tfrt.cond", &[&[condition, chain], inputs].concat());
-                branch.attr("a_true_fn", symbol(ir, then)).attr("b_false_fn", symbol(ir, otherwise))
-            }
-            _ => OpState::of("tfrt.call", &[&[chain], inputs].concat())
-                .attr("callee", symbol(ir, functions[0])),
-        };
-        self.emit_for(ir, op, state, true, Tensor)
     }
 
     fn constant(&self, ir: &mut Ir, op: Op) -> Result<Value> {
@@ -186,7 +192,15 @@ impl<'a> Lowering<'a> {
         {
             OpState::new("tfrt_fallback_async.const_dense_tensor").attr("value", value)
         } else {
-            let proto = Bytes::from(tensor_proto::encode(&tensor).encode_to_vec());
+            // A quantized tensor was read as the integers that it holds.
+            let proto = match ir.result_type(op).and_then(tfmill_tf::data_type::to_number) {
+                Some(dtype) if tensor.dtype() != DType::String => {
+                    let shape = TensorShape::new(Some(&tensor.dims()));
+                    TensorProto { dtype, shape, content: tensor.bytes(), ..TensorProto::default() }
+                }
+                _ => tensor_proto::encode(&tensor),
+            };
+            let proto = Bytes::from(proto.encode_to_vec());
             OpState::new("tfrt_fallback_async.const_tensor_proto").attr("tensor_proto", proto)
         };
         Ok(self.emit_one(ir, state, Tensor))
@@ -196,9 +210,9 @@ impl<'a> Lowering<'a> {
     fn execute(&mut self, ir: &mut Ir, op: Op, inputs: &[Value]) -> Result<Lowered> {
         let attrs = kernel::describe(ir, op)?
             .with("device", crate::device(ir, op))
-            .with("op_key", self.kernels.len());
-        self.kernels.push(attrs.clone().with("num_args", inputs.len()));
-        let is_ordered = ir.effect(op) != Effect::None;
+            .with("op_key", self.context.kernels.len());
+        self.context.kernels.push(attrs.clone().with("num_args", inputs.len()));
+        let is_ordered = ir.effect(op) != Effect::None && self.needs_chain(ir, op);
         let state = match is_ordered {
             true => OpState::of(
                 "tfrt_fallback_async.executeop.seq",
@@ -206,7 +220,7 @@ impl<'a> Lowering<'a> {
             ),
             false => OpState::of("tfrt_fallback_async.executeop", inputs),
         };
-        let state = state.attrs(attrs).attr("_tfrt_cost", kernel::cost(ir, op));
+        let state = state.attrs(attrs).attr("_tfrt_cost", self.costs.of_op(ir, op));
         Ok(self.emit_for(ir, op, state, is_ordered, Tensor))
     }
 
@@ -222,7 +236,7 @@ impl<'a> Lowering<'a> {
         };
         let handler = OpState::of("corert.get_op_handler", &ir.args(self.body)[..1])
             .attr("op_handler_name", device);
-        let is_ordered = ir.effect(op) != Effect::None;
+        let is_ordered = ir.effect(op) != Effect::None && self.needs_chain(ir, op);
         let mut operands = vec![self.emit_one(ir, handler, Handler)];
         operands.extend(is_ordered.then(|| self.chain_for(ir, op)));
         operands.extend(convert(
@@ -253,7 +267,7 @@ impl<'a> Lowering<'a> {
         };
         let variables: Vec<bool> = ir.operands(op).iter().map(is_variable).collect();
         let used: Vec<bool> = ir.results(op).iter().map(|&result| ir.is_used(result)).collect();
-        if self.gpu == Gpu::InOneOp {
+        if self.context.gpu == Gpu::InOneOp {
             let positions =
                 |flags: &[bool]| (0..flags.len()).filter(|&index| flags[index]).collect::<Vec<_>>();
             let name = ir.attr(op, "function").and_then(Attr::as_symbol).unwrap_or_default();
