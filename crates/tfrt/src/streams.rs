@@ -48,7 +48,8 @@ fn streams(ir: &Ir, function: Op) -> Streams {
     let mut weights: FxHashMap<Op, i64> = FxHashMap::default();
     let mut joins: FxHashMap<Op, Op> = FxHashMap::default();
     for &op in ops.iter().rev() {
-        let (mut full, mut open): (Vec<(Op, i64)>, Option<(Op, i64)>) = (Vec::new(), None);
+        let mut full = Vec::new();
+        let mut open: Option<(Op, i64)> = None;
         for &next in started.get(&op).into_iter().flatten() {
             let (leader, weight) =
                 open.take_if(|_| weights[&next] < threshold).unwrap_or((next, 0));

@@ -59,7 +59,9 @@ pub(crate) fn tidy_access(ir: &mut Ir, op: Op) -> Option<()> {
                 && device(ir, op).is_none()
                 && ir.symbol_uses(op).is_empty()
         );
-        let home = device(ir, ir.defined_by(input, "tf.VarHandleOp")?)?.to_string();
+        let source = |&copy: &Value| ir.operand(ir.defined_by(copy, "tf.Identity")?, 0);
+        let handle = std::iter::successors(Some(input), source).last()?;
+        let home = device(ir, ir.defined_by(handle, "tf.VarHandleOp")?)?.to_string();
         ir.set_attr(op, "device", home);
     }
     Some(())

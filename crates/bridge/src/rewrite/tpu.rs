@@ -43,6 +43,12 @@ fn rewrite_all(ir: &mut Ir, module: Op, run: &mut Run<RewriteOptions>) -> Result
             }
             ir.erase(op);
         }
+        // These report on clusters that had nothing left to compile.
+        for report in ir.find_all(module, "tf.TPUCompilationResult") {
+            if ir.is_unused(report) {
+                ir.erase(report);
+            }
+        }
     }
     Ok(())
 }
