@@ -1,6 +1,8 @@
 //! Tensor handles, which the kernels of other devices than the host take and give.
 
-use crate::dialect::{FromHandles, ToHandles};
+use crate::dialect::{
+    DenseConstant, DenseHandle, FromHandles, StringConstant, StringHandle, ToHandles,
+};
 use crate::syntax::Kind::{Chain, Device, Handle, Tensor, TensorType};
 use crate::syntax::pairs;
 use rustc_hash::FxHashMap;
@@ -44,8 +46,8 @@ fn convert_constants(rw: &mut Rewriter, convert: FromHandles) -> Option<Vec<Valu
     let constant = |ir: &Ir, handle| -> Option<(Op, Name)> {
         let op = ir.defining_op(handle)?;
         match ir.name(op) {
-            "corert.const_dense_tensor" => Some((op, "tfrt_fallback_async.const_dense_tensor")),
-            "corert.const_string_tensor" => Some((op, "tfrt_fallback_async.const_string_tensor")),
+            DenseHandle::NAME => Some((op, DenseConstant::NAME)),
+            StringHandle::NAME => Some((op, StringConstant::NAME)),
             _ => None,
         }
     };
