@@ -50,6 +50,13 @@ fn lookup(name: &str) -> Option<&'static OpDef> {
     )
 }
 
+/// The ops whose results are printed by name, and not by number.
+const RESULT_NAMES: &[(Name, &[&str])] = &[
+    ("tf.Const", &["cst"]),
+    ("tf.CustomAggregator", &["output", "min", "max", "histogram"]),
+    ("tf.TPUCompileMlirAndExecute", &["rendezvous_key_base", "results"]),
+];
+
 fn define(name: Name, signature: &'static Signature) -> OpDef {
     let mut def = OpDef::new(name, &DIALECT).traits(traits(signature));
     if signature.has(Trait::Mlir) {
@@ -78,12 +85,11 @@ fn define(name: Name, signature: &'static Signature) -> OpDef {
     if let Some(rules) = canonicalize::rules_of(name) {
         interfaces.push(leak(rules));
     }
-    if signature.name == "Const" {
-        interfaces.push(&ResultNames(|_, _, _| Some("cst".into())));
-    }
-    if signature.name == "CustomAggregator" {
-        const NAMES: [&str; 4] = ["output", "min", "max", "histogram"];
-        interfaces.push(&ResultNames(|_, _, index| NAMES.get(index).map(|it| it.to_string())));
+    if RESULT_NAMES.iter().any(|&(op, _)| op == name) {
+        interfaces.push(&ResultNames(|ir, op, index| {
+            let (_, names) = RESULT_NAMES.iter().find(|&&(name, _)| ir.is(op, name))?;
+            names.get(index).map(|&name| name.into())
+        }));
     }
     def.interfaces(interfaces.leak())
 }

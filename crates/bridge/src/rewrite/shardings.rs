@@ -2,13 +2,16 @@
 
 use super::annotate::{annotate, clusters};
 use super::partitioned::{PARTITIONED_INPUT, PARTITIONED_OUTPUT};
+use crate::topology::required;
 use crate::variables::{assignment, variable_read};
 use crate::{marks, sharding, wrappers};
 use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
-use tfmill_ir::{Attr, Bytes, Ir, Op, Result, Type, Use, Value};
+use tfmill_ir::{Attr, Block, Bytes, Ir, Op, Result, Type, Use, Value, require};
 use tfmill_rewrite::Pass;
+use tfmill_tf::signature::Trait;
 use tfmill_tf_files::proto::{OpSharding, ShardingKind};
+use tfmill_tf_flow::calls::CallSite;
 
 pub(crate) static IDENTIFY: Pass = Pass::on_module(
     "tf-tpu-sharding-identification",
@@ -18,16 +21,18 @@ pub(crate) static IDENTIFY: Pass = Pass::on_module(
     },
 );
 
-/// The ops whose result is laid out as their operands are.
-const ELEMENTWISE: &str = "Abs Acos Acosh Add AddV2 Asin Asinh Atan Atan2 Atanh Cast Ceil Cos Cosh \
-    Div DivNoNan Elu Erf Erfc Exp Expm1 Floor FloorDiv FloorMod Identity Invert Log Log1p \
-    LogicalAnd LogicalNot LogicalOr Maximum Minimum Mul MulNoNan Neg Pow ReadVariableOp RealDiv \
-    Reciprocal Relu Relu6 Round Rsqrt Selu Sigmoid Sign Sin Sinh Softplus Sqrt Square \
-    SquaredDifference StopGradient Sub Tan Tanh";
-
 type Found = Vec<Option<Bytes>>;
 
 fn identify(ir: &mut Ir, cluster: Op, function: Op) -> Result {
+    let cores: usize = required(ir, cluster, marks::CORES, "a count")?;
+    for op in ir.reachable_symbols(&[function]).into_iter().flat_map(|it| ir.descendants(it)) {
+        if ir.is(op, "tf.XlaSharding") && !sharding::is_consistent(ir, op) {
+            return Err(ir.error(cluster, "holds a tf.XlaSharding whose two shardings differ"));
+        }
+        if let Some(core) = marks::logical_core(ir, op).filter(|&core| core >= cores as i64) {
+            return Err(ir.error(op, format!("is pinned to core {core} of {cores}")));
+        }
+    }
     let (input_types, output_types) = ir.signature(function);
     let mut outside = (Found::new(), Found::new());
     for (&input, &ty) in ir.operands(cluster).iter().zip(input_types) {
@@ -46,7 +51,7 @@ fn identify(ir: &mut Ir, cluster: Op, function: Op) -> Result {
     for (found, &value) in outputs.iter_mut().zip(ir.returned(function)) {
         *found = found.take().or_else(|| search(ir, value, towards_producers));
     }
-    share_between_aliases(ir, function, &mut inputs, &mut outputs);
+    share_between_aliases(ir, cluster, function, &mut inputs, &mut outputs)?;
 
     // One program for all cores needs each tensor on every core.
     let mut use_spmd = ir.flag(cluster, marks::USE_SPMD);
@@ -57,6 +62,7 @@ fn identify(ir: &mut Ir, cluster: Op, function: Op) -> Result {
         .any(|(found, ty)| !fits(&found, ty) || (use_spmd && found.kind() == ShardingKind::Maximal))
     {
         (use_spmd, (inputs, outputs)) = (false, outside);
+        share_between_aliases(ir, cluster, function, &mut inputs, &mut outputs)?;
         ir.set_attr(cluster, marks::USE_SPMD, false);
     }
     let default = if use_spmd { OpSharding::default() } else { sharding::on_core(0) };
@@ -111,15 +117,28 @@ fn boundary_after(ir: &Ir, result: Value) -> Option<Op> {
     }
 }
 
-fn share_between_aliases(ir: &Ir, function: Op, inputs: &mut Found, outputs: &mut Found) {
+/// A variable's new value overwrites the old one, core by core.
+fn share_between_aliases(
+    ir: &Ir,
+    cluster: Op,
+    function: Op,
+    inputs: &mut Found,
+    outputs: &mut Found,
+) -> Result {
     for (index, input) in inputs.iter_mut().enumerate() {
         let alias =
             ir.arg_attrs(function, index).get(marks::ALIASED_RESULT).and_then(Attr::get::<usize>);
         if let Some(output) = alias.and_then(|alias| outputs.get_mut(alias)) {
+            if input.as_ref().zip(output.as_ref()).is_some_and(|(a, b)| !sharding::agree(a, b)) {
+                return Err(
+                    ir.error(cluster, format!("updates its input {index} in another sharding"))
+                );
+            }
             *input = input.take().or(output.clone());
             *output = output.take().or(input.clone());
         }
     }
+    Ok(())
 }
 
 /// Gives the sharding that is stated next to a value, or adds the values that are laid out like it.
@@ -148,7 +167,12 @@ fn keeps_layout(ir: &Ir, op: Op, operand: Value) -> bool {
         && ty.is_static()
         && result.is_static()
         && ty.shape() != result.shape();
-    !broadcasts && ELEMENTWISE.split(' ').any(|name| ir.name(op).strip_prefix("tf.") == Some(name))
+    let has = |kind| tfmill_tf::signature_of(ir, op).is_some_and(|signature| signature.has(kind));
+    let copies = matches!(ir.name(op), "tf.Identity" | "tf.ReadVariableOp" | "tf.StopGradient")
+        || (ir.is(op, "tf.XlaAllReduce") && ir.operand(op, 0) == Some(operand));
+    !broadcasts
+        && (copies
+            || [Trait::SameType, Trait::SameShape, Trait::Broadcastable].into_iter().any(has))
 }
 
 fn towards_users(ir: &Ir, value: Value, next: &mut Vec<Value>) -> Option<Bytes> {
@@ -157,23 +181,39 @@ fn towards_users(ir: &Ir, value: Value, next: &mut Vec<Value>) -> Option<Bytes> 
         if let Some(found) = stated.or_else(|| pinned(ir, used.op)) {
             return Some(found);
         }
-        next.extend(passed_on(ir, value, used));
+        next.extend(passed_on(ir, value, used).into_iter().flatten());
     }
     None
 }
 
-fn passed_on(ir: &Ir, value: Value, used: Use) -> Option<Value> {
-    let op = used.op;
-    let values = match ir.name(op) {
-        "tf.WhileRegion" => ir.args(ir.region_body(op, 1)?),
+/// The values that are laid out as `value` is, because of one of its uses.
+fn passed_on(ir: &Ir, value: Value, used: Use) -> Option<Vec<Value>> {
+    let (op, mut index) = (used.op, used.index());
+    let lists: Vec<&[Value]> = match ir.name(op) {
+        "tf.WhileRegion" => wrappers::bodies(ir, op).into_iter().map(|it| ir.args(it)).collect(),
         "tf.Yield" => {
-            let owner = ir.parent(op).filter(|&owner| ir.is(owner, "tf.WhileRegion"))?;
-            ir.results(Some(owner).filter(|_| ir.region_body(owner, 1) == ir.block(op))?)
+            let owner = ir.parent(op)?;
+            require!(yielding(ir, owner).contains(&ir.block(op)?));
+            vec![ir.results(owner)]
         }
-        _ if keeps_layout(ir, op, value) => return ir.result(op),
-        _ => ir.function_args(ir.callee(op)?),
+        "tf.IdentityN" => vec![ir.results(op)],
+        _ if keeps_layout(ir, op, value) => return Some(vec![ir.result(op)?]),
+        _ => {
+            let site = CallSite::of(ir, op)?;
+            index = index.checked_sub(site.first_input())?;
+            site.functions.iter().map(|&function| ir.function_args(function)).collect()
+        }
     };
-    values.get(used.index()).copied()
+    Some(lists.into_iter().filter_map(|values| values.get(index).copied()).collect())
+}
+
+/// The blocks of a branch or a loop that give its results.
+fn yielding(ir: &Ir, op: Op) -> Vec<Block> {
+    match ir.name(op) {
+        "tf.WhileRegion" => Vec::from_iter(ir.region_body(op, 1)),
+        "tf.IfRegion" | "tf.CaseRegion" => wrappers::bodies(ir, op),
+        _ => Vec::new(),
+    }
 }
 
 fn towards_producers(ir: &Ir, value: Value, next: &mut Vec<Value>) -> Option<Bytes> {
@@ -186,10 +226,11 @@ fn towards_producers(ir: &Ir, value: Value, next: &mut Vec<Value>) -> Option<Byt
         return Some(found);
     }
     next.extend(ir.operands(op).iter().filter(|&&operand| keeps_layout(ir, op, operand)));
-    let returned = match ir.is(op, "tf.WhileRegion") {
-        true => ir.yielded(ir.region_body(op, 1)?),
-        false => ir.returned(ir.callee(op)?),
-    };
-    next.extend(returned.get(ir.position(value)));
+    let mut lists: Vec<&[Value]> = yielding(ir, op).into_iter().map(|it| ir.yielded(it)).collect();
+    lists.extend(ir.is(op, "tf.IdentityN").then(|| ir.operands(op)));
+    if let Some(site) = CallSite::of(ir, op) {
+        lists.extend(site.producers().iter().map(|&function| ir.returned(function)));
+    }
+    next.extend(lists.into_iter().filter_map(|values| values.get(ir.position(value))));
     None
 }
