@@ -14,6 +14,7 @@ mod overwrites;
 mod polynomial;
 mod runtime_verify;
 mod simplify_shapes;
+mod tune;
 
 use tfmill_rewrite::AnyPass;
 
@@ -25,6 +26,7 @@ pub use optimize::OPTIMIZE;
 pub use overwrites::AVOID_OVERWRITES;
 pub use runtime_verify::RUNTIME_VERIFY;
 pub use simplify_shapes::SIMPLIFY_SHAPES;
+pub use tune::TUNE;
 
 /// Every pass of this crate.
 pub static PASSES: &[&dyn AnyPass] = &[
@@ -43,4 +45,5 @@ pub static PASSES: &[&dyn AnyPass] = &[
     &runtime_verify::CHECK_INTEGER_LIMITS,
     &RUNTIME_VERIFY,
     &SIMPLIFY_SHAPES,
+    &TUNE,
 ];

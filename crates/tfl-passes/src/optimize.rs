@@ -1,12 +1,12 @@
 //! `tfl-optimize`: fusions and simplifications, in three rounds.
 
 mod algebra;
-mod bounds;
+pub(crate) mod bounds;
 mod clamps;
 mod formulas;
 mod indexing;
 pub(crate) mod layer;
-mod layer_inputs;
+pub(crate) mod layer_inputs;
 mod layer_outputs;
 pub(crate) mod matmul;
 mod reshapes;

@@ -86,6 +86,13 @@ impl<'a> Plan<'a> {
         self.rnn != Rnn::Loop
     }
 
+    /// Whether ops take the forms that XNNPACK runs fastest. Loops that are yet to be fused or
+    /// unrolled must keep theirs.
+    pub fn tunes(&self) -> bool {
+        let is_for_xnnpack = self.writes_litert() && !self.has_target();
+        is_for_xnnpack && !self.has_integer_activations() && !self.reshapes_loops()
+    }
+
     pub fn has_consumer(&self) -> bool {
         self.has_target() || self.consumer.runtime.is_some()
     }

@@ -47,6 +47,8 @@ pub(super) const STAGES: &[Stage] = &[
     passes("optimize", |_| p::optimize()).when(|plan| plan.writes_litert()).lenient(),
     // After optimizing, which finds GELU by the `tf.Erf` in it.
     passes("decompose", p::decompose).when(|plan| plan.lowers()).lenient(),
+    // After all that finds formulas, which would not know these forms. They are XNNPACK's, in float.
+    passes("tune", p::tune).when(|plan| plan.tunes()).lenient(),
     // After the last rewrite of arithmetic. Integers hold no infinity, and no target has XNNPACK.
     passes("keep infinities", p::keep_infinities)
         .when(|plan| plan.lowers() && !plan.has_integer_activations() && !plan.has_target())

@@ -1,8 +1,8 @@
 //! The stages that make LiteRT's ops, improve them, and fit them to their consumer.
 
 use super::tensorflow::inline_into_regions;
-use crate::Rnn;
-use crate::convert::plan::Plan;
+use crate::convert::plan::{Plan, Quantizing, Trial};
+use crate::{Quantization, Rnn};
 use tfmill_ir::Ir;
 use tfmill_quantize::{FOLD_QUANTIZED_WEIGHTS, REMOVE_ROUND_TRIPS};
 use tfmill_rewrite::{CANONICALIZE, CSE, Pipeline};
@@ -59,6 +59,18 @@ pub fn decompose(plan: &Plan) -> Pipeline {
         .then_with(&to_tfl::DECOMPOSE_TF, |it| it.coarse = plan.has_integer_activations())
         .followed_by(optimize())
         .only_if(|ir| ir.descendants(ir.module()).into_iter().any(|op| ir.dialect_name(op) == "tf"))
+}
+
+pub fn tune(plan: &Plan) -> Pipeline {
+    let rounding = plan.quantizing.as_ref().filter(|it| it.mode != Quantization::Fp16);
+    let has_samples = |it: &Quantizing| matches!(&it.trial, Trial::Samples(all) if !all.is_empty());
+    Pipeline::default()
+        .then_with(&tfl::TUNE, |it| {
+            it.keep_weights = rounding.is_some() || plan.sparse;
+            it.keep_rows = rounding.is_some_and(has_samples);
+        })
+        // What was trained on grids is to compute in integers.
+        .only_if(|ir| !has(ir, "tfl.quantize"))
 }
 
 pub fn keep_infinities(_: &Plan) -> Pipeline {
