@@ -17,6 +17,7 @@ from .random_eval import LARGEST_FLOAT
 from .random_formulas import FORMULAS
 from .random_graph import EXTREMES, Graph, Value
 from .random_steps import STEPS
+from .random_tuned import TUNED
 from .runtimes import run_litert
 
 TOLERANCE = 1e-4  # Of the largest expected value.
@@ -78,7 +79,7 @@ def fault(tool: Path, graph: Graph, outputs: Sequence[Value], folder: Path) -> s
 def check_seed(tool: Path, seed: int, folder: Path) -> str:
     extreme = (None, *EXTREMES)[seed % (1 + len(EXTREMES))]
     graph = Graph(seed, extreme)
-    graph.grow(STEPS + FORMULAS if extreme else STEPS)
+    graph.grow(STEPS + TUNED + (FORMULAS if extreme else []))
     distinct = list({value.tensor.name: value for value in graph.values}.values())
     outputs = [v for v in distinct[1:-1] if graph.chance(0.15)] + distinct[-1:]
     if not fault(tool, graph, outputs, folder):
