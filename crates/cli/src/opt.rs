@@ -175,6 +175,7 @@ fn process(
         forgo_progress();
     }
     let mut module = Module::parse(text, parse)?;
+    let warnings = module.warnings();
     let report = module.run(pipeline, &options)?;
     if args.mlir_timing {
         print_timings(&report.timings);
@@ -184,7 +185,7 @@ fn process(
     }
     let lines = report.printed.iter().flat_map(|text| text.lines());
     let comments: String = lines.map(|line| format!("// {line}\n")).collect();
-    Ok((module.print(&options.print) + &comments, report.diagnostics))
+    Ok((module.print(&options.print) + &comments, [warnings, report.diagnostics].concat()))
 }
 
 pub fn print_timings(timings: &[(&str, Duration)]) {

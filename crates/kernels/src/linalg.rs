@@ -33,7 +33,7 @@ pub fn matmul(a: &Tensor, b: &Tensor, transpose_a: bool, transpose_b: bool) -> R
     if dtype.is_float() {
         let (a, b) = (a.to_vec::<f64>(), b.to_vec::<f64>());
         let dot = |(i, j): (usize, usize)| {
-            a[i..][..depth].iter().zip(&b[j..]).fold(0.0, |sum, (a, b)| sum + a * b)
+            careful_sum(a[i..][..depth].iter().zip(&b[j..]).map(|(a, b)| a * b))
         };
         Tensor::from_vec(&shape, places.map(dot).collect()).cast(dtype)
     } else {
@@ -46,6 +46,16 @@ pub fn matmul(a: &Tensor, b: &Tensor, transpose_a: bool, transpose_b: bool) -> R
         };
         Tensor::from_vec(&shape, places.map(dot).collect()).cast(dtype)
     }
+}
+
+/// Carries the error of each addition along, so that large terms which cancel hide no small ones.
+fn careful_sum(terms: impl Iterator<Item = f64>) -> f64 {
+    let (sum, lost) = terms.fold((0.0, 0.0), |(sum, lost), term| {
+        let next: f64 = sum + term;
+        let taken = next - sum;
+        (next, lost + (sum - (next - taken)) + (term - taken))
+    });
+    if sum.is_finite() { sum + lost } else { sum }
 }
 
 fn batched(x: &Tensor, batch: &[usize], transposed: bool) -> Result<Tensor> {

@@ -1,9 +1,12 @@
 //! Sliding windows along one axis, as convolutions and pools use them.
 
-use tfmill_tensor::ensure;
+use tfmill_tensor::{Tensor, ensure};
 
 use crate::Result;
-use crate::shape::{OPEN, add, mul};
+use crate::shape::{OPEN, add, mul, product, sizes};
+
+/// A convolution of more multiplications would take seconds.
+const MOST_PRODUCTS: i64 = 1 << 26;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Padding {
@@ -67,4 +70,44 @@ impl Window {
             }
         }
     }
+}
+
+/// Convolves NHWC images with an HWIO filter, in as many groups as its depth leaves room for.
+pub fn convolve(x: &Tensor, filter: &Tensor, [down, across]: [Window; 2]) -> Result<Tensor> {
+    ensure!(x.rank() == 4 && filter.rank() == 4, "a convolution needs operands of rank 4");
+    ensure!(x.dtype().is_float() && x.dtype() == filter.dtype(), "a convolution needs floats");
+    let [batch, height, width, channels] = [0, 1, 2, 3].map(|axis| x.dims()[axis]);
+    let [rows, columns, depth, outputs] = [0, 1, 2, 3].map(|axis| filter.dims()[axis]);
+    let fits = !x.is_empty() && !filter.is_empty() && channels % depth == 0;
+    ensure!(fits && outputs % (channels / depth) == 0, "the filter does not fit the channels");
+    let result = [batch, down.output_size(height)?, across.output_size(width)?, outputs];
+    let work = product(&[&result[..], &[rows, columns, depth]].concat());
+    ensure!((0..=MOST_PRODUCTS).contains(&work), "the convolution is too large");
+    // The taps of the window at a position that meet the image, and where they do.
+    let taps = |window: Window, size: i64, at: i64| {
+        let start = at * window.stride - window.margins(size).map_or(0, |margins| margins.0);
+        let place =
+            move |tap: i64| (tap, start.saturating_add(tap.saturating_mul(window.dilation)));
+        (0..window.size).map(place).filter(move |(_, place)| (0..size).contains(place))
+    };
+    let (pixels, weights) = (x.to_vec::<f64>(), filter.to_vec::<f64>());
+    let element = |at: i64| {
+        let (output, pixel) = (at % outputs, at / outputs);
+        let (left, top, image) =
+            (pixel % result[2], pixel / result[2] % result[1], pixel / result[2] / result[1]);
+        let (first, mut sum) = (output / (outputs / (channels / depth)) * depth, 0.0);
+        for (row, y) in taps(down, height, top) {
+            for (column, x) in taps(across, width, left) {
+                let pixel =
+                    &pixels[(((image * height + y) * width + x) * channels + first) as usize..];
+                let tap =
+                    &weights[((row * columns + column) * depth * outputs + output) as usize..];
+                let pairs =
+                    pixel[..depth as usize].iter().zip(tap.iter().step_by(outputs as usize));
+                sum += pairs.map(|(a, b)| a * b).sum::<f64>();
+            }
+        }
+        sum
+    };
+    Tensor::from_vec(&sizes(&result)?, (0..product(&result)).map(element).collect()).cast(x.dtype())
 }

@@ -104,6 +104,9 @@ impl Scalar {
             DType::F64 => put(&real.to_le_bytes()),
             DType::C64 => put(bytemuck::bytes_of(&[self.single(), imaginary as f32])),
             DType::C128 => put(bytemuck::bytes_of(&[real, imaginary])),
+            // C leaves a number out of range undefined. Narrower types wrap in every kernel.
+            DType::I32 if matches!(self, Self::Float(_)) => put(&(real as i32).to_le_bytes()),
+            DType::I64 if matches!(self, Self::Float(_)) => put(&(real as i64).to_le_bytes()),
             _ => put(&self.low_bits().to_le_bytes()[..dtype.size()]),
         }
     }

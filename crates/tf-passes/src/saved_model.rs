@@ -13,6 +13,7 @@ pub use assets::ASSET_SINKING;
 pub use entry_points::{ADD_FUNCTIONS_FOR_EXPORTED_NAMES, SESSION_INITIALIZER_TO_FUNCTION};
 pub use globals::{FREEZE_GLOBAL_TENSORS, OPTIMIZE_GLOBAL_TENSORS};
 pub use lift::lift_variables;
+pub use ml_program::{LOWER_GLOBALS, LOWER_VARIABLE_OPS};
 
 pub static PASSES: &[&dyn AnyPass] = &[
     &ADD_FUNCTIONS_FOR_EXPORTED_NAMES,
@@ -24,6 +25,6 @@ pub static PASSES: &[&dyn AnyPass] = &[
     &OPTIMIZE_GLOBAL_TENSORS,
     &initializers::REMOVE_VARIABLES,
     &lift::LIFT_VARIABLES,
-    &ml_program::LOWER_GLOBALS,
-    &ml_program::LOWER_VARIABLE_OPS,
+    &LOWER_GLOBALS,
+    &LOWER_VARIABLE_OPS,
 ];

@@ -65,8 +65,18 @@ impl Chain {
     }
 }
 
+/// The input of a `Pad` that adds nothing and has one user, or else `value`.
+fn unpadded(ir: &Ir, value: Value) -> Value {
+    let pad = ir.defined_by(value, "tf.Pad").filter(|_| ir.has_one_use(value));
+    match pad.and_then(|pad| ir.inputs(pad)) {
+        Some([input, margins]) if ir.const_splat(margins) == Some(0.0) => input,
+        _ => value,
+    }
+}
+
 fn dilate(rw: &mut Rewriter, to_space: Op) -> Option<()> {
     let [last, blocks, crops] = rw.inputs(to_space)?;
+    let last = unpadded(rw, last);
     let chain = Chain::ending_in(rw, last)?;
     let [input, same_blocks, paddings] = rw.inputs(chain.to_batch)?;
     let (blocks, paddings, crops) =

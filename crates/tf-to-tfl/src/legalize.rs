@@ -23,6 +23,8 @@ options! {
         run_tfl_runtime_verification: bool = true,
         /// Keep tf.Assert instead of dropping it
         preserve_assert_op: bool = false,
+        /// Make a batch matmul of a MatMul without weights, instead of a fully-connected op
+        prefer_batch_matmul: bool = false,
     }
 }
 
@@ -32,7 +34,9 @@ pub static LEGALIZE_TF: Pass<LegalizeTfOptions> = Pass::on_any_op(
     |ir, root, run| {
         let asserts = if run.options.preserve_assert_op { &[] } else { DROP_ASSERTS };
         let is_legal = if run.options.run_tfl_runtime_verification { runs } else { verifies };
-        Greedy { is_legal, ..Greedy::conversion(&[RULES, &[asserts]].concat()) }.run(ir, root)
+        let dense = if run.options.prefer_batch_matmul { &[] } else { products::ALWAYS_DENSE };
+        Greedy { is_legal, ..Greedy::conversion(&[&[dense], RULES, &[asserts]].concat()) }
+            .run(ir, root)
     },
 );
 

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use tfmill_ir::{DType, Query, Scalar, Tensor, Type};
 use tfmill_kernels::elementwise::{self, Binary, Comparison, Unary};
 use tfmill_kernels::reduce::{self, Reduction};
+use tfmill_kernels::window::{Padding, Window, convolve};
 use tfmill_kernels::{generate, index, linalg, movement, shape};
 use tfmill_tensor::BinaryOp;
 
@@ -277,6 +278,7 @@ fn other(n: Node, x: Tensor) -> Known<Tensor> {
         "BatchMatMul" | "BatchMatMulV2" => {
             linalg::matmul(&x, &n.tensor(1)?, n.flag("adj_x"), n.flag("adj_y"))?
         }
+        "Conv2D" | "DepthwiseConv2dNative" => convolution(n, &x)?,
         "MatrixInverse" => linalg::inverse(&x, n.flag("adjoint"))?,
         "MatrixDeterminant" => linalg::determinant(&x)?,
         "Cholesky" => linalg::cholesky(&x)?,
@@ -321,6 +323,29 @@ fn softmax(x: &Tensor) -> Known<Tensor> {
     let shifted = x.zip(BinaryOp::Sub, &reduce::reduce(Reduction::Max, x, &[-1], true)?)?;
     let powers = elementwise::unary(Unary::Exp, &shifted)?;
     Ok(powers.zip(BinaryOp::Div, &reduce::reduce(Reduction::Sum, &powers, &[-1], true)?)?)
+}
+
+/// Only for folding: an interpreter has faster kernels.
+fn convolution(n: Node, x: &Tensor) -> Known<Tensor> {
+    known((n.text("data_format") == "NHWC" && !n.0.knowledge.is_running()).then_some(()))?;
+    let mut filter = n.tensor(1)?;
+    let [height, width, depth, last] = known(<[usize; 4]>::try_from(filter.shape()).ok())?;
+    if n.name() != "Conv2D" {
+        filter = filter.reshape(&[height, width, 1, depth * last])?;
+    }
+    let list = |name| n.attr::<Vec<i64>>(name).unwrap_or_default();
+    let (strides, dilations, margins) =
+        (list("strides"), list("dilations"), list("explicit_paddings"));
+    let window = |axis: usize, size: usize| {
+        let padding = match n.text("padding") {
+            "SAME" => Padding::Same,
+            "VALID" => Padding::Valid,
+            _ => Padding::Explicit(*margins.get(2 * axis)?, *margins.get(2 * axis + 1)?),
+        };
+        let (stride, dilation) = (*strides.get(axis)?, *dilations.get(axis)?);
+        Some(Window { size: size as i64, stride, dilation, padding })
+    };
+    Ok(convolve(x, &filter, [known(window(1, height))?, known(window(2, width))?])?)
 }
 
 /// The old `Select`, whose condition lines up with the leading axes.

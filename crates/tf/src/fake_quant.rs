@@ -1,6 +1,6 @@
 //! The ops with which training imitates quantization.
 
-use tfmill_ir::{Grid, Name, QuantType, Query, Tensor, require};
+use tfmill_ir::{DType, Grid, Name, QuantType, Query, Tensor, require};
 
 /// The smallest and the largest number.
 pub type Range = (f32, f32);
@@ -60,6 +60,50 @@ impl FakeQuant {
         let grid = if is_affine { affine } else { scaled };
         let grids = ranges.into_iter().map(|range| grid(storage.range, range));
         Some(FakeQuant(storage.with_grids(axis, &grids.collect::<Option<Vec<_>>>()?)))
+    }
+
+    /// The integers that the op rounds `real` to. Each step is the kernel's, in single precision,
+    /// since that decides the ties. `None` for a stated grid, which is no kernel's of TensorFlow.
+    pub fn integers(&self, q: &Query, real: &Tensor) -> Option<Tensor> {
+        require!(FakeQuant::stated(q).is_none() && real.dtype() == DType::F32);
+        let ((axis, ranges), (low, high)) = (FakeQuant::ranges(q)?, self.0.range);
+        let is_affine = q.ir.name(q.op).starts_with("tf.FakeQuantWithMinMax");
+        let halves_go_up = is_affine || q.str_attr("round_mode") == Some("HALF_UP");
+        // For each channel: the least number, the steps in a unit, and the zero point.
+        let channel = |(&(min, max), (_, zero_point)): (&Range, Grid)| {
+            let steps = (high - low) as f32;
+            let density = |limit: i64, end: f32| Some(limit as f32 / end).filter(|it| *it > 0.0);
+            Some(match is_affine {
+                true => (
+                    (low - zero_point) as f32 * ((max - min) / steps),
+                    steps / (max - min),
+                    zero_point,
+                ),
+                false => (
+                    0.0,
+                    density(low, min).into_iter().chain(density(high, max)).reduce(f32::min)?,
+                    0,
+                ),
+            })
+        };
+        let channels: Vec<_> =
+            ranges.iter().zip(self.0.grids()).map(channel).collect::<Option<_>>()?;
+        let run: usize = axis.map_or(Some(real.len()), |axis| {
+            Some(real.shape().get(axis + 1..)?.iter().product())
+        })?;
+        let mut integers: Vec<i32> = Vec::with_capacity(real.len());
+        for (numbers, &(least, density, zero_point)) in
+            real.to_vec::<f32>().chunks(run.max(1)).zip(channels.iter().cycle())
+        {
+            let below_zero = if is_affine { (zero_point - low) as f32 } else { 0.0 };
+            integers.extend(numbers.iter().map(|&number| {
+                let steps = (number - least) * density - below_zero;
+                let whole =
+                    if halves_go_up { (steps + 0.5).floor() } else { steps.round_ties_even() };
+                (whole as i64).saturating_add(zero_point).clamp(low, high) as i32
+            }));
+        }
+        Some(Tensor::from_vec(real.shape(), integers))
     }
 
     /// The axis along which the ranges differ, if any, and the ranges.

@@ -60,7 +60,7 @@ fn same_value(ir: &Ir, op: Op, x: Value, ty: Type) -> Option<Value> {
         "tf.BroadcastTo" => ty.is_static().then_some(x),
         "tf.Reshape" => (ty.is_static() || measured(ir, second?) == Some(x)).then_some(x),
         "tf.Tile" => is_splat(ir, second?, 1.0).then_some(x),
-        "tf.Transpose" => undone_transposition(ir, x, &ir.const_ints(second?)?),
+        "tf.Transpose" => undone_transposition(ir, op, x, &ir.const_ints(second?)?),
         "tf.EnsureShape" => {
             let Attr::Shape(ensured) = ir.attr(op, "shape")? else { return None };
             (ty.refine(Type::shaped(ensured.as_deref(), ty.element()))? == ty).then_some(x)
@@ -75,12 +75,15 @@ fn measured(ir: &Ir, sizes: Value) -> Option<Value> {
     ir.operand(ir.defined_by(sizes, "tf.Shape")?, 0)
 }
 
-fn undone_transposition(ir: &Ir, x: Value, permutation: &[i64]) -> Option<Value> {
+fn undone_transposition(ir: &Ir, op: Op, x: Value, permutation: &[i64]) -> Option<Value> {
     let identity = || 0..permutation.len() as i64;
     if permutation.iter().copied().eq(identity()) {
         return Some(x);
     }
-    let [source, inner] = ir.inputs(ir.defined_by(x, "tf.Transpose")?)?;
+    // A pair around the border of a device's region gives the layout in which data crosses it.
+    let device = |op| ir.ancestors(op).find(|&it| ir.dialect_name(it) == "tf_device");
+    let first = ir.defined_by(x, "tf.Transpose").filter(|&first| device(first) == device(op))?;
+    let [source, inner] = ir.inputs(first)?;
     shape::transpose(&ir.const_ints(inner)?, permutation)
         .ok()?
         .into_iter()

@@ -56,7 +56,20 @@ fn inline_branch(rw: &mut Rewriter, op: Op) -> Option<()> {
     let call = rw.build(call);
     let results = rw.results(call).to_vec();
     rw.replace(op, &results);
+    let (operands, first_new) = (rw.operands(call).to_vec(), rw.op_capacity());
     inline_call(rw, call, taken, false);
+    // TensorFlow's ops take an operand that is more exact than the function declared.
+    for operand in operands {
+        let is_widening = |&op: &Op| {
+            let made =
+                rw.result_type(op).filter(|_| op.index() >= first_new && rw.is(op, "tf.Cast"));
+            made.is_some_and(|ty| ty.refine(rw.ty(operand)) == Some(rw.ty(operand)))
+        };
+        for cast in rw.users(operand).filter(is_widening).collect::<Vec<_>>() {
+            let widened = rw.results(cast)[0];
+            rw.replace_uses_if(widened, operand, |ir, used| ir.dialect_name(used.op) == "tf");
+        }
+    }
     Some(())
 }
 

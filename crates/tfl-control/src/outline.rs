@@ -1,6 +1,6 @@
 //! Moving the regions of `tfl.while` and `tfl.if` into functions, which they then call.
 
-use tfmill_ir::{Attr, Builder, Ir, Op, OpState, Region, Value, View, require};
+use tfmill_ir::{Attr, Builder, Ir, Mapping, Op, OpState, Region, Value, View, require};
 use tfmill_rewrite::Pass;
 use tfmill_tf_flow::control::{outline_region, sink_constants};
 use tfmill_tfl as tfl;
@@ -39,6 +39,7 @@ fn outline_loop(ir: &mut Ir, op: Op, name: &str) -> Option<()> {
     let regions: [Region; 2] = ir.regions(op).try_into().ok()?;
     require!(!regions.iter().all(|&it| only_calls(ir, it)) || !ir.captures(&regions).is_empty());
     sink_constants(ir, &regions);
+    regions.into_iter().try_for_each(|region| sink_quantized_constants(ir, region))?;
     let captures = ir.captures(&regions);
     // A control node gives exactly the results that its op has.
     require!(
@@ -65,6 +66,18 @@ fn outline_loop(ir: &mut Ir, op: Op, name: &str) -> Option<()> {
         ir.insert_block(region, 0, block);
         let args = ir.args(block).to_vec();
         call(ir, region, function, &args)?;
+    }
+    Some(())
+}
+
+/// Kernels prepare their weights only if those are constants, and not values of the loop.
+fn sink_quantized_constants(ir: &mut Ir, region: Region) -> Option<()> {
+    for value in ir.captures(&[region]) {
+        let Some(constant) = ir.defined_by(value, tfl::QConst::NAME) else { continue };
+        let block = ir.entry(region)?;
+        let copy = Builder::at_start(ir, block).insert_copy(constant, &mut Mapping::default());
+        let copy = ir.result(copy)?;
+        ir.replace_uses_if(value, copy, |ir, used| ir.ancestor_in(block, used.op).is_some());
     }
     Some(())
 }

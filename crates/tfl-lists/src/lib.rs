@@ -29,6 +29,8 @@ options! {
     pub struct LowerTensorListsOptions {
         /// Leave the lists that cannot be lowered, instead of failing
         allow_tensorlist_pass_through: bool = false,
+        /// Note on the ops of such a list why it stays, for a later error to tell
+        explain_pass_through: bool = false,
         /// Take 1 for the sizes of items that nothing determines
         default_to_single_batch: bool = false,
         /// Write items with XlaDynamicUpdateSlice instead of slicing and joining
@@ -110,10 +112,10 @@ fn give_up(
 ) -> Result {
     let is_allowed = run.options.allow_tensorlist_pass_through;
     for (list, obstacle) in stuck {
-        if is_allowed {
-            list.accesses.iter().for_each(|access| explain(ir, access.op, obstacle));
-        } else {
+        if !is_allowed {
             run.report(ir.error(list.accesses[0].op, format!("cannot be lowered: {obstacle}")));
+        } else if run.options.explain_pass_through {
+            list.accesses.iter().for_each(|access| explain(ir, access.op, obstacle));
         }
     }
     Ok(())

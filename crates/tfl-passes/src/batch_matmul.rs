@@ -69,8 +69,11 @@ fn sum_of_rows(rw: &mut Rewriter, product: BatchMatMul) -> Option<Value> {
     require!(!product.adj_x && !product.adj_y && rw.const_splat(product.x)? == 1.0);
     let ((_, leading), rank) = (rw.shape(product.x)?.split_last()?, rw.rank(product.y)?);
     require!(
-        leading.iter().all(|&size| size == 1) && leading.len() < rank && rw.root_type().is_float()
+        leading.iter().all(|&size| size == 1)
+            && leading.len() < rank
+            && rw.root_type().quant().is_none()
     );
+    require!(rw.element(product.y) == rw.root_type().element());
     let axes = pseudo_constant(rw, Tensor::vector(vec![rank as i32 - 2]));
     Some(rw.emit(Sum { input: product.y, axes, keep_dims: true }))
 }

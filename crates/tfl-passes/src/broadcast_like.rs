@@ -28,6 +28,7 @@ static RULES: &[Rule] = rules![
     _ => |rw, op| absorb(rw, op, unsplat, OpenSizes::Doubted),
     _ => compute_before_broadcasting,
     Sum => sum_before_broadcasting,
+    BatchMatMul => repeat_matrices_implicitly,
 ];
 
 static OPEN_SIZES: &[Rule] = rules![_ => |rw, op| absorb(rw, op, BROADCAST, OpenSizes::Trusted)];
@@ -100,7 +101,10 @@ fn absorb(rw: &mut Rewriter, op: Op, source: Source, open_sizes: OpenSizes) -> O
 /// f(broadcast(x), y)  =>  broadcast(f(x, y)), which computes less and may meet another operand
 /// of the full shape.
 fn compute_before_broadcasting(rw: &mut Rewriter, op: Op) -> Option<Value> {
-    require!(family(rw, op) == Family::Elementwise && rw.root_type().quant().is_none());
+    let dequantizes = rw.view(op).is_some_and(|it: Dequantize| !is_per_axis(rw.ty(it.input)));
+    require!(
+        (family(rw, op) == Family::Elementwise || dequantizes) && rw.root_type().quant().is_none()
+    );
     let result = rw.root_type().shape().filter(|result| shape::is_static(result))?;
     let (position, broadcast) =
         rw.operands(op).iter().enumerate().find_map(|(position, &operand)| {
@@ -113,6 +117,23 @@ fn compute_before_broadcasting(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let input = if_runnable(rw, input)?;
     let spread = rw.emit_as(rw.root_type(), BroadcastTo { input, ..broadcast });
     check_runtime(rw, rw.defining_op(spread)?).ok().map(|()| spread)
+}
+
+/// matmul(x, broadcast(y))  =>  matmul(x, y), if x has the batch that y was repeated for.
+fn repeat_matrices_implicitly(rw: &mut Rewriter, product: BatchMatMul) -> Option<Value> {
+    let batch = |value| Some(rw.shape(value)?.split_last_chunk::<2>()?.0);
+    let wanted = batch(rw.result(rw.root())?).filter(|batch| shape::is_static(batch))?;
+    let (side, source) = [(0, product.x, product.y), (1, product.y, product.x)]
+        .into_iter()
+        .find_map(|(side, value, other)| {
+            let source = rw.def_as::<BroadcastTo>(value)?.input;
+            let matrix = rw.shape(source)?.last_chunk::<2>().filter(|it| shape::is_static(*it))?;
+            require!(rw.shape(value)?.ends_with(matrix));
+            (shape::broadcast(batch(source)?, batch(other)?).ok()? == wanted)
+                .then_some((side, source))
+        })?;
+    let product = rw.emit_as(rw.root_type(), with_operands(rw, rw.root(), &[(side, source)]));
+    if_runnable(rw, product)
 }
 
 /// sum(broadcast(x))  =>  broadcast(sum(x)), if the summed axes were not broadcast.

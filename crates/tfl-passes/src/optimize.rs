@@ -21,7 +21,7 @@ options! {
         enable_canonicalization: bool = true,
         /// Keep a product in front of a layer
         disable_fuse_mul_and_fc: bool = false,
-        /// Move a transpose behind a squeeze, which tfl-layout does too
+        /// Move transposes and reshapes behind other ops, which tfl-layout does too
         move_transposes: bool = true,
     }
 }
@@ -49,7 +49,7 @@ fn optimize(ir: &mut Ir, function: Op, run: &mut Run<OptimizeOptions>) -> Result
     apply(&rules)?;
 
     // An op between two layers had better join the first, which needs no weights read.
-    rules.push(layer_inputs::RULES);
+    rules.extend([layer_inputs::RULES, matmul::LAST]);
     if !run.options.disable_fuse_mul_and_fc {
         rules.push(layer_inputs::SCALING);
     }

@@ -40,13 +40,24 @@ pub fn prelu(ir: &Ir, op: Op) -> Result {
     Ok(())
 }
 
-pub fn rank_from_shape_operand(ir: &Ir, op: Op) -> Result {
+pub fn shape_from_operand(ir: &Ir, op: Op) -> Result {
     let q = Query::new(ir, op);
     let (asked, given) = (q.ty(0).and_then(|ty| ty.dim(0)), q.result_type(0).and_then(Type::rank));
     if let Some((asked, given)) = asked.zip(given) {
         ensure!(asked == given as i64, "is asked for rank {asked}, but gives rank {given}");
     }
+    if let Some((asked, given)) = q.ints(0).zip(q.result_type(0)) {
+        let asked = given.with_shape(&asked);
+        ensure!(asked.has_compatible_shape(given), "is asked for {asked}, but gives {given}");
+    }
     Ok(())
+}
+
+/// The input of a fully-connected op must come apart into rows as long as the filter's.
+pub fn whole_rows(ir: &Ir, op: Op) -> Result {
+    let q = Query::new(ir, op);
+    let (Some(input), Some(&[_, depth @ (1..)])) = (q.shape(0), q.shape(1)) else { return Ok(()) };
+    shape::div(shape::product(input), depth).map(drop).map_err(fault)
 }
 
 pub fn fully_connected(ir: &Ir, op: Op) -> Result {
@@ -78,6 +89,9 @@ pub fn reshape(ir: &Ir, op: Op) -> Result {
 
 pub fn transpose(ir: &Ir, op: Op) -> Result {
     let q = Query::new(ir, op);
+    if let Some((input, count)) = q.shape(0).zip(q.ty(1).and_then(Type::num_elements)) {
+        ensure!(count == input.len() as i64, "has an order of {count} for {} axes", input.len());
+    }
     let Some(order) = q.ints(1) else { return Ok(()) };
     let rank = q.shape(0).map_or(order.len(), <[i64]>::len);
     let order = shape::permutation(&order, rank).map_err(fault)?;
@@ -173,6 +187,11 @@ pub fn loop_values(ir: &Ir, op: Op) -> Result {
     for (index, name) in ["condition", "body"].into_iter().enumerate() {
         let Some(block) = ir.region_body(op, index) else { bail!("has no {name}") };
         ensure!(ir.args(block).len() == count, "needs a {name} that takes its {count} values");
+    }
+    let taken = |region| ir.region_body(op, region).map_or(Vec::new(), |it| ir.types(ir.args(it)));
+    for (tested, changed) in taken(0).into_iter().zip(taken(1)) {
+        let fits = tested.has_compatible_shape(changed);
+        ensure!(fits, "has a condition that takes {tested} where its body takes {changed}");
     }
     Ok(())
 }

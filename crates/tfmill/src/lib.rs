@@ -44,6 +44,7 @@ mod standard_pipeline;
 mod tensorflow;
 mod tflite;
 mod walk;
+mod warnings;
 
 pub use arrays::{Array, Arrays, Element};
 pub use convert::{

@@ -41,6 +41,7 @@ pub(crate) fn passes() -> Vec<&'static dyn AnyPass> {
     let mut passes = tfmill_rewrite::PASSES.to_vec();
     passes.extend(tfmill_quantize::PASSES);
     passes.push(&crate::standard_pipeline::STANDARD_PIPELINE);
+    passes.push(&crate::standard_pipeline::TO_ML_PROGRAM);
     passes.push(&crate::pin::PIN_BATCH);
     passes.push(&crate::pin::PIN_INPUTS);
     passes.extend(tfmill_bridge::PASSES.concat());

@@ -42,6 +42,9 @@ pub fn combine(how: Arithmetic, lhs: &Tensor, rhs: &Tensor, bounds: Bounds) -> O
 }
 
 pub fn fake_quant(n: &Node) -> Option<Tensor> {
-    let FakeQuant(grid) = FakeQuant::of(n)?;
-    crate::quantized::snap(&n.constant(0)?, &grid)
+    let (fake, real) = (FakeQuant::of(n)?, n.constant(0)?);
+    match fake.integers(n, &real) {
+        Some(integers) => fake.0.dequantize(&integers),
+        None => crate::quantized::snap(&real, &fake.0),
+    }
 }

@@ -121,6 +121,10 @@ impl Aliases {
 
     /// The resource that `op` makes or opens.
     fn allocated(&mut self, ir: &Ir, op: Op) -> Option<ResourceId> {
+        if let Some(kind) = KNOWN_BY_KIND.iter().find(|kind| kind.contains(&ir.name(op))) {
+            let fresh = self.fresh();
+            return Some(*self.named.entry([None, Some(kind[0].into())]).or_insert(fresh));
+        }
         let is_unique = tfmill_tf::signature_of(ir, op)?.has(Trait::UniqueResourceAllocation);
         if !is_unique && !OPENED_BY_NAME.contains(&ir.name(op)) {
             return None;
@@ -130,11 +134,16 @@ impl Aliases {
     }
 }
 
+/// All the handles that the ops of one row give may be the same, but are no other row's.
+const KNOWN_BY_KIND: &[&[Name]] = &[
+    &["tf.Iterator", "tf.IteratorV2", "tf.MultiDeviceIterator"],
+    &["tf.DummyIterationCounter"],
+    &["tf.DummyMemoryCache"],
+    &["tf.DummySeedGenerator"],
+];
+
 const OPENED_BY_NAME: &[Name] = &[
     "tf.HashTableV2",
-    "tf.Iterator",
-    "tf.IteratorV2",
-    "tf.MultiDeviceIterator",
     "tf.MutableDenseHashTableV2",
     "tf.MutableHashTableOfTensorsV2",
     "tf.MutableHashTableV2",

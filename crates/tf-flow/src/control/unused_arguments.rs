@@ -13,8 +13,9 @@ pub static REMOVE_UNUSED_ARGUMENTS: Pass = Pass::on_module(
         for function in CallOrder::of(ir, module).callees_first {
             let calls = users.remove(&function).unwrap_or_default();
             let is_call = |&op: &Op| {
-                CallSite::of(ir, op)
-                    .is_some_and(|site| site.flow == Flow::Call && site.functions == [function])
+                is_call_on_tpu(ir, op, function)
+                    || CallSite::of(ir, op)
+                        .is_some_and(|site| site.flow == Flow::Call && site.functions == [function])
             };
             if !ir.is_public(function) && ir.body(function).is_some() && calls.iter().all(is_call) {
                 narrow(ir, function, &calls);
@@ -23,6 +24,14 @@ pub static REMOVE_UNUSED_ARGUMENTS: Pass = Pass::on_module(
         Ok(())
     },
 );
+
+/// Such a call has the device's number as one more operand.
+fn is_call_on_tpu(ir: &Ir, op: Op, function: Op) -> bool {
+    let (inputs, outputs) = ir.signature(function);
+    ir.is(op, "tf.TPUPartitionedCall")
+        && ir.resolve(op, "f") == Some(function)
+        && (ir.operands(op).len(), ir.results(op).len()) == (inputs.len() + 1, outputs.len())
+}
 
 fn narrow(ir: &mut Ir, function: Op, calls: &[Op]) {
     let exits = returns(ir, function);
@@ -52,5 +61,7 @@ fn narrow(ir: &mut Ir, function: Op, calls: &[Op]) {
 
     let used: Vec<bool> = ir.function_args(function).iter().map(|&arg| ir.is_used(arg)).collect();
     ir.retain_function_args(function, |index| used[index]);
-    calls.iter().for_each(|&call| ir.retain_operands(call, |index| used[index]));
+    calls
+        .iter()
+        .for_each(|&call| ir.retain_operands(call, |index| used.get(index) != Some(&false)));
 }

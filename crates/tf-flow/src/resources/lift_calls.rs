@@ -84,7 +84,8 @@ fn bypass_handle_results(ir: &mut Ir, site: &CallSite, producers: &[Block]) -> R
 }
 
 /// Turns the handle at `index` of the inputs into a value. Gives `None` if no function accesses it,
-/// and else the result that holds its new value, if it gets one.
+/// and else the result that holds its new value, if it gets one. A variable that is more than
+/// read and assigned stays a handle.
 fn pass_by_value(
     ir: &mut Ir,
     site: &CallSite,
@@ -99,8 +100,8 @@ fn pass_by_value(
             ir.block(user) == Some(body)
                 && (is_plain_access(ir, user, arg) || ir.next(user).is_none())
         };
-        if let Some(user) = ir.users(arg).find(|&user| !is_liftable(user)) {
-            return Err(ir.error(user, "does more to a variable than read or assign it"));
+        if !ir.users(arg).all(is_liftable) {
+            return Ok(Some(None));
         }
         timelines.push(Timeline::of(ir, arg, body));
     }

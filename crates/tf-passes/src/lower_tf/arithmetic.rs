@@ -10,6 +10,7 @@ use tfmill_tf::formulas;
 use crate::formula::{binary, unary};
 
 pub static RULES: &[Rule] = formulas![
+    "tf.Add" => add,
     "tf.AddN" => add_in_pairs,
     "tf.Square" => |op| unary(op, |x| x * x),
     "tf.SquaredDifference" => |op| binary(op, |a, b| squared_magnitude(a - b)),
@@ -31,6 +32,11 @@ pub static RULES: &[Rule] = formulas![
     "tf.TanhGrad" => |op| binary(op, |y, dy| dy * (1.0 - y * y)),
     "tf._UnaryOpsComposition" => compose,
 ];
+
+/// Only the old op also joins strings.
+fn add(sum: Site) -> Option<Expr> {
+    binary(sum, |a, b| a + b).filter(|_| sum.ty().element() != Type::string())
+}
 
 fn add_in_pairs(sum: Site) -> Option<Expr> {
     require!(sum.ty().dialect_name().is_none());

@@ -125,9 +125,12 @@ fn stitch(op: Site) -> Option<Expr> {
 
     let parts = data.iter().zip(&indices).filter(|(_, indices)| !indices.is_empty());
     let parts = parts.map(|(part, indices)| {
-        (part.reshape(&[&[indices.len() as i64], item].concat()), indices.len())
+        let sizes = [&[indices.len() as i64], item].concat();
+        let open = if item.contains(&0) { sizes.clone() } else { [&[-1], item].concat() };
+        let rows = part.op("tf.Reshape", &[graph.longs(&open)]);
+        (rows.emit_as(part.ty().with_shape(&sizes)), indices.len())
     });
-    if places.len() > MOST_UNPACKED_ROWS || data.len() > 1 {
+    if places.len() > MOST_UNPACKED_ROWS {
         let parts: Vec<_> = parts.map(|(part, _)| part).collect();
         let rows = if let [only] = parts[..] { only } else { graph.concat(&parts, graph.int(0)) };
         return Some(rows.gather(graph.ints(&sources), 0));

@@ -8,13 +8,13 @@ use tfmill_tf::saved_model::bound_input;
 use super::globals::global_tensors;
 use crate::variables::handles::{self, Class};
 
-pub(super) static LOWER_GLOBALS: Pass = Pass::on_module(
+pub static LOWER_GLOBALS: Pass = Pass::on_module(
     "tf-saved-model-lower-globals-to-mlprogram",
     "Turns global tensors, and their reads and writes, into ml_program ops",
     |ir, module, _| lower_globals(ir, module),
 );
 
-pub(super) static LOWER_VARIABLE_OPS: Pass = Pass::on_module(
+pub static LOWER_VARIABLE_OPS: Pass = Pass::on_module(
     "tf-saved-model-lower-variable-ops-to-mlprogram",
     "Turns the reads and writes of each variable into those of a global @vars.NAME",
     |ir, module, _| {

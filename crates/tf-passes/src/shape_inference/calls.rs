@@ -20,6 +20,14 @@ pub fn call_parts(ir: &Ir, op: Op) -> Option<(Vec<Op>, &[Value])> {
     Some((site.functions, passed))
 }
 
+/// What the maker of the dataset that `op` reads states of its elements.
+fn element_shapes(ir: &Ir, op: Op) -> Option<Vec<Attr>> {
+    let maker = ir.defining_op(ir.operand(op, 0)?)?;
+    // Other ops with this attribute describe their own results by it.
+    let makes_dataset = ir.name(maker).contains("Dataset") && !ir.name(maker).contains("DatasetTo");
+    ir.get(maker, "output_shapes").filter(|_| makes_dataset && !ir.is(maker, "tf.ReduceDataset"))
+}
+
 /// The op by which a function returns, if it has just one.
 pub fn only_return(ir: &Ir, function: Op) -> Option<Op> {
     let last_ops =
@@ -108,8 +116,8 @@ impl Inference<'_> {
             "tf.XlaSelectAndScatter" => &["select", "scatter"],
             "tf.XlaReduce" | "tf.XlaVariadicReduce" | "tf.XlaVariadicReduceV2" => &["reducer"],
             "tf.XlaVariadicSort" => &["comparator"],
-            "tf.MapDataset" | "tf.ReduceDataset" => &["f"],
-            "tf.TakeWhileDataset" => &["predicate"],
+            "tf.MapDataset" | "tf.FlatMapDataset" | "tf.ReduceDataset" => &["f"],
+            "tf.TakeWhileDataset" | "tf.FilterDataset" => &["predicate"],
             _ => return,
         };
         for attr in attrs {
@@ -133,6 +141,16 @@ impl Inference<'_> {
                     .rev()
                     .zip(args.iter().rev())
                     .for_each(|(&value, &arg)| this.forward(value, arg));
+                // The parts of an element stand between the state and those.
+                let parts = args.get(state..args.len().saturating_sub(captured.len()));
+                let shapes = element_shapes(this.ir, op).unwrap_or_default();
+                if let Some(parts) = parts.filter(|parts| parts.len() == shapes.len()) {
+                    for (&part, shape) in parts.iter().zip(shapes) {
+                        if let Attr::Shape(Some(sizes)) = shape {
+                            this.refine(part, this.ir.ty(part).with_shape(&sizes));
+                        }
+                    }
+                }
             });
         }
     }

@@ -1,7 +1,7 @@
 //! Broadcasting spelled out, for kernels that do it only up to some rank or not at all.
 
 use super::direct;
-use tfmill_ir::{Op, Tensor, Type, Value, View, require};
+use tfmill_ir::{Op, OpState, Tensor, Type, Value, View, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rewriter;
 use tfmill_tfl::{self as tfl, BroadcastArgs, BroadcastTo, Family, Shape, Spec};
@@ -21,11 +21,14 @@ pub(super) fn explicitly(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     let is_static = shapes.iter().all(|sizes| shape::is_static(sizes));
     let target =
         if is_static { sizes(rw, &common) } else { common_shape(rw, &operands, common.len())? };
-    let expand = |input: Value| match is_static && rw.shape(input) == Some(&common) {
+    let expand = |input: Value| match rw.ty(input).is_static() && rw.shape(input) == Some(&common) {
         true => input,
         false => rw.emit_as(rw.ty(input).with_shape(&common), BroadcastTo { input, shape: target }),
     };
-    let expanded = operands.into_iter().map(expand).collect();
+    let expanded: Vec<Value> = operands.into_iter().map(expand).collect();
+    if is_static && builtin == tfl::SelectV2::NAME {
+        return super::like_root(rw, OpState::of(tfl::Select::NAME, &expanded));
+    }
     direct::lower_with(rw, op, expanded)
 }
 
@@ -38,7 +41,9 @@ fn common_shape(rw: &mut Rewriter, operands: &[Value], rank: usize) -> Option<Va
         known if shape::is_static(known) => Some(sizes(rw, known)),
         open => Some(rw.emit_as(Type::tensor(&[open.len() as i64], Type::I64), Shape { input })),
     };
-    let shapes: Vec<Value> = operands.iter().map(measure).collect::<Option<_>>()?;
+    let mut shapes: Vec<Value> = operands.iter().map(measure).collect::<Option<_>>()?;
+    // A condition comes last: it often compares the other two, which were then broadcast for it.
+    shapes.rotate_left(operands.len() - 2);
     let common = shapes.into_iter().reduce(|s0, s1| rw.emit(BroadcastArgs { s0, s1 }))?;
     rw.set_type(common, Type::tensor(&[rank as i64], Type::I64));
     Some(common)

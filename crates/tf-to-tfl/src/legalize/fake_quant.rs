@@ -28,7 +28,8 @@ fn wide_round_trip(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let mut input = rw.operand(op, 0)?;
     require!(exact.bits > 8 && rw.element(input) == Type::F32);
     if let Some(weights) = rw.const_tensor(input) {
-        return Some(rw.constant_in("tf", exact.snap(&weights)?));
+        let rounded = exact.dequantize(&trained(rw, op, &weights)?)?;
+        return Some(rw.constant_in("tf", rounded));
     }
     let [(scale, zero_point)] = exact.grids()[..] else { return None };
     let [low, high] = [exact.range.0, exact.range.1].map(|end| (end - zero_point) as f64 * scale);
@@ -52,7 +53,10 @@ fn round_trip(rw: &mut Rewriter, op: Op) -> Option<Value> {
     require!(exact.bits <= 8 && rw.element(input) == Type::F32);
     let quant = QuantType { bits: 8, ..exact };
     let input = match rw.const_tensor(input) {
-        Some(weights) => build::quantized(rw, quant.quantize(&weights)?, quant.ty()),
+        Some(weights) => {
+            let stored = trained(rw, op, &weights)?.cast(quant.stored_dtype()).ok()?;
+            build::quantized(rw, stored, quant.ty())
+        }
         None => {
             let input = clamp(rw, input, &quant)?;
             let qtype = rw.root_type().with_element(quant.ty());
@@ -60,6 +64,14 @@ fn round_trip(rw: &mut Rewriter, op: Op) -> Option<Value> {
         }
     };
     Some(rw.emit_as(rw.root_type(), Dequantize { input }))
+}
+
+/// The integers that `op` makes of `weights`.
+fn trained(rw: &Rewriter, op: Op, weights: &Tensor) -> Option<Tensor> {
+    let query = tfmill_ir::Query::new(rw, op);
+    let fake = FakeQuant::of(&query)?;
+    let in_bytes = || QuantType { bits: fake.0.bits.max(8), ..fake.0.clone() }.quantize(weights);
+    fake.integers(&query, weights).or_else(in_bytes)
 }
 
 /// The kernel clamps only to what a byte holds.

@@ -1,7 +1,7 @@
 //! Constants, and ops that move data and keep some operand as an attribute.
 
 use super::{like_root, narrow};
-use tfmill_ir::{Keyword, Op, Value, require};
+use tfmill_ir::{Attr, Keyword, Op, Value, require};
 use tfmill_rewrite::{Rewriter, Rule, rules};
 use tfmill_tfl::{
     self as tfl, Activation, Concatenation, Gather, MirrorMode, MirrorPad, Rfft2d, StridedSlice,
@@ -19,7 +19,12 @@ pub(super) static RULES: &[Rule] = rules![
 ];
 
 fn constant(rw: &mut Rewriter, op: Op) -> Option<Value> {
-    let constant = (tfmill_tfl::DIALECT.constant)(rw.attr(op, "value")?.clone(), rw.root_type())?;
+    let value = rw.attr(op, "value")?.clone();
+    // `arith.constant` holds none of TensorFlow's own encodings.
+    if matches!(&value, Attr::Opaque(text, _) if text.starts_with("#tf_type")) {
+        return Some(rw.emit_as(rw.root_type(), tfl::Const { value }));
+    }
+    let constant = (tfmill_tfl::DIALECT.constant)(value, rw.root_type())?;
     Some(rw.emit(constant))
 }
 

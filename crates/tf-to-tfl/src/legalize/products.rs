@@ -10,6 +10,8 @@ pub(super) static RULES: &[Rule] = rules![
     "tf.MatMul" | "tf.BatchMatMul" | "tf.BatchMatMulV2" | "tf.BatchMatMulV3" => batch_matmul,
 ];
 
+pub(super) static ALWAYS_DENSE: &[Rule] = rules!["tf.MatMul" => dense];
+
 /// Whether each operand is transposed.
 fn transposes(rw: &Rewriter, op: Op) -> [bool; 2] {
     let names =
@@ -20,12 +22,17 @@ fn transposes(rw: &Rewriter, op: Op) -> [bool; 2] {
 /// Suits weights, which it lets biases, activations and quantization fuse with, and a right-hand
 /// side that has its layout already.
 fn fully_connected(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
-    let ([left, right], [transpose_left, transpose_right]) = (rw.inputs(op)?, transposes(rw, op));
-    let is_plain = rw.is(op, "tf.MatMul");
+    let (right, [_, transpose_right]) = (rw.operand(op, 1)?, transposes(rw, op));
     let is_weights =
         rw.constant_attr(right).is_some() || rw.defined_by(right, tfl::Dequantize::NAME).is_some();
+    require!(is_weights || (rw.is(op, "tf.MatMul") && transpose_right && rw.ty(right).is_static()));
+    dense(rw, op)
+}
+
+fn dense(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
+    let ([left, right], [transpose_left, transpose_right]) = (rw.inputs(op)?, transposes(rw, op));
+    let is_plain = rw.is(op, "tf.MatMul");
     require!(rw.ty(left).is_float() && rw.rank(right)? == 2 && (is_plain || !transpose_left));
-    require!(is_weights || (is_plain && transpose_right && rw.ty(right).is_static()));
     require!(rw.ty(right).num_elements() != Some(0));
     let input = if transpose_left { build::transpose(rw, left, &[1, 0])? } else { left };
     let filter = if transpose_right { right } else { build::transpose(rw, right, &[1, 0])? };

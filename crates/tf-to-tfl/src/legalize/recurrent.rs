@@ -12,7 +12,8 @@ pub(super) static RULES: &[Rule] = rules![
     "tf.UnidirectionalSequenceRnn" => |rw, op| layer(rw, op, OpState::new(tfl::UnidirectionalSequenceRnn::NAME), 5),
 ];
 
-/// The hint lists the places that its operands have among the builtin's. Its last result is the
+/// The hint lists the places that its operands have among the builtin's; in the other places it
+/// has either nothing or stand-ins. Its last result is the
 /// output; the others are states, which the builtin keeps to itself.
 fn layer(
     rw: &mut Rewriter,
@@ -22,11 +23,13 @@ fn layer(
 ) -> Option<Vec<Value>> {
     let places: Vec<usize> = rw.get(op, "_tflite_input_indices")?;
     let (&output, states) = rw.results(op).split_last()?;
-    require!(
-        places.len() == rw.operands(op).len() && !states.iter().any(|&state| rw.is_used(state))
-    );
+    require!(!states.iter().any(|&state| rw.is_used(state)));
+    let mut given = rw.operands(op).to_vec();
+    if given.len() != places.len() {
+        given = places.iter().map(|&place| given.get(place).copied()).collect::<Option<_>>()?;
+    }
     state.operands = vec![rw.constant_in("tfl", Attr::Unit); operand_count];
-    for (place, &operand) in places.into_iter().zip(rw.operands(op)) {
+    for (place, operand) in places.into_iter().zip(given) {
         *state.operands.get_mut(place)? = operand;
     }
     let state = state.attr(ACTIVATION, Activation::Tanh).attr("time_major", true);

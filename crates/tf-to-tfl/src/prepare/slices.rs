@@ -72,8 +72,14 @@ impl<'g> Slice<'g> {
             })
         };
         require!(strides.as_ints().is_some() || !places.contains(&Place::Whole));
-        let bounds =
-            [arrange(begin, places, 0), arrange(end, places, 0), arrange(strides, places, 1)];
+        // An axis that the operands do not reach ends at its size; one under an ellipsis at 0.
+        let has_ellipsis = self.site.get::<i64>("ellipsis_mask").is_some_and(|mask| mask != 0);
+        let size = |axis: usize| input.ty().dim(axis as i64).filter(|_| !has_ellipsis).unwrap_or(0);
+        let bounds = [
+            arrange(begin, places, 0, &|_| 0),
+            arrange(end, places, 0, &size),
+            arrange(strides, places, 1, &|_| 1),
+        ];
         let slice = (input.op("tf.StridedSlice", &bounds))
             .attr("begin_mask", edges("begin_mask"))
             .attr("end_mask", edges("end_mask"))
@@ -88,7 +94,12 @@ fn bit(site: Site, mask: &str, entry: usize) -> bool {
 
 /// The entries of `bounds` in the order of `places`. Masks make the filler meaningless, except
 /// among strides.
-fn arrange<'g>(bounds: Expr<'g>, places: &[Place], filler: i64) -> Expr<'g> {
+fn arrange<'g>(
+    bounds: Expr<'g>,
+    places: &[Place],
+    filler: i64,
+    whole: &dyn Fn(usize) -> i64,
+) -> Expr<'g> {
     let entry = |place: &Place| match *place {
         Place::Entry(entry) => Some(entry),
         Place::New(entry) if filler == 0 => Some(entry),
@@ -100,9 +111,10 @@ fn arrange<'g>(bounds: Expr<'g>, places: &[Place], filler: i64) -> Expr<'g> {
         let is_unchanged = entries.iter().copied().eq(0..bounds.ty().dim(0).unwrap_or(0));
         return if is_unchanged { bounds } else { bounds.gather(bounds.graph.ints(&entries), 0) };
     };
-    let values = places
-        .iter()
-        .map(|place| entry(place).and_then(|entry| known.get(entry).copied()).unwrap_or(filler));
+    let values = places.iter().enumerate().map(|(axis, place)| match place {
+        Place::Whole => whole(axis),
+        _ => entry(place).and_then(|entry| known.get(entry).copied()).unwrap_or(filler),
+    });
     let tensor = match bounds.element() == Type::I64 {
         true => Tensor::vector(values.collect()),
         false => Tensor::vector(values.map(|value| value as i32).collect()),

@@ -6,8 +6,7 @@ use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
 use tfmill_tf::formulas;
 
-pub(super) static RULES: &[Rule] =
-    formulas!["tf.Transpose" => merge_transposes, "tf.Reshape" => reshape_into_transpose];
+pub(super) static RULES: &[Rule] = formulas!["tf.Transpose" | "tf.Reshape" => round_afterwards, "tf.Transpose" => merge_transposes, "tf.Reshape" => reshape_into_transpose];
 
 /// The input and the order of the transpose that gives `x`.
 fn transposed(x: Expr) -> Option<(Expr, Vec<usize>)> {
@@ -19,6 +18,18 @@ fn transposed(x: Expr) -> Option<(Expr, Vec<usize>)> {
 fn transpose<'g>(input: Expr<'g>, order: impl Iterator<Item = usize>) -> Expr<'g> {
     let order = tfmill_ir::Tensor::vector(order.map(|axis| axis as i32).collect());
     input.apply("tf.Transpose", &[input.graph.constant_in("arith", order)])
+}
+
+/// Rearranges before a round trip through integers, where the op can fold into weights.
+fn round_afterwards(site: Site) -> Option<Expr> {
+    let [rounded, how] = site.inputs()?;
+    let [stored] = rounded.made_by("tfl.dequantize").filter(|_| rounded.has_one_use())?;
+    let [real] = stored.made_by("tfl.quantize").filter(|_| stored.has_one_use())?;
+    require!(stored.ty().quant()?.axis().is_none() && real.ty().is_float());
+    let qtype = site.ty().with_element(stored.element());
+    let moved = site.copy(&[real, how]).emit_as(site.ty().with_element(real.element()));
+    let stored = moved.op("tfl.quantize", &[]).attr("qtype", qtype).emit_as(qtype);
+    Some(stored.op("tfl.dequantize", &[]).emit_as(site.ty()))
 }
 
 fn merge_transposes(site: Site) -> Option<Expr> {

@@ -14,6 +14,7 @@ pub static RULES: &[Rule] = formulas![
     "tf.BiasAddV1" => |op| renamed(op, "tf.BiasAdd"),
     "tf.Concat" => concat,
     "tf.FusedBatchNorm" => batch_norm,
+    "tf.Gather" => gather,
     "tf.HashTable" => hash_table,
     "tf.InitializeTable" => |op| on_resource(op, "tf.InitializeTableV2"),
     "tf.InitializeTableFromTextFile" => |op| on_resource(op, "tf.InitializeTableFromTextFileV2"),
@@ -68,6 +69,11 @@ fn concat(concat: Site) -> Option<Expr> {
     let operands = concat.operands();
     let (&axis, parts) = operands.split_first()?;
     Some(concat.graph.concat(parts, axis))
+}
+
+fn gather(op: Site) -> Option<Expr> {
+    let [params, indices] = op.inputs()?;
+    Some(params.gather(indices, 0))
 }
 
 /// The successor with one more result, which nothing uses.

@@ -1,7 +1,7 @@
 //! The custom forms of the `tf_executor` ops.
 
 use tfmill_ir::display::Quoted;
-use tfmill_ir::{Attr, Op, OpState, Result, Type, require};
+use tfmill_ir::{Attr, Block, Diagnostic, Op, OpState, Result, Type, require};
 use tfmill_text::{Parser, Printer, Syntax, ValueRef};
 
 use super::{control, split_controls, token, wrap, wrapped};
@@ -12,7 +12,7 @@ pub(super) const PARALLEL_ITERATIONS: i64 = 10;
 pub(super) static GRAPH: Syntax = Syntax {
     parse: |parser, state| {
         let (region, body) = parser.region_with_block(&[])?;
-        parser.ensure_terminator(body, "tf_executor.fetch");
+        end_with(parser, body, "tf_executor.fetch")?;
         state.results = Some(parser.ir.types(split_controls(parser.ir, parser.ir.yielded(body)).0));
         state.regions.push(region);
         trailing_attrs(parser, state)
@@ -24,6 +24,14 @@ pub(super) static GRAPH: Syntax = Syntax {
         Some(())
     },
 };
+
+/// Adds the terminator if it was left out. The op's results come from it, so no other will do.
+fn end_with(parser: &mut Parser, body: Block, terminator: &'static str) -> Result {
+    parser.ensure_terminator(body, terminator);
+    let fits = parser.ir.last(body).is_some_and(|last| parser.ir.is(last, terminator));
+    let fault = || Diagnostic::from(format!("needs a body that ends in {terminator}"));
+    if fits { Ok(()) } else { Err(Diagnostic { loc: parser.op_loc(), ..fault() }) }
+}
 
 /// `%a, %b : type, type {attrs}`
 pub(super) static TERMINATOR: Syntax = Syntax {

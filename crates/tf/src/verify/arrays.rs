@@ -29,6 +29,14 @@ pub(super) fn same_type(s: Subject, a: &str, b: &str) -> Result {
     Ok(())
 }
 
+pub(super) fn same_elements(s: Subject, a: &str, b: &str) -> Result {
+    if let Some((first, second)) = s.ty(a).zip(s.ty(b)) {
+        let fits = are_compatible(first, first.with_element(second.element()));
+        ensure!(fits, "has other elements in '{a}' than in '{b}'");
+    }
+    Ok(())
+}
+
 pub(super) fn bitcast(s: Subject) -> Result {
     let widths = ["input", "output"].map(|port| Some(s.ty(port)?.dtype()?.size() as i64));
     match widths {

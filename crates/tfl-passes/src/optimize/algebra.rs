@@ -16,6 +16,11 @@ pub static RULES: &[Rule] = rules![
     Add | Mul => merge_constants,
     Select | SelectV2 => decided_select,
     Select | SelectV2 => mask_rows_once,
+    Select | SelectV2 => swap_instead_of_negating,
+    Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual => compare_truth,
+    Mul | Div => mean_of_sum,
+    Quantize => quantize_again,
+    Cast => cast_of_shape_only,
     ArgMax | ArgMin => rank_without_softmax,
     Cumsum => sum_of_one,
     ReadVariable | "tf.ReadVariableOp" => read_once,
@@ -81,6 +86,72 @@ fn decided_select(rw: &mut Rewriter, op: Op) -> Option<Value> {
         (_, Some(false), Some(true)) => Some(rw.emit(LogicalNot { lhs: condition })),
         _ => None,
     }
+}
+
+/// select(!c, x, y)  =>  select(c, y, x)
+fn swap_instead_of_negating(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [negated, x, y] = rw.inputs(op)?;
+    let condition = rw.def_as::<LogicalNot>(negated)?.lhs;
+    Some(rw.emit_as(rw.root_type(), with_operands(rw, op, &[(0, condition), (1, y), (2, x)])))
+}
+
+/// cast(b) > 0  =>  b, and likewise for any comparison that tells true from false.
+fn compare_truth(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let operands: [Value; 2] = rw.inputs(op)?;
+    let (side, truth, number) = [0, 1].into_iter().find_map(|side| {
+        let truth = rw.def_as::<Cast>(operands[side])?.input;
+        let other = Some(operands[1 - side]).filter(|&it| rw.ty(it).quant().is_none())?;
+        require!(
+            rw.ty(truth) == rw.root_type() && (rw.rank(other)? == 0 || rw.ty(truth).is_static())
+        );
+        Some((side, truth, rw.const_splat(other)?))
+    })?;
+    let holds = |own: f64| {
+        let (lhs, rhs) = if side == 0 { (own, number) } else { (number, own) };
+        match rw.name(op) {
+            Equal::NAME => lhs == rhs,
+            NotEqual::NAME => lhs != rhs,
+            Less::NAME => lhs < rhs,
+            LessEqual::NAME => lhs <= rhs,
+            Greater::NAME => lhs > rhs,
+            _ => lhs >= rhs,
+        }
+    };
+    match [0.0, 1.0].map(holds) {
+        [false, true] => Some(truth),
+        [true, false] => Some(rw.emit(LogicalNot { lhs: truth })),
+        _ => None,
+    }
+}
+
+/// sum(x) / n  =>  mean(x), if it has n terms.
+fn mean_of_sum(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [total, constant] = rw.inputs(op).filter(|_| is_linear(rw, op))?;
+    let Sum { input, axes, keep_dims } = rw.single_use_def(total)?;
+    require!(has_root_type(rw, total) && rw.element(total) == Type::F32);
+    let (sizes, number) = (rw.shape(input)?, rw.const_splat(constant)?);
+    let summed = shape::axes(&rw.const_ints(axes)?, sizes.len()).ok()?;
+    let terms = (0..sizes.len()).filter(|axis| summed.contains(axis)).map(|axis| sizes[axis]);
+    let count = Some(shape::product(&terms.collect::<Vec<_>>())).filter(|&count| count > 1)? as f32;
+    require!(number as f32 == if rw.is(op, Div::NAME) { count } else { count.recip() });
+    let mean = rw.emit_as(rw.root_type(), Mean { input, axis: axes, keep_dims });
+    if_runnable(rw, mean)
+}
+
+/// quantize(dequantize(x))  =>  x, on the same grid.
+fn quantize_again(rw: &mut Rewriter, quantize: Quantize) -> Option<Value> {
+    let x = rw.def_as::<Dequantize>(quantize.input)?.input;
+    (rw.ty(x) == rw.root_type() && rw.element(quantize.input) == Type::F32).then_some(x)
+}
+
+/// A cast that only forgets sizes does nothing for the builtins that take its result.
+fn cast_of_shape_only(rw: &mut Rewriter, cast: Cast) -> Option<Value> {
+    let (ty, result) = (rw.ty(cast.input), rw.result(rw.root())?);
+    let takes_any_shape = |user| {
+        Spec::of(rw, user).is_some_and(|it| it.builtin.is_some()) && rw.regions(user).is_empty()
+    };
+    (ty.refine(rw.root_type()) == Some(ty) && rw.users(result).all(takes_any_shape))
+        .then_some(cast.input)
 }
 
 /// select(c, dense(select(c, x, 0)), 0)  =>  select(c, dense(x), 0), if c picks whole rows.

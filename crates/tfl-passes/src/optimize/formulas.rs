@@ -21,6 +21,7 @@ pub static RULES: &[Rule] = rules![
     Softmax | LogSoftmax => drop_stabilizing_shift,
     Maximum => leaky_relu_by_maximum,
     Select | SelectV2 => leaky_relu_by_select,
+    Select | SelectV2 => elu,
     Add | Sub => prelu,
 ];
 
@@ -105,10 +106,25 @@ fn log_softmax(rw: &mut Rewriter, sub: Sub) -> Option<Value> {
     (input == sub.lhs).then(|| rw.emit(LogSoftmax { input }))
 }
 
+/// Whether `shift` is the maximum of each row of `x` as JAX writes it: no less than the lowest
+/// float, and given its last axis afterwards.
+fn is_floored_maximum(ir: &Ir, shift: Value, x: Value) -> Option<()> {
+    let column = [ir.shape(x)?.split_last()?.1, &[1]].concat();
+    require!(ir.shape(shift)? == column && build::is_spellable(&column));
+    let floored = reshaped(ir, shift).unwrap_or(shift);
+    let (maximum, (low, high)) = as_clamp(ir, ir.defining_op(floored)?)?;
+    let [reduced, axes] = operands_of(ir, maximum, ReduceMax::NAME)?;
+    (low <= f32::MIN.into() && high == f64::INFINITY && reduced == x && is_last_axis(ir, axes, x))
+        .then_some(())
+}
+
 /// softmax(x - max(x))  =>  softmax(x), since the kernel does that itself.
 fn drop_stabilizing_shift(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let [x, shift] = operands_of(rw, rw.operand(op, 0)?, Sub::NAME)?;
-    require!(reduced_rows(rw, shift, ReduceMax::NAME)? == x);
+    require!(
+        reduced_rows(rw, shift, ReduceMax::NAME) == Some(x)
+            || is_floored_maximum(rw, shift, x).is_some()
+    );
     Some(rw.emit(with_operands(rw, op, &[(0, x)])))
 }
 
@@ -150,11 +166,31 @@ fn leaky_relu_by_maximum(rw: &mut Rewriter, max: Maximum) -> Option<Value> {
 /// x > 0 ? x : alpha * x  =>  leaky_relu(x)
 fn leaky_relu_by_select(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let [condition, input, otherwise] = rw.inputs(op)?;
-    let comparisons = [Greater::NAME, GreaterEqual::NAME].into_iter();
-    let [tested, zero] = comparisons.filter_map(|name| operands_of(rw, condition, name)).next()?;
-    require!(tested == input && rw.const_splat(zero)? == 0.0);
+    require!(tested_for_sign(rw, condition)? == input);
     let alpha = slope(rw, otherwise, input)?;
     Some(rw.emit(LeakyRelu { input, alpha }))
+}
+
+/// The `x` of a `condition` that is `x > 0` or `x >= 0`.
+fn tested_for_sign(ir: &Ir, condition: Value) -> Option<Value> {
+    let mut comparisons = [Greater::NAME, GreaterEqual::NAME].into_iter();
+    let [tested, zero] = comparisons.find_map(|name| operands_of(ir, condition, name))?;
+    (ir.const_splat(zero)? == 0.0).then_some(tested)
+}
+
+/// x > 0 ? x : exp(x) - 1  =>  elu(x). The exponent may be kept from overflowing where it is unused.
+fn elu(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let [condition, x, otherwise] = rw.inputs(op)?;
+    require!(
+        tested_for_sign(rw, condition)? == x && has_root_type(rw, x) && rw.element(x) == Type::F32
+    );
+    let curve = Polynomial::of(rw, otherwise).filter(|it| it.is(1.0, &[-1.0, 1.0]))?;
+    let [exponent] = fusable_operands(rw, curve.variable?, Exp::NAME)?;
+    let is_guarded = |guard: Op| match rw.operands(guard) {
+        &[same, _, negative] if rw.is(guard, rw.name(op)) => same == condition && negative == x,
+        _ => as_clamp(rw, guard) == Some((x, (f64::NEG_INFINITY, 0.0))),
+    };
+    (exponent == x || rw.defining_op(exponent).is_some_and(is_guarded)).then(|| rw.emit(Elu { x }))
 }
 
 /// relu(x) - alpha * relu(-x)  =>  prelu(x, alpha)

@@ -1,6 +1,7 @@
 //! Cheaper ways to pick elements.
 
 use tfmill_ir::{DYNAMIC, Ir, Op, Query, Tensor, Type, Value, require};
+use tfmill_kernels::shape;
 use tfmill_rewrite::{Rewriter, Rule, rules};
 use tfmill_tfl::*;
 
@@ -8,6 +9,7 @@ use crate::matching::*;
 
 pub static RULES: &[Rule] = rules![
     GatherNd => gather_every_row,
+    GatherNd | Transpose => upscale_by_repeating,
     ScatterNd => scatter_every_row,
     Gather => gather_before_widening,
     StridedSlice => plain_slice,
@@ -15,6 +17,9 @@ pub static RULES: &[Rule] = rules![
     Equal => one_hot_by_comparison,
     Cast => cast_one_hot,
 ];
+
+/// Two gathers, and a transpose before, between and after them.
+const MOST_UPSCALING_OPS: usize = 5;
 
 /// Whether `value` is the constant 0, 1, 2... of this shape.
 fn counts_up(ir: &Ir, value: Value, shape: &[i64]) -> bool {
@@ -33,6 +38,45 @@ fn gather_every_row(rw: &mut Rewriter, gather: GatherNd) -> Option<Value> {
 
 fn scatter_every_row(rw: &mut Rewriter, scatter: ScatterNd) -> Option<Value> {
     every_row(rw, scatter.updates, scatter.indices)
+}
+
+/// The input of the gather that makes `value` by taking each row several times, and how often.
+fn repeated_rows(ir: &Ir, value: Value) -> Option<(Value, i64)> {
+    let GatherNd { params, indices } = ir.def_as(value)?;
+    let (rows, &[taken, 1]) = (ir.ty(params).dim(0)?, ir.shape(indices)?) else { return None };
+    let times = taken.checked_div(rows).filter(|&times| times > 1 && times * rows == taken)?;
+    let mut indices = ir.const_ints(indices)?.into_iter().zip(0..);
+    indices.all(|(row, at)| row == at / times).then_some((params, times))
+}
+
+/// Gathers that repeat the rows and the columns of images, each of which a transpose brings to the
+/// front, are a resize to the nearest neighbour.
+fn upscale_by_repeating(rw: &mut Rewriter, op: Op) -> Option<Value> {
+    let &[_, height, width, _] = rw.root_type().shape().filter(|it| shape::is_static(it))? else {
+        return None;
+    };
+    // For each axis of the result: the axis of `x` that it comes from, and how often that repeats.
+    let (mut x, mut order, mut factors) = (rw.result(op)?, [0, 1, 2, 3], [1; 4]);
+    for step in 0..MOST_UPSCALING_OPS {
+        if step > 0 && !rw.has_one_use(x) {
+            break;
+        } else if let Some((input, moved)) = transposed(rw, x).filter(|it| it.1.len() == 4) {
+            (x, order) = (input, order.map(|axis| moved[axis]));
+        } else if let Some((input, times)) = repeated_rows(rw, x) {
+            factors[order.iter().position(|&axis| axis == 0)?] *= times;
+            x = input;
+        } else {
+            break;
+        }
+    }
+    require!(matches!(factors, [1, down, across, 1] if down > 1 && across > 1));
+    let input = if order.is_sorted() { x } else { build::transpose(rw, x, &order)? };
+    let size = build::ints(rw, &[height, width])?;
+    // The kernel multiplies by an inexact ratio, which only the middle of a pixel is safe from.
+    let half_pixel_centers = !factors.iter().all(|&factor| (factor as u64).is_power_of_two());
+    let resize = ResizeNearestNeighbor { input, size, align_corners: false, half_pixel_centers };
+    let resized = rw.emit_as(rw.root_type(), resize);
+    check_runtime(rw, rw.defining_op(resized)?).ok().map(|()| resized)
 }
 
 /// gather(cast(x))  =>  cast(gather(x)), which moves narrower elements.

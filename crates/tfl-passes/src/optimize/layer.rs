@@ -2,7 +2,7 @@
 
 use tfmill_ir::{Ir, Op, Scalar, Tensor, Type, Value, require};
 use tfmill_kernels::shape;
-use tfmill_tfl::{FullyConnected, WeightsFormat};
+use tfmill_tfl::{Dequantize, FullyConnected, Quantize, WeightsFormat};
 
 use crate::matching::{float_constant, fusable, is_linear};
 
@@ -61,6 +61,16 @@ impl Layer {
     pub fn constant_filter(&self, ir: &Ir) -> Option<Tensor> {
         let filter = float_constant(ir, ir.operand(self.op, self.at.weights)?)?;
         (filter.shape().get(self.at.axis) == Some(&self.channels)).then_some(filter)
+    }
+
+    /// The numbers that the layer multiplies by, after any round trip through integers.
+    pub fn effective_filter(&self, ir: &Ir) -> Option<Tensor> {
+        self.constant_filter(ir).or_else(|| {
+            let stored = ir.def_as::<Dequantize>(ir.operand(self.op, self.at.weights)?)?.input;
+            let real = float_constant(ir, ir.def_as::<Quantize>(stored)?.input)?;
+            require!(real.shape().get(self.at.axis) == Some(&self.channels));
+            ir.ty(stored).quant()?.snap(&real)
+        })
     }
 
     /// The filter, if a changed copy is worth its place in the file.

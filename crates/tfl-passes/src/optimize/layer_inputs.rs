@@ -36,6 +36,9 @@ fn fuse_padding(rw: &mut Rewriter, op: Op) -> Option<Value> {
     )
 }
 
+/// Makes the op for changed weights. `tf-opt` prints another one for a scalar than for a vector.
+type Hold = fn(&mut Rewriter, Tensor) -> Value;
+
 /// The layer's input without the op called `name`, and that op's constant as one number for each
 /// element along the filter's last axis.
 fn input_and_vector(
@@ -43,14 +46,15 @@ fn input_and_vector(
     layer: Layer,
     filter: &Tensor,
     name: &str,
-) -> Option<(Value, Tensor)> {
+) -> Option<(Value, Tensor, Hold)> {
     let computed = rw.operand(layer.op, layer.at.input)?;
     let [x, constant] = fusable_operands(rw, computed, name)?;
     let (constant, &depth) = (float_constant(rw, constant)?, filter.shape().last()?);
     require!(rw.ty(x) == rw.ty(computed) && rw.rank(x).is_some());
     let is_by_column = layer.at.kind == LayerKind::Dense && constant.rank() == 1;
     require!(constant.len() == 1 || (is_by_column && rw.ty(x).dim(-1) == Some(depth as i64)));
-    Some((x, as_vector(&constant, depth)?))
+    let hold: Hold = if constant.rank() == 0 { pseudo_constant } else { |rw, it| rw.constant(it) };
+    Some((x, as_vector(&constant, depth)?, hold))
 }
 
 /// layer(x * k, w)  =>  layer(x, w * k)
@@ -58,11 +62,10 @@ fn fuse_input_scale(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let layer = Layer::of(rw, op)?;
     let filter = layer.changeable_filter(rw)?;
     let mut ways = [(Mul::NAME, BinaryOp::Mul), (Div::NAME, BinaryOp::Div)].into_iter();
-    let ((x, scale), combine) = ways
+    let ((x, scale, hold), combine) = ways
         .find_map(|(name, combine)| Some((input_and_vector(rw, layer, &filter, name)?, combine)))?;
     require!(bounds::scales_input(combine, &scale));
-    let filter =
-        rw.constant(filter.zip(combine, &along(&scale, &filter, filter.rank() - 1)?).ok()?);
+    let filter = hold(rw, filter.zip(combine, &along(&scale, &filter, filter.rank() - 1)?).ok()?);
     Some(rw.emit_as(
         rw.root_type(),
         with_operands(rw, op, &[(layer.at.input, x), (layer.at.weights, filter)]),
@@ -73,15 +76,15 @@ fn fuse_input_scale(rw: &mut Rewriter, op: Op) -> Option<Value> {
 fn fuse_input_offset(rw: &mut Rewriter, op: Op) -> Option<Value> {
     let layer = Layer::of(rw, op).filter(|layer| layer.bias_operand(rw).is_some())?;
     let filter =
-        layer.constant_filter(rw).filter(|it| it.dtype() == DType::F32 && !it.is_empty())?;
+        layer.effective_filter(rw).filter(|it| it.dtype() == DType::F32 && !it.is_empty())?;
     let is_pointwise = matches!(filter.shape(), [_, 1, 1, _]);
     require!(is_pointwise || rw.get(op, PADDING) != Some(Padding::Same));
     let mut ways = [(Add::NAME, BinaryOp::Add), (Sub::NAME, BinaryOp::Sub)].into_iter();
-    let ((x, offset), combine) = ways
+    let ((x, offset, hold), combine) = ways
         .find_map(|(name, combine)| Some((input_and_vector(rw, layer, &filter, name)?, combine)))?;
     let bias = layer.constant_bias(rw).filter(|it| bounds::shifts_input(&offset, &filter, it))?;
     let response = response(&filter, &offset.to_vec(), layer)?;
-    let bias = pseudo_constant(rw, bias.zip(combine, &response).ok()?);
+    let bias = hold(rw, bias.zip(combine, &response).ok()?);
     Some(rw.emit_as(
         rw.root_type(),
         with_operands(rw, op, &[(layer.at.input, x), (layer.at.bias, bias)]),

@@ -18,6 +18,10 @@ pub static RULES: &[Rule] = rules![
     Reshape => multiply_unflattened,
 ];
 
+/// For when nothing more can be fused into a layer.
+pub static LAST: &[Rule] =
+    rules![FullyConnected => outer_product, Reshape => keep_axes_until_reshaped];
+
 /// A fully-connected op that stands for a product of `input` and the transpose of `filter`.
 pub fn dense(
     input: Value,
@@ -163,4 +167,33 @@ fn keep_leading_axes(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
         None => rw.emit_as(result, with_operands(rw, op, &[(0, arranged)])),
     };
     if_runnable(rw, product)
+}
+
+/// fully_connected(x, w)  =>  x * w, if each sum has one term.
+fn outer_product(rw: &mut Rewriter, layer: FullyConnected) -> Option<Value> {
+    let FullyConnected { input: lhs, bias: None, fused_activation_function, .. } = layer else {
+        return None;
+    };
+    let (filter, rank) = (float_constant(rw, layer.filter)?, rw.rank(lhs)?);
+    let &[units, 1] = filter.shape() else { return None };
+    require!(rw.ty(lhs).dim(-1)? == 1 && rw.root_type().rank()? == rank && rank <= 4);
+    require!(rw.element(lhs) == rw.element(layer.filter) && rw.element(lhs) == Type::F32);
+    let rhs = rw.constant(filter.reshape(&[units]).ok()?);
+    Some(rw.emit_as(rw.root_type(), Mul { lhs, rhs, fused_activation_function }))
+}
+
+/// A layer whose result is reshaped anyway need not flatten its input, which delegates do by a copy.
+fn keep_axes_until_reshaped(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
+    let layer =
+        rw.single_use_def::<FullyConnected>(reshape.input).filter(|it| !it.keep_num_dims)?;
+    let ((&depth, leading), units) =
+        (rw.shape(layer.input)?.split_last()?, rw.ty(layer.filter).dim(0)?);
+    require!(
+        leading.len() > 1 && rw.ty(layer.input).is_static() && rw.ty(layer.filter).dim(1)? == depth
+    );
+    require!(layer.weights_format == WeightsFormat::Default);
+    let ty = rw.ty(reshape.input).with_shape(&[leading, &[units]].concat());
+    let input = rw.emit_as(ty, FullyConnected { keep_num_dims: true, ..layer });
+    if_runnable(rw, input)?;
+    Some(rw.emit_as(rw.root_type(), Reshape { input, ..reshape }))
 }

@@ -191,8 +191,8 @@ tfl_ops! {
 
     "tfl.equal" Equal(x, y) -> (output) {}
     [traits: COMMUTATIVE, infer: infer::comparison, eval: |q| eval::compare(q, Comparison::Equal)]
-    [builtin: (71, "1.14"), family: Elementwise, requires: &[Broadcasts, Alike(0, 1)],
-     takes: &[ORDERED | BOOL | U8 | INT16 | STRING], gives: &[BOOL], limits: &[BroadcastRank(4)],
+    [builtin: (71, "1.14"), family: Elementwise, requires: &[Alike(0, 1)],
+     takes: &[ORDERED | BOOL | U8 | INT16 | STRING], gives: &[BOOL], limits: &[Broadcasts, BroadcastRank(4)],
      versions: &[on(5, "2.21", QI16), on(4, "2.13", I16), on(3, "2.3", STRING), INT8_IS_2],
      quant: Role::Rescales, integer_limits: &[COMPARED],
      since: &[COARSE_COMPARISON], from_tf: &["tf.Equal"]];

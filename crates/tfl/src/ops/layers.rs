@@ -101,7 +101,7 @@ tfl_ops! {
     [builtin: (67, "1.9"), options: 49,
      requires: &[Like(2), Positive("stride_h"), Positive("stride_w")],
      takes: &[I32, F32 | Q8, ACTIVATIONS, BIAS],
-     limits: &[Rank(0, 1), Rank(1, 4), Rank(2, 4), Check(verify::rank_from_shape_operand)],
+     limits: &[Rank(0, 1), Rank(1, 4), Rank(2, 4), Check(verify::shape_from_operand)],
      versions: &[
         when(5, "2.15", STATES_BIAS_TYPE),
         when(4, "2.13", Set("fused_activation_function")),
@@ -147,6 +147,7 @@ tfl_ops! {
      takes: &[I32, F32, F32, F32],
      limits: &[
         Rank(0, 1), Rank(1, 5), Rank(2, 5), SameSize((2, 4), (1, 4)), SameSize((3, -1), (1, 3)),
+        Check(verify::shape_from_operand),
      ]];
 
     /// Multiplies by the transpose of `filter`. Unless `keep_num_dims`, the input is first seen as
@@ -158,7 +159,7 @@ tfl_ops! {
         asymmetric_quantize_inputs: Option<bool> => 3,
     }
     [traits: PURE, infer: infer::fully_connected, eval: eval::fully_connected]
-    [builtin: (9, "1.5"), options: 8,
+    [builtin: (9, "1.5"), options: 8, requires: &[Check(verify::whole_rows)],
      takes: &[ACTIVATIONS | QU16, WEIGHTS | QI2 | QI16, BIAS], gives: &[ACTIVATIONS | QU16],
      limits: &[Rank(1, 2), DELEGATED_RANK, Check(verify::fully_connected)],
      versions: &[

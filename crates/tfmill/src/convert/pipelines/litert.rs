@@ -41,7 +41,8 @@ pub(super) fn map_to_builtins(is_coarse: bool) -> Pipeline {
         .followed_by(Pipeline::of(&[&EINSUM]).only_if(has_einsum))
         .then_with(&to_tfl::PREPARE_TF, |it| it.merge_transposes = false)
         .then_with(&to_tfl::AVOID_KERNEL_FAULTS, |it| it.coarse = is_coarse)
-        .then(&[&to_tfl::LEGALIZE_TF, &FOLD_QUANTIZED_WEIGHTS])
+        .then_with(&to_tfl::LEGALIZE_TF, |it| it.prefer_batch_matmul = true)
+        .then(&[&FOLD_QUANTIZED_WEIGHTS])
 }
 
 /// Formulas are found, and matrix products take over their transposes, before the layout is chosen.

@@ -96,6 +96,7 @@ pub fn lower_containers(plan: &Plan) -> Pipeline {
     Pipeline::of(&[&DECOMPOSE_RESOURCE_OPS, &REDUCE_WHILE])
         .then_with(&LOWER_TENSOR_LISTS, |it| {
             it.allow_tensorlist_pass_through = true;
+            it.explain_pass_through = true;
             it.enable_dynamic_update_slice = true;
             // A program for XLA cannot fail as it runs.
             it.check_indices = plan.writes_litert();
