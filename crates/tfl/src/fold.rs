@@ -98,6 +98,11 @@ pub fn strided_slice(ir: &Ir, op: Op) -> Fold {
     same_type(ir, op)
 }
 
+/// The starts are clamped so that the update fits, so one of the full size replaces everything.
+pub fn whole_update(ir: &Ir, op: Op) -> Fold {
+    give(ir, op, ir.operand(op, 1).filter(|&update| ir.ty(update).is_static())?)
+}
+
 /// Only one part has any elements.
 pub fn concatenation(ir: &Ir, op: Op) -> Fold {
     let axis = ir.get(op, "axis").filter(|_| is_linear(ir, op))?;

@@ -1,4 +1,4 @@
-// RUN: tfmill opt %s '-tfl-lower-static-tensor-list=allow-tensorlist-pass-through enable-dynamic-update-slice' -canonicalize
+// RUN: tfmill opt %s '-tfl-lower-static-tensor-list=allow-tensorlist-pass-through explain-pass-through enable-dynamic-update-slice' -canonicalize
 
 // The batch is only known from the first item that is written.
 func.func @open_batch(%x: tensor<?x4xf32>) -> tensor<3x?x4xf32> {

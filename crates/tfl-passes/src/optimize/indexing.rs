@@ -9,6 +9,7 @@ use crate::matching::*;
 
 pub static RULES: &[Rule] = rules![
     GatherNd => gather_every_row,
+    GatherNd => gather_adjacent_rows,
     GatherNd | Transpose => upscale_by_repeating,
     ScatterNd => scatter_every_row,
     Gather => gather_before_widening,
@@ -34,6 +35,18 @@ fn every_row(rw: &Rewriter, value: Value, indices: Value) -> Option<Value> {
 
 fn gather_every_row(rw: &mut Rewriter, gather: GatherNd) -> Option<Value> {
     every_row(rw, gather.params, gather.indices)
+}
+
+/// gather_nd(x, [[2], [3], [4]])  =>  x[2:5]
+fn gather_adjacent_rows(rw: &mut Rewriter, gather: GatherNd) -> Option<Value> {
+    let (rows, sizes) = (rw.const_ints(gather.indices)?, rw.shape(gather.params)?);
+    let (&first, &last, count) = (rows.first()?, rows.last()?, rows.len() as i64);
+    require!(rw.shape(gather.indices)? == [count, 1] && shape::is_static(sizes));
+    require!(first >= 0 && last < *sizes.first()? && rows.iter().copied().eq(first..=last));
+    let begin = build::ints(rw, &[vec![first], vec![0; sizes.len() - 1]].concat())?;
+    let size = build::ints(rw, &[&[count], &sizes[1..]].concat())?;
+    let sliced = rw.emit_as(rw.root_type(), Slice { input: gather.params, begin, size });
+    check_runtime(rw, rw.defining_op(sliced)?).ok().map(|()| sliced)
 }
 
 fn scatter_every_row(rw: &mut Rewriter, scatter: ScatterNd) -> Option<Value> {
@@ -70,7 +83,10 @@ fn upscale_by_repeating(rw: &mut Rewriter, op: Op) -> Option<Value> {
         }
     }
     require!(matches!(factors, [1, down, across, 1] if down > 1 && across > 1));
-    let input = if order.is_sorted() { x } else { build::transpose(rw, x, &order)? };
+    // Images that come in another layout are for `tfl-layout` to turn.
+    let sizes = rw.shape(x)?;
+    require!(order.iter().filter(|&&axis| sizes[axis] != 1).is_sorted());
+    let input = build::reshape(rw, x, &order.map(|axis| sizes[axis]))?;
     let size = build::ints(rw, &[height, width])?;
     // The kernel multiplies by an inexact ratio, which only the middle of a pixel is safe from.
     let half_pixel_centers = !factors.iter().all(|&factor| (factor as u64).is_power_of_two());

@@ -71,8 +71,10 @@ fn fuse_scale(rw: &mut Rewriter, op: Op) -> Option<Value> {
         None => return None,
     };
     let mut changes = vec![(layer.at.weights, filter)];
-    if layer.bias_operand(rw).is_some() {
-        changes.push((layer.at.bias, rw.constant(bias.zip(combine, &scale).ok()?)));
+    if let Some(own) = layer.bias_operand(rw) {
+        let scaled = bias.zip(combine, &scale).ok()?;
+        let kept = rw.ty(own).static_shape().and_then(|sizes| scaled.broadcast_to(&sizes).ok());
+        changes.push((layer.at.bias, rw.constant(kept.unwrap_or(scaled))));
     }
     Some(absorb(rw, layer, &changes))
 }

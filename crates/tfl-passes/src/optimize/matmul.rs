@@ -122,9 +122,17 @@ fn multiply_unflattened(rw: &mut Rewriter, reshape: Reshape) -> Option<Value> {
 
 /// fully_connected(reshape(x))  =>  fully_connected(x), since it sees its input as rows anyway.
 fn flatten_implicitly(rw: &mut Rewriter, layer: FullyConnected) -> Option<Value> {
-    let input = reshaped(rw, layer.input).filter(|_| !layer.keep_num_dims)?;
+    let input = reshaped(rw, layer.input)?;
+    let only_squeezes = || {
+        let (before, after) = (rw.shape(input)?, rw.shape(layer.input)?);
+        let ones =
+            before.strip_suffix(after).filter(|_| after.len() == 2 && shape::is_static(after))?;
+        Some(ones.iter().all(|&size| size == 1))
+    };
+    require!(!layer.keep_num_dims || only_squeezes()?);
     require!(rw.ty(input).dim(-1)? == rw.ty(layer.filter).dim(1)?);
-    let product = rw.emit_as(rw.root_type(), FullyConnected { input, ..layer });
+    let product =
+        rw.emit_as(rw.root_type(), FullyConnected { input, keep_num_dims: false, ..layer });
     if_runnable(rw, product)
 }
 
@@ -193,7 +201,8 @@ fn keep_axes_until_reshaped(rw: &mut Rewriter, reshape: Reshape) -> Option<Value
     );
     require!(layer.weights_format == WeightsFormat::Default);
     let ty = rw.ty(reshape.input).with_shape(&[leading, &[units]].concat());
-    let input = rw.emit_as(ty, FullyConnected { keep_num_dims: true, ..layer });
+    let state = with_operands(rw, rw.defining_op(reshape.input)?, &[]);
+    let input = rw.emit_as(ty, state.attr("keep_num_dims", true));
     if_runnable(rw, input)?;
     Some(rw.emit_as(rw.root_type(), Reshape { input, ..reshape }))
 }

@@ -15,7 +15,7 @@ pub static MOVING: &[Rule] = rules![
     Squeeze => squeeze_first,
     Transpose => split_axes_first,
     Ceil | Exp | Floor | Logistic | Neg | Round | Sqrt | Square | Tanh => map_before_moving,
-    Add | Sub | Mul | Div => combine_before_reshaping,
+    _ => combine_before_reshaping,
 ];
 
 fn merge_transposes(rw: &mut Rewriter, _: Transpose) -> Option<Value> {
@@ -91,13 +91,13 @@ fn map_before_moving(rw: &mut Rewriter, op: Op) -> Option<Value> {
 
 /// reshape(x) + k  =>  reshape(x + k), if k has the sizes of trailing axes that the reshape keeps.
 fn combine_before_reshaping(rw: &mut Rewriter, op: Op) -> Option<Value> {
-    let [value, constant] = rw.inputs(op)?;
+    let [value, constant] = rw.inputs(op).filter(|_| family(rw, op) == Family::Elementwise)?;
     let (reshape, x) = (fusable(rw, value)?, reshaped(rw, value)?);
     let (tail, before, after) = (rw.const_tensor(constant)?.dims(), rw.shape(x)?, rw.shape(value)?);
     require!(
         before.ends_with(&tail) && after.ends_with(&tail) && before.len().max(after.len()) <= 4
     );
-    require!(has_root_type(rw, value) && rw.ty(x).quant().is_none());
-    let combined = rw.emit_as(rw.ty(x), with_operands(rw, op, &[(0, x)]));
+    require!(rw.root_type().shape()? == after && rw.ty(x).quant().is_none());
+    let combined = rw.emit_as(rw.root_type().with_shape(before), with_operands(rw, op, &[(0, x)]));
     Some(rw.emit_as(rw.root_type(), with_operands(rw, reshape, &[(0, combined)])))
 }

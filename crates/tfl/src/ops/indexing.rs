@@ -54,7 +54,7 @@ tfl_ops! {
 
     /// `start_indices` are clamped so that the update fits.
     "tfl.dynamic_update_slice" DynamicUpdateSlice(operand, update, start_indices) -> (output) {}
-    [traits: PURE, infer: infer::same]
+    [traits: PURE, infer: infer::same, fold: crate::fold::whole_update]
     [builtin: (151, "2.9"), options: 117, requires: &[Like(0)],
      takes: &[F32 | F16 | BF16 | BOOL | INT4 | INT8 | I16 | INDEX, ANY, INDEX],
      limits: &[Alike(0, 1), SameScale],
