@@ -69,22 +69,19 @@ impl FakeQuant {
         let ((axis, ranges), (low, high)) = (FakeQuant::ranges(q)?, self.0.range);
         let is_affine = q.ir.name(q.op).starts_with("tf.FakeQuantWithMinMax");
         let halves_go_up = is_affine || q.str_attr("round_mode") == Some("HALF_UP");
-        // For each channel: the least number, the steps in a unit, and the zero point.
+        // One kernel divides by the step, where the others multiply by its inverse.
+        let divides = q.ir.is(q.op, "tf.FakeQuantWithMinMaxVars");
+        // For each channel: the least number, what turns a distance into steps, and the zero point.
         let channel = |(&(min, max), (_, zero_point)): (&Range, Grid)| {
-            let steps = (high - low) as f32;
-            let density = |limit: i64, end: f32| Some(limit as f32 / end).filter(|it| *it > 0.0);
-            Some(match is_affine {
-                true => (
-                    (low - zero_point) as f32 * ((max - min) / steps),
-                    steps / (max - min),
-                    zero_point,
-                ),
-                false => (
-                    0.0,
-                    density(low, min).into_iter().chain(density(high, max)).reduce(f32::min)?,
-                    0,
-                ),
-            })
+            if !is_affine {
+                let density =
+                    |limit: i64, end: f32| Some(limit as f32 / end).filter(|it| *it > 0.0);
+                let densities = density(low, min).into_iter().chain(density(high, max));
+                return Some((0.0, densities.reduce(f32::min)?, 0));
+            }
+            let (count, width) = ((high - low) as f32, max - min);
+            let least = (low - zero_point) as f32 * (width / count);
+            Some((least, if divides { width / count } else { count / width }, zero_point))
         };
         let channels: Vec<_> =
             ranges.iter().zip(self.0.grids()).map(channel).collect::<Option<_>>()?;
@@ -92,12 +89,13 @@ impl FakeQuant {
             Some(real.shape().get(axis + 1..)?.iter().product())
         })?;
         let mut integers: Vec<i32> = Vec::with_capacity(real.len());
-        for (numbers, &(least, density, zero_point)) in
+        for (numbers, &(least, scale, zero_point)) in
             real.to_vec::<f32>().chunks(run.max(1)).zip(channels.iter().cycle())
         {
             let below_zero = if is_affine { (zero_point - low) as f32 } else { 0.0 };
             integers.extend(numbers.iter().map(|&number| {
-                let steps = (number - least) * density - below_zero;
+                let above = number - least;
+                let steps = if divides { above / scale } else { above * scale } - below_zero;
                 let whole =
                     if halves_go_up { (steps + 0.5).floor() } else { steps.round_ties_even() };
                 (whole as i64).saturating_add(zero_point).clamp(low, high) as i32

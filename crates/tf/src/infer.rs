@@ -94,6 +94,7 @@ fn result_types(n: Node) -> Known<Vec<Type>> {
         }
         "StatelessRandomGetKeyCounter" => each(n, [Ok(vec![1]), Ok(vec![2])]),
         "StatelessRandomGetKeyCounterAlg" => each(n, [Ok(vec![1]), Ok(vec![2]), Ok(vec![])]),
+        "XlaBroadcastHelper" => each(n, [0, 1].map(|operand| xla::aligned(n, operand))),
         "XlaRngBitGenerator" => each(n, [n.like(1), n.sizes(2)]),
         "TensorArrayV3" => each(n, [Ok(vec![2]), Ok(vec![])]),
         name if name.contains("TensorList") => list::result_types(n),
@@ -211,6 +212,8 @@ fn common_shape(n: Node) -> Shape {
         "XlaConv" | "XlaConvV2" => xla::convolution(n),
         "XlaDot" | "XlaDotV2" => xla::dot(n),
         "XlaGather" => xla::gather(n),
+        "AllToAll" => xla::all_to_all(n),
+        "XlaReduceScatter" => xla::reduce_scatter(n),
         "XlaPad" => xla::pad(n),
         "XlaReduceWindow" => xla::reduce_window(n),
         "XlaReduce" | "XlaVariadicReduce" | "XlaVariadicReduceV2" => xla::reduce(n),

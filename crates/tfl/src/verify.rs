@@ -113,7 +113,9 @@ pub fn concatenation(ir: &Ir, op: Op) -> Result {
     for part in ir.operands(op).iter().filter_map(|&part| ir.shape(part)) {
         shape::merge(part, &others).map_err(fault)?;
     }
-    Ok(())
+    let lengths = ir.operands(op).iter().map(|&part| ir.ty(part).dim(axis as i64));
+    let total = lengths.fold(0, |total, length| shape::add(total, length.unwrap_or(DYNAMIC)));
+    shape::merge_size(total, output[axis]).map(drop).map_err(fault)
 }
 
 pub fn pack(ir: &Ir, op: Op) -> Result {

@@ -120,3 +120,38 @@ pub fn open_size(n: Node) -> Shape {
     shape[axis] = OPEN;
     Ok(shape)
 }
+
+/// An operand of `XlaBroadcastHelper`, with axes of size 1 up to the rank of the other.
+pub fn aligned(n: Node, operand: usize) -> Shape {
+    let (own, rank) = (n.shape(operand)?, n.shape(1 - operand)?.len());
+    if own.len() >= rank {
+        return Ok(own.to_vec());
+    }
+    let mut sizes = vec![1; rank];
+    for (axis, &size) in n.ints(2)?.into_iter().zip(own) {
+        sizes[shape::axis(axis, rank)?] = size;
+    }
+    Ok(sizes)
+}
+
+/// The part of the first operand that each of `count` replicas gets, when it is cut along `axis`.
+fn share(n: Node, axis: i64, count: i64) -> Shape {
+    let mut sizes = n.shape(0)?.to_vec();
+    let axis = shape::axis(axis, sizes.len())?;
+    sizes[axis] = shape::div(sizes[axis], count)?;
+    Ok(sizes)
+}
+
+pub fn all_to_all(n: Node) -> Shape {
+    let count = n.attr("split_count")?;
+    valid!(count > 0, "split_count must be positive, not {count}");
+    let mut sizes = share(n, n.attr("split_dimension")?, count)?;
+    let axis = shape::axis(n.attr("concat_dimension")?, sizes.len())?;
+    sizes[axis] = shape::mul(sizes[axis], count);
+    Ok(sizes)
+}
+
+pub fn reduce_scatter(n: Node) -> Shape {
+    let [_, group] = n.dims(1)?;
+    share(n, n.int(2)?, known((group > 0).then_some(group))?)
+}
