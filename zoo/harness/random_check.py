@@ -1,10 +1,10 @@
-"""Converts random graphs, and holds LiteRT's results against TensorFlow's."""
+"""Converts random graphs, and holds the results of LiteRT or XLA against TensorFlow's."""
 
 from __future__ import annotations
 
-import shutil
+import re
 import subprocess
-import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,10 +17,14 @@ from .random_eval import LARGEST_FLOAT
 from .random_formulas import FORMULAS
 from .random_graph import EXTREMES, Graph, Value
 from .random_steps import STEPS
-from .runtimes import run_litert
+from .random_xla_steps import XLA_STEPS
+from .runtimes import run_litert, run_xla
+from .seeds import try_seeds
 
 TOLERANCE = 1e-4  # Of the largest expected value.
 NOISE_MARGIN = 8  # Beyond that, so many times what rounding alone was seen to do.
+# The one refusal that is right for StableHLO. It must name an op whose result has no fixed size.
+INEXPRESSIBLE = re.compile(r"(tf\.(?:Where|Unique))\b.* whose size depends on the data")
 
 
 def as_case(graph: Graph, outputs: Sequence[Value], folder: Path) -> Case:
@@ -56,52 +60,73 @@ def difference(actual: np.ndarray, expected: np.ndarray, noise: float, overflows
     return f"has {actual[wrong][0]} for {expected[wrong][0]}" if wrong.any() else ""
 
 
-def fault(tool: Path, graph: Graph, outputs: Sequence[Value], folder: Path) -> str:
-    case, file = as_case(graph, outputs, folder), folder / "model.tflite"
-    command = [str(tool), "convert", str(folder / "model"), "-o", str(file)]
-    done = subprocess.run(command + case.flags(folder, "float"), capture_output=True, text=True)
-    if done.returncode:
-        return f"exit status {done.returncode}: {' '.join(done.stderr.split())[:300]}"
-    try:
-        results = isolated(run_litert, file, case, "float")
-    except Failed as error:
-        return f"the runtime: {error}"
-    for value in outputs:
-        name, noise = value.tensor.name, graph.evaluator.noise(value.tensor)
-        for call, got in enumerate(results):
-            overflows = name in graph.evaluator.unbounded
-            if problem := difference(got[name], value.samples[call], noise[call], overflows):
-                return f"{name} {problem}"
-    return ""
+class Check:
+    """Converts graphs in one mode, `float` or `stablehlo`."""
 
+    def __init__(self, tool: Path, mode: str) -> None:
+        self.tool, self.mode = tool, mode
+        self.refusals: Counter[str] = Counter()
 
-def check_seed(tool: Path, seed: int, folder: Path) -> str:
-    extreme = (None, *EXTREMES)[seed % (1 + len(EXTREMES))]
-    graph = Graph(seed, extreme)
-    graph.grow(STEPS + FORMULAS if extreme else STEPS)
-    distinct = list({value.tensor.name: value for value in graph.values}.values())
-    outputs = [v for v in distinct[1:-1] if graph.chance(0.15)] + distinct[-1:]
-    if not fault(tool, graph, outputs, folder):
+    def convert(self, case: Case, folder: Path, file: Path) -> str:
+        """Gives what the tool said, if it failed."""
+        if self.mode == "stablehlo":
+            del case.calls[1:]
+            inputs = case.calls[0].inputs
+            case.options.input_shapes = {name: list(x.shape) for name, x in inputs.items()}
+        command = [str(self.tool), "convert", str(folder / "model"), "-o", str(file)]
+        command += case.flags(folder, self.mode)
+        done = subprocess.run(command, capture_output=True, text=True)
+        said = " ".join(done.stderr.split())[:300]
+        return f"exit status {done.returncode}: {said}" if done.returncode else ""
+
+    def fault(self, graph: Graph, outputs: Sequence[Value], folder: Path) -> str:
+        is_xla = self.mode == "stablehlo"
+        case = as_case(graph, outputs, folder)
+        file = folder / ("model.mlir" if is_xla else "model.tflite")
+        if problem := self.convert(case, folder, file):
+            return problem
+        try:
+            if is_xla:
+                results = isolated(run_xla, file, case)
+            else:
+                results = isolated(run_litert, file, case, "float")
+        except Failed as error:
+            return f"the runtime: {error}"
+        for value in outputs:
+            name, noise = value.tensor.name, graph.evaluator.noise(value.tensor)
+            for call, got in enumerate(results):
+                overflows = name in graph.evaluator.unbounded
+                if problem := difference(got[name], value.samples[call], noise[call], overflows):
+                    return f"{name} {problem}"
         return ""
-    for candidate in [*([value] for value in distinct[1:]), outputs]:
-        if problem := fault(tool, graph, candidate, folder):
-            where = ", ".join(
-                f"{v.step} {v.tensor.name} {v.dtype}{v.tensor.shape}" for v in candidate
-            )
-            return f"{extreme or 'ordinary'}, {where}: {problem}"
-    return "failed only once"
+
+    def seed(self, seed: int, folder: Path) -> str:
+        extreme = (None, *EXTREMES)[seed % (1 + len(EXTREMES))]
+        graph = Graph(seed, extreme)
+        steps = STEPS + FORMULAS if extreme else STEPS
+        graph.grow(steps + XLA_STEPS if self.mode == "stablehlo" else steps)
+        distinct = list({value.tensor.name: value for value in graph.values}.values())
+        outputs = [v for v in distinct[1:-1] if graph.chance(0.15)] + distinct[-1:]
+        if not (problem := self.fault(graph, outputs, folder)):
+            return ""
+        if refusal := INEXPRESSIBLE.search(problem):
+            self.refusals[refusal[1]] += 1
+            return ""
+        for candidate in [*([value] for value in distinct[1:]), outputs]:
+            problem = self.fault(graph, candidate, folder)
+            if problem and not INEXPRESSIBLE.search(problem):
+                where = ", ".join(
+                    f"{v.step} {v.tensor.name} {v.dtype}{v.tensor.shape}" for v in candidate
+                )
+                return f"{extreme or 'ordinary'}, {where}: {problem}"
+        return "failed only once"
 
 
-def check_seeds(tool: Path, seeds: range, keep: Path | None) -> bool:
-    preload("harness.runtimes")
+def check_seeds(tool: Path, seeds: range, mode: str, keep: Path | None) -> bool:
+    preload("harness.runtimes", *["jax.extend"] * (mode == "stablehlo"))
     tf.get_logger().setLevel("ERROR")
-    failed = 0
-    for seed in seeds:
-        with tempfile.TemporaryDirectory() as scratch:
-            if problem := check_seed(tool, seed, Path(scratch)):
-                failed += 1
-                print(f"FAIL seed {seed}: {problem}", flush=True)
-                if keep:
-                    shutil.copytree(scratch, keep / str(seed), dirs_exist_ok=True)
-    print(f"{len(seeds) - failed} passed, {failed} failed")
-    return not failed
+    check = Check(tool, mode)
+    passed = try_seeds(check.seed, seeds, keep)
+    for name, count in sorted(check.refusals.items()):
+        print(f"{count} of those that passed were refused for the size of {name}")
+    return passed

@@ -27,6 +27,14 @@ NEAR_ONE = ["Elu", "LogSoftmax", "Selu"]
 ROUNDING = """AddV2 Asinh Atan Atan2 BiasAdd Erf Erfc Exp Expm1 FusedBatchNormV3 LeakyRelu Log1p Mul
     RealDiv Reciprocal Rsqrt Sigmoid Softmax Softplus Softsign Sqrt Square SquaredDifference Sub
     Tanh""".split()  # noqa: SIM905
+# Of the ops that only graphs for XLA have.
+CANCELLING += """AvgPool3D AvgPoolGrad Conv2DBackpropFilter Conv3D Conv3DBackpropInputV2 Digamma
+    Einsum FFT IFFT IRFFT Lgamma MatrixSolve RFFT ScatterNd SegmentMean SegmentSum Svd Tan
+    TensorScatterAdd TensorScatterSub UnsortedSegmentSum""".split()  # noqa: SIM905
+ROUNDING += """Acos Asin Atanh BesselI0e BesselI1e Betainc Cholesky Cosh Cumprod
+    CumulativeLogsumexp Erfinv Igamma Igammac LRN MatrixDeterminant MatrixInverse
+    MatrixTriangularSolve Ndtri Prod Qr ResizeArea ResizeBicubic ScaleAndTranslate SegmentProd
+    SelfAdjointEigV2 Sinh UnsortedSegmentProd Zeta""".split()  # noqa: SIM905
 
 # They are exact, but kernels for them, on either side, also stop at the largest number.
 SATURATING = ["FloorDiv", "MaxPool"]

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import shutil
 import subprocess
-import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from .case import Call, Case
@@ -14,6 +13,7 @@ from .measure import distance
 from .random_onnx_graph import Graph, Value
 from .random_onnx_steps import STEPS
 from .runtimes import run_litert
+from .seeds import try_seeds
 
 TOLERANCE = 2e-4  # Of the largest expected value, or of 1 if that is less.
 # The one refusal that a valid graph may get. It must then convert with its sizes pinned.
@@ -65,13 +65,4 @@ def check_seed(tool: Path, seed: int, folder: Path) -> str:
 
 def check_seeds(tool: Path, seeds: range, keep: Path | None) -> bool:
     preload("harness.runtimes")
-    failed = 0
-    for seed in seeds:
-        with tempfile.TemporaryDirectory() as scratch:
-            if problem := check_seed(tool, seed, Path(scratch)):
-                failed += 1
-                print(f"FAIL seed {seed}: {problem}", flush=True)
-                if keep:
-                    shutil.copytree(scratch, keep / str(seed), dirs_exist_ok=True)
-    print(f"{len(seeds) - failed} passed, {failed} failed")
-    return not failed
+    return try_seeds(partial(check_seed, tool), seeds, keep)

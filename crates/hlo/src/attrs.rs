@@ -43,9 +43,13 @@ pub fn padding(margins: &[(i64, i64)]) -> Attr {
     Tensor::from_vec(&[margins.len(), 2], amounts).into()
 }
 
-/// `#stablehlo<kind VALUE>`
+/// `#stablehlo<kind VALUE>`. MHLO has another form for those of random numbers.
 pub fn enum_attr(dialect: &str, kind: &str, value: &str) -> Attr {
-    Attr::Opaque(format!("#{dialect}<{kind} {value}>").into(), None)
+    let text = match dialect == "mhlo" && kind.starts_with("rng_") {
+        true => format!("#mhlo.{kind}<{value}>"),
+        false => format!("#{dialect}<{kind} {value}>"),
+    };
+    Attr::Opaque(text.into(), None)
 }
 
 /// The `VALUE` of `#stablehlo<kind VALUE>` or `#stablehlo.kind<VALUE>`.

@@ -51,6 +51,7 @@ pub fn change_dialect(ir: &mut Ir, op: Op, dialect: &str) {
         let respelled = ir.attrs(op).get(attr.name).and_then(|value| match attr.kind {
             Kind::Ints => Some(attrs::int_list(dialect, &attrs::as_ints(value)?)),
             Kind::Bools => Some(attrs::bool_list(dialect, &attrs::as_ints(value)?)),
+            Kind::Enum(kind) => Some(attrs::enum_attr(dialect, kind, attrs::as_keyword(value)?)),
             _ => Some(with_prefix(value, from, dialect)),
         });
         respelled.into_iter().for_each(|value| ir.set_attr(op, attr.name, value));

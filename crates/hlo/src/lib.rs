@@ -13,4 +13,4 @@ mod syntax;
 pub mod window;
 
 pub use dialect::{CHLO, MHLO, STABLEHLO, change_dialect, is, is_hlo, mnemonic};
-pub use shape_dialect::SHAPE;
+pub use shape_dialect::{SHAPE, witness};

@@ -1,4 +1,4 @@
-//! Convolutions, and their gradients with respect to the input.
+//! Convolutions, and their gradients.
 
 use tfmill_hlo::attrs::padding;
 use tfmill_hlo::dimensions::Convolution;
@@ -8,12 +8,12 @@ use tfmill_ir::require;
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
-use tfmill_tf::formulas;
 use tfmill_tf::image::{Layout, windows};
 
-pub const RULES: &[Rule] = formulas![
-    "tf.Conv2D" | "tf.Conv3D" | "tf.DepthwiseConv2dNative" => forward,
+pub const RULES: &[Rule] = lowerings![
+    "tf.Conv" | "tf.Conv2D" | "tf.Conv3D" | "tf.DepthwiseConv2dNative" => forward,
     "tf.Conv2DBackpropInput" | "tf.Conv3DBackpropInputV2" | "tf.DepthwiseConv2dNativeBackpropInput" => backward,
+    "tf.Conv2DBackpropFilter" | "tf.Conv3DBackpropFilterV2" => kernel_gradient,
     "tf.XlaConv" | "tf.XlaConvV2" => xla_convolution,
 ];
 
@@ -122,6 +122,28 @@ fn backward(site: Site) -> Option<Expr> {
         axes.iter().zip(&layout.input[1..]).map(turned).collect::<Option<_>>()?;
     let kernel = kernel.reversed(&(0..count as i64).collect::<Vec<_>>());
     Some(convolve(gradient, kernel, &layout, &turned, groups))
+}
+
+/// Convolves the image with the gradient, summing over the batch as if it were the features.
+fn kernel_gradient(site: Site) -> Option<Expr> {
+    let ([x, _, gradient], kernel) = (site.inputs()?, result_shape(site)?);
+    let (Convolution { input: order, .. }, axes) = geometry(site, x.static_shape()?, kernel)?;
+    let (count, &batch, &feature) = (axes.len(), order.first()?, order.last()?);
+    require!(x.ty().dim(feature)? == kernel[count]);
+    let space = &order[1..=count];
+    let layout = Convolution {
+        input: [&[feature], space, &[batch]].concat(),
+        kernel: [space, &[batch, feature]].concat(),
+        output: [vec![count as i64], (0..count as i64).collect(), vec![count as i64 + 1]].concat(),
+    };
+    let swapped = |(axis, &index): (&Axis, &i64)| {
+        let last = shape::mul(gradient.ty().dim(index)? - 1, axis.stride);
+        let high = shape::add(last, axis.extent()) - x.ty().dim(index)? - axis.padding.0;
+        let padding = (axis.padding.0, high);
+        Some(Axis { stride: axis.dilation, dilation: axis.stride, padding, ..*axis })
+    };
+    let axes: Vec<Axis> = axes.iter().zip(space).map(swapped).collect::<Option<_>>()?;
+    Some(convolve(x, gradient, &layout, &axes, 1))
 }
 
 fn xla_convolution(site: Site) -> Option<Expr> {

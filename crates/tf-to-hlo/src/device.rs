@@ -3,8 +3,13 @@
 use tfmill_ir::{Builder, Tensor, bail};
 use tfmill_rewrite::{Pass, options};
 
-const PHILOX: i32 = 1;
-const XLA_DEFAULT: i32 = 3;
+pub const CPU: &str = "XLA_CPU_JIT";
+const GPU: &str = "XLA_GPU_JIT";
+const TPU: &str = "XLA_TPU_JIT";
+pub const TYPES: [&str; 3] = [CPU, GPU, TPU];
+
+pub const PHILOX: i32 = 1;
+pub const XLA_DEFAULT: i32 = 3;
 
 options! {
     pub struct TransformsOptions {
@@ -18,8 +23,8 @@ pub static TRANSFORMS: Pass<TransformsOptions> = Pass::on_functions(
     "Replaces the question for the device's random number algorithm by its answer",
     |ir, function, run| {
         let algorithm = match run.options.device_type.as_str() {
-            "XLA_CPU_JIT" | "XLA_GPU_JIT" => PHILOX,
-            "XLA_TPU_JIT" => XLA_DEFAULT,
+            CPU | GPU => PHILOX,
+            TPU => XLA_DEFAULT,
             "" => return Ok(()),
             other => bail!("knows no device type '{other}'"),
         };

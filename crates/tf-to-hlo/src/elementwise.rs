@@ -1,13 +1,17 @@
 //! Ops that work on each element alone. Those that broadcast become `chlo` ops first.
 
+use crate::open_sizes::{
+    assuming, broadcast_to, constant_like, constraint, retyped, shape_of, split_shapes,
+    spread_like, spread_to, to_extents,
+};
 use tfmill_hlo::attrs::enum_attr;
 use tfmill_hlo_passes::build::{DIALECT, HloExpr, list};
 use tfmill_ir::{Attr, DType, Name, Type, intern, require};
+use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;
-use tfmill_tf::expr::{Expr, Site};
-use tfmill_tf::formulas;
+use tfmill_tf::expr::{Draft, Expr, Site};
 
-pub const RULES: &[Rule] = formulas![
+pub const RULES: &[Rule] = lowerings![
     "tf.Const" | "arith.constant" => constant,
     "tf.Abs" | "tf.Bitcast" | "tf.Ceil" | "tf.ComplexAbs" | "tf.Cos" | "tf.Exp" | "tf.Expm1" | "tf.Floor"
     | "tf.Imag" | "tf.Invert" | "tf.IsFinite" | "tf.Log" | "tf.Log1p" | "tf.LogicalNot" | "tf.Neg"
@@ -18,32 +22,31 @@ pub const RULES: &[Rule] = formulas![
     | "tf.Less" | "tf.LessEqual" | "tf.LogicalAnd" | "tf.LogicalOr" | "tf.Maximum" | "tf.Minimum"
     | "tf.Mod" | "tf.Mul" | "tf.NotEqual" | "tf.Pow" | "tf.RealDiv" | "tf.RightShift" | "tf.Sub"
     | "tf.TruncateDiv" | "tf.TruncateMod" => binary,
-    "tf.CheckNumerics" | "tf.Identity" | "tf.IdentityN" | "tf.PreventGradient" | "tf.Snapshot"
-    | "tf.StopGradient" => identity,
+    "tf.CheckNumerics" | "tf.CheckNumericsV2" | "tf.DeepCopy" | "tf.GuaranteeConst" | "tf.Identity"
+    | "tf.IdentityN" | "tf.PreventGradient" | "tf.Snapshot" | "tf.StopGradient" => identity,
     // XLA checks no assertions either.
     "tf.Assert" | "tf.NoOp" => |_| Some(Vec::<Expr>::new()),
     "tf.BiasAdd" => bias,
     "tf.Cast" => cast,
     "tf.ClipByValue" => clip,
     "tf.Conj" => conjugate,
-    "tf.Elu" => |op| with_input(op, |x| x.greater(0.0).select(x, x.apply("tf.Expm1", &[]))),
     "tf.FloorDiv" => floor_div,
     "tf.FloorMod" => floor_mod,
-    "tf.LeakyRelu" => leaky_relu,
-    "tf.PopulationCount" => |op| with_input(op, |x| x.hlo("popcnt", &[]).emit().cast(Type::U8)),
-    "tf.Relu" => |op| with_input(op, |x| x.max(0.0)),
-    "tf.Relu6" => |op| with_input(op, |x| x.scalar(0.0).hlo("clamp", &[x, x.scalar(6.0)]).emit()),
-    "tf.Select" | "tf.SelectV2" => select,
-    "tf.Softplus" => |op| with_input(op, |x| x.max(0.0) + (-x.abs()).exp().log1p()),
-    "tf.SoftsignGrad" => softsign_gradient,
+    "tf.NextAfter" => next_after,
+    "tf.OnesLike" | "tf.ZerosLike" => fill_like,
+    "tf.PopulationCount" => count_ones,
+    "tf.Select" => select_rows,
+    "tf.SelectV2" => select,
 ];
 
-fn is_numeric(ty: Type) -> bool {
+pub fn is_numeric(ty: Type) -> bool {
     ty.dtype().is_some_and(|dtype| dtype != DType::String) && ty.dialect_name().is_none()
 }
 
-fn with_input<'g>(site: Site<'g>, formula: fn(Expr<'g>) -> Expr<'g>) -> Option<Expr<'g>> {
-    site.inputs().map(|[x]| x).filter(|x| is_numeric(x.ty()) && x.rank().is_some()).map(formula)
+/// Whether one op of StableHLO computes this one, whatever its type.
+pub fn is_native(name: Name) -> bool {
+    let is_listed = |rule: &Rule| matches!(rule.name, "unary" | "binary") && rule.applies_to(name);
+    RULES.iter().any(is_listed) && name != "tf.TruncateDiv"
 }
 
 fn constant(site: Site) -> Option<Expr> {
@@ -81,7 +84,11 @@ fn unary(site: Site) -> Option<Expr> {
 fn cast(site: Site) -> Option<Expr> {
     let [x] = site.inputs()?;
     if x.element() == site.ty().element() {
-        return Some(x);
+        let loses_sizes = x.ty().is_static() && is_numeric(x.ty()) && site.result()?.has_one_use();
+        let is_returned = site.read(|ir, op| {
+            ir.single_user(ir.result(op)?).filter(|&user| ir.is(user, "func.return"))
+        });
+        return Some(if loses_sizes && is_returned.is_some() { retyped(x, site.ty()) } else { x });
     }
     require!(is_numeric(x.ty()) && is_numeric(site.ty()) && !site.flag("Truncate"));
     Some(x.hlo("convert", &[]).emit_as(site.ty()))
@@ -117,41 +124,90 @@ fn binary_name(name: Name, element: Type) -> Option<Name> {
     })
 }
 
+/// The `chlo` op for a name from [`binary_name`].
+fn broadcasting<'g>(a: Expr<'g>, name: Name, b: Expr) -> Draft<'g> {
+    match name.starts_with(char::is_uppercase) {
+        true => (a.op("chlo.broadcast_compare", &[b]))
+            .attr("comparison_direction", enum_attr("chlo", "comparison_direction", name)),
+        false => a.op(intern(&format!("chlo.broadcast_{name}")), &[b]),
+    }
+}
+
+/// Compares with a scalar, which has no axes to be placed.
+fn against<'g>(x: Expr<'g>, direction: Name, scalar: Expr) -> Expr<'g> {
+    broadcasting(x, direction, scalar).emit_as(x.ty().with_element(Type::BOOL))
+}
+
 fn binary(site: Site) -> Option<Expr> {
     let [a, b] = site.inputs()?;
     let (name, ranks) = (binary_name(site.name(), a.element())?, [a.rank()?, b.rank()?]);
-    require!(
-        is_numeric(a.ty()) && tfmill_kernels::shape::broadcast(a.shape()?, b.shape()?).is_ok()
-    );
+    let shape = shape::broadcast(a.shape()?, b.shape()?).ok().filter(|_| is_numeric(a.ty()))?;
     require!(
         site.get("incompatible_shape_error") != Some(false)
             || a.ty().is_static() && b.ty().is_static()
     );
-    let mut draft = match name.starts_with(char::is_uppercase) {
-        true => (a.op("chlo.broadcast_compare", &[b]))
-            .attr("comparison_direction", enum_attr("chlo", "comparison_direction", name)),
-        false => a.op(intern(&format!("chlo.broadcast_{name}")), &[b]),
-    };
+    let mut draft = broadcasting(a, name, b);
     let (low, high) = (ranks[0].min(ranks[1]) as i64, ranks[0].max(ranks[1]) as i64);
-    if low != high && low > 0 {
+    if low != high {
         draft = draft.attr("broadcast_dimensions", list(&(high - low..high).collect::<Vec<_>>()));
     }
-    let shape = tfmill_kernels::shape::broadcast(a.shape()?, b.shape()?).ok()?;
     Some(draft.emit_as(site.ty().refine(site.ty().with_shape(&shape))?))
 }
 
-fn bias(site: Site) -> Option<Expr> {
-    let [x, bias] = site.inputs()?;
-    let axis = tfmill_tf::image::Layout::of(&site.graph.ir(), site.op, x.rank()?)?.channel_axis();
-    Some(x.hlo("add", &[bias.spread(&[axis as i64], x.shape()?)?]).emit())
+pub fn unranked(site: Site) -> Option<Expr> {
+    let [a, b] = site.inputs().filter(|[a, b]| a.rank().and(b.rank()).is_none())?;
+    require!(is_numeric(a.ty()) && site.get("incompatible_shape_error") != Some(false));
+    Some(broadcasting(a, binary_name(site.name(), a.element())?, b).emit_as(site.ty()))
 }
 
-fn clip(site: Site) -> Option<Expr> {
-    let [x, low, high] = site.inputs()?;
+fn bias(site: Site) -> Option<Expr> {
+    let [x, bias] = site.inputs().filter(|[_, bias]| bias.rank() == Some(1))?;
+    let axis = tfmill_tf::image::Layout::of(&site.graph.ir(), site.op, x.rank()?)?.channel_axis();
+    let sum = x.hlo("add", &[spread_like(bias, &[axis as i64], x)?]).emit();
+    Some(retyped(sum, site.ty()))
+}
+
+fn clip<'g>(site: Site<'g>) -> Option<Expr<'g>> {
+    let [x, low, high] = site.inputs().filter(|all| all.iter().all(|it| it.rank().is_some()))?;
     // With crossed limits, TensorFlow's result is the lower one and XLA's the upper one.
     require!(low.as_splat().zip(high.as_splat()).is_none_or(|(low, high)| low <= high));
-    let (low, high) = (low.broadcast(x.shape()?)?, high.broadcast(x.shape()?)?);
+    let (shape, mut sizes) = (x.shape()?, None);
+    let [low, high] = [low, high].map(|limit: Expr<'g>| match limit.rank() == x.rank() {
+        true => limit,
+        false => broadcast_to(limit, *sizes.get_or_insert_with(|| x.measure(Type::I32)), shape),
+    });
     Some(low.hlo("clamp", &[x, high]).emit())
+}
+
+fn fill_like(site: Site) -> Option<Expr> {
+    let [x] = site.inputs().filter(|[x]| is_numeric(x.ty()))?;
+    constant_like(x, f64::from(site.name() == "tf.OnesLike"))
+}
+
+fn count_ones(site: Site) -> Option<Expr> {
+    let [x] = site.inputs().filter(|[x]| x.rank().is_some())?;
+    Some(x.hlo("popcnt", &[]).emit().cast(Type::U8))
+}
+
+/// The floats of one sign are in the order of their bits.
+fn next_after(site: Site) -> Option<Expr> {
+    let [from, to] = site.inputs()?;
+    let int = if from.element() == Type::F64 { Type::I64 } else { Type::I32 };
+    let shape = shape::broadcast(from.static_shape()?, to.static_shape()?).ok()?;
+    let (from, to) = (from.broadcast(&shape)?, to.broadcast(&shape)?);
+    let [start, goal] =
+        [from, to].map(|x| x.hlo("bitcast_convert", &[]).emit_as(x.ty().with_element(int)));
+    // By the bits, since XLA may take the least floats for zero.
+    let [size, goal_size] = [start, goal].map(|bits| {
+        let doubled = bits.apply("tf.LeftShift", &[bits.scalar(1.0)]);
+        doubled.hlo("shift_right_logical", &[start.apply("tf.OnesLike", &[])]).emit()
+    });
+    let grows = start.less(0.0).equal(goal.less(0.0)) & goal_size.greater(size);
+    let moved = grows.select(start + 1.0, start - 1.0);
+    let moved = size.equal(0.0).select(goal - goal_size + 1.0, moved);
+    let moved = moved.hlo("bitcast_convert", &[]).emit_as(from.ty());
+    let is_there = start.equal(goal) | (size.equal(0.0) & goal_size.equal(0.0));
+    Some(from.not_equal(from).select(from, (is_there | to.not_equal(to)).select(to, moved)))
 }
 
 fn conjugate(site: Site) -> Option<Expr> {
@@ -173,8 +229,10 @@ fn floor_div(site: Site) -> Option<Expr> {
     if a.ty().is_unsigned() {
         return Some(quotient);
     }
-    let was_rounded_up = (quotient * b).not_equal(a) & a.less(0.0).not_equal(b.less(0.0));
-    Some(was_rounded_up.select(quotient - 1.0, quotient))
+    let is_inexact = (quotient * b).not_equal(a);
+    let [a_is_negative, b_is_negative] = [a, b].map(|x| against(x, "LT", x.scalar(0.0)));
+    let was_rounded_up = is_inexact & a_is_negative.not_equal(b_is_negative);
+    Some(was_rounded_up.hlo("select", &[quotient - 1.0, quotient]).emit())
 }
 
 fn floor_mod(site: Site) -> Option<Expr> {
@@ -184,30 +242,37 @@ fn floor_mod(site: Site) -> Option<Expr> {
     if a.ty().is_unsigned() {
         return Some(rest);
     }
-    let has_wrong_sign = rest.not_equal(0.0) & b.less(0.0).not_equal(rest.less(0.0));
-    Some(has_wrong_sign.select(b + rest, rest))
-}
-
-fn leaky_relu(site: Site) -> Option<Expr> {
-    let [x] = site.inputs()?;
-    let leaked = x * site.get::<f64>("alpha")?;
-    Some(x.greater(0.0).select(x, leaked))
-}
-
-fn softsign_gradient(site: Site) -> Option<Expr> {
-    let [gradient, x] = site.inputs()?;
-    let denominator = x.abs() + 1.0;
-    Some(gradient / (denominator * denominator))
+    let (is_inexact, zero) = (against(rest, "NE", rest.scalar(0.0)), b.scalar(0.0));
+    let has_wrong_sign = is_inexact & against(b, "LT", zero).not_equal(rest.less(zero));
+    Some(has_wrong_sign.hlo("select", &[b + rest, rest]).emit())
 }
 
 fn select(site: Site) -> Option<Expr> {
     let [condition, a, b] = site.inputs()?;
-    let shapes = [condition.shape()?, a.shape()?, b.shape()?];
-    require!(is_numeric(a.ty()));
-    if site.name() == "tf.Select" {
-        let by_row = shapes[0].len() == 1 && shapes[1].len() > 1;
-        let condition = if by_row { condition.spread(&[0], shapes[1])? } else { condition };
-        return Some(condition.hlo("select", &[a, b]).emit_as(site.ty()));
-    }
+    require!(is_numeric(a.ty()) && condition.rank().and(a.rank()).and(b.rank()).is_some());
     Some(condition.op("chlo.broadcast_select", &[a, b]).emit_as(site.ty()))
+}
+
+/// The condition is a scalar, or has an element for each row or for each element.
+fn select_rows<'g>(site: Site<'g>) -> Option<Expr<'g>> {
+    let operands @ [condition, a, b] = site.inputs()?;
+    let (rank, shape, _) = (condition.rank()?, a.shape()?, b.rank()?);
+    require!(is_numeric(a.ty()));
+    let by_row = rank == 1 && shape.len() > 1;
+    let choose = |sizes: &dyn Fn() -> Expr<'g>| {
+        let condition =
+            if by_row { spread_to(condition, &[0], to_extents(sizes()), shape) } else { condition };
+        condition.hlo("select", &[a, b]).emit_as(site.ty())
+    };
+    if operands.iter().all(|it| it.ty().is_static()) {
+        return Some(choose(&|| shape_of(a)));
+    }
+    let [condition_sizes, sizes, other_sizes] = operands.map(shape_of);
+    let mut witness = constraint("shape.cstr_eq", &[sizes, other_sizes]);
+    if rank > 0 {
+        let wanted = if by_row { split_shapes([sizes], 1)[0][0] } else { sizes };
+        let fits = constraint("shape.cstr_eq", &[condition_sizes, wanted]);
+        witness = constraint("shape.assuming_all", &[witness, fits]);
+    }
+    Some(assuming(witness, site.ty(), || choose(&|| sizes)))
 }

@@ -1,6 +1,7 @@
 //! Checking that a module is all StableHLO, and giving it the form in which XLA takes it.
 
-use tfmill_ir::{Attrs, Diagnostic, Ir, Op, Result, Type, bail};
+use crate::open_sizes::is_open;
+use tfmill_ir::{Attrs, Diagnostic, Ir, Op, Result, Type, Value, bail};
 use tfmill_rewrite::{Pass, Run, erase_dead_symbols, options};
 
 pub static CHECK_EXPORT: Pass = Pass::on_module(
@@ -23,7 +24,7 @@ pub static VERIFY_LEGALIZATION: Pass<VerifyLegalizationOptions> = Pass::on_funct
         let keeps_chlo = !run.options.legalize_chlo;
         for op in ir.descendants(function) {
             let fault = match ir.dialect_name(op) {
-                "mhlo" | "stablehlo" if has_open_size(ir, op) => "has an open size",
+                "mhlo" | "stablehlo" if opens_size(ir, op) => "has an open size",
                 "mhlo" | "stablehlo" | "func" | "arith" | "tensor" | "shape" => continue,
                 "chlo" if keeps_chlo => continue,
                 _ => "has not been legalized",
@@ -34,16 +35,18 @@ pub static VERIFY_LEGALIZATION: Pass<VerifyLegalizationOptions> = Pass::on_funct
     },
 );
 
-fn is_open(ty: Type) -> bool {
-    ty.is_tensor() && !ty.is_static()
-}
-
 fn has_open_size(ir: &Ir, op: Op) -> bool {
     ir.result_types(op).into_iter().any(is_open)
 }
 
+/// Whether an op has an open size that it does not owe to the op before it.
+fn opens_size(ir: &Ir, op: Op) -> bool {
+    let is_inherited = |&it: &Value| is_open(ir.ty(it)) && ir.defining_op(it).is_some();
+    has_open_size(ir, op) && !ir.operands(op).iter().any(is_inherited)
+}
+
 /// What StableHLO has no type for.
-fn foreign(ty: Type) -> Option<&'static str> {
+pub fn foreign(ty: Type) -> Option<&'static str> {
     match ty.dialect_name()?.strip_prefix("tf_type.")? {
         "string" => Some("strings"),
         "resource" => Some("mutable state or lookup tables"),
@@ -58,6 +61,12 @@ fn obstacle(ir: &Ir, op: Op) -> Option<Diagnostic> {
         return Some(ir.error(
             op,
             format!("works on {what}, which StableHLO lacks: convert to .tflite instead"),
+        ));
+    }
+    if crate::random::RULES.iter().any(|rule| rule.applies_to(ir.name(op))) {
+        return Some(ir.error(
+            op,
+            "draws random numbers from a state, which StableHLO lacks: use a stateless op, or pass them in",
         ));
     }
     if has_open_size(ir, op) {

@@ -8,12 +8,12 @@ use tfmill_ir::{Name, Tensor, Type, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
-use tfmill_tf::formulas;
 
-pub const RULES: &[Rule] = formulas![
+pub const RULES: &[Rule] = lowerings![
     "tf.Bucketize" => bucketize,
     "tf.Gather" | "tf.GatherV2" => gather,
     "tf.GatherNd" => gather_nd,
+    "tf.InplaceAdd" | "tf.InplaceSub" | "tf.InplaceUpdate" => scatter_rows,
     "tf.MatrixDiag" | "tf.MatrixSetDiag" => diagonal,
     "tf.OneHot" => one_hot,
     "tf.ReverseSequence" => reverse_sequence,
@@ -23,6 +23,7 @@ pub const RULES: &[Rule] = formulas![
     | "tf.TensorScatterUpdate" => tensor_scatter,
     "tf.SegmentSum" | "tf.UnsortedSegmentMax" | "tf.UnsortedSegmentMin" | "tf.UnsortedSegmentProd"
     | "tf.UnsortedSegmentSum" => segments,
+    "tf.UnravelIndex" => unravel,
     "tf.XlaGather" => xla_gather,
 ];
 
@@ -141,6 +142,21 @@ fn tensor_scatter(site: Site) -> Option<Expr> {
     scattered(x, indices, updates, combiner(site.name()))
 }
 
+/// Rows are counted around.
+fn scatter_rows(site: Site) -> Option<Expr> {
+    let [x, rows, updates] = site.inputs()?;
+    let rows = rows.floor_mod(x.ty().dim(0).filter(|&count| count > 0)? as f64);
+    scattered(x, rows.shaped(&[rows.ty().dim(0)?, 1]), updates, combiner(site.name()))
+}
+
+fn unravel(site: Site) -> Option<Expr> {
+    let [indices, sizes] = site.inputs()?;
+    let strides = sizes.op("tf.Cumprod", &[site.graph.int(0)]).attr("exclusive", true);
+    let strides = strides.attr("reverse", true).emit();
+    let column = [sizes.static_shape()?, &vec![1; indices.rank()?]].concat();
+    Some(indices.floor_div(strides.shaped(&column)).floor_mod(sizes.shaped(&column)))
+}
+
 fn scatter_nd(site: Site) -> Option<Expr> {
     let [indices, updates, _] = site.inputs()?;
     scattered(updates.scalar(0.0).broadcast(result_shape(site)?)?, indices, updates, Some("add"))
@@ -167,8 +183,13 @@ fn segments(site: Site) -> Option<Expr> {
         ("minimum", Some((_, most))) => x.scalar(most),
         _ => neutral(site.graph, combiner, element)?,
     };
+    let count = site.ty().dim(0).or_else(|| match site.operand(2) {
+        Some(count) => count.as_int(),
+        None => ids.as_ints()?.last().map_or(Some(0), |last| last.checked_add(1)),
+    });
+    let shape = [&[count.filter(|&it| it >= 0)?], x.static_shape()?.get(ids.rank()?..)?].concat();
     let ids = ids.shaped(&[ids.static_shape()?, &[1]].concat());
-    scattered(initial.broadcast(result_shape(site)?)?, ids, x, Some(combiner))
+    scattered(initial.broadcast(&shape)?, ids, x, Some(combiner))
 }
 
 fn one_hot(site: Site) -> Option<Expr> {
@@ -176,12 +197,11 @@ fn one_hot(site: Site) -> Option<Expr> {
     let axis = axis_of(site.get("axis")?, shape.len())?;
     let indices = if indices.element() == Type::I64 { indices } else { indices.cast(Type::I32) };
     let positions = iota(site.graph, shape, axis, indices.element());
-    Some(
-        indices
-            .spread(&others(shape.len(), &[axis]), shape)?
-            .compare("EQ", positions)
-            .select(on, off),
-    )
+    let is_hot = indices.spread(&others(shape.len(), &[axis]), shape)?.compare("EQ", positions);
+    let values = [on, off].map(|value| {
+        value.hlo("broadcast", &[]).attr("broadcast_sizes", list(shape)).emit_as(site.ty())
+    });
+    Some(is_hot.hlo("select", &values).emit())
 }
 
 fn bucketize(site: Site) -> Option<Expr> {

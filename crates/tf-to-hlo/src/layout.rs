@@ -1,19 +1,20 @@
 //! Ops that make or rearrange whole tensors.
 
+use crate::elementwise::is_numeric;
+use crate::open_sizes::broadcast_to;
 use tfmill_hlo_passes::build::{HloExpr, axis_of, iota, op, result_shape};
 use tfmill_ir::require;
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
-use tfmill_tf::formulas;
 
-pub const RULES: &[Rule] = formulas![
-    "tf.BroadcastTo" => |site| input(site, 0)?.broadcast(result_shape(site)?),
+pub const RULES: &[Rule] = lowerings![
+    "tf.BroadcastTo" => |site| spread(site, input(site, 0)?, input(site, 1)?),
     "tf.Concat" | "tf.ConcatV2" => concatenate,
     "tf.DepthToSpace" | "tf.SpaceToDepth" => move_blocks,
     "tf.EnsureShape" | "tf.ExpandDims" | "tf.Reshape" | "tf.Squeeze" => reshape,
-    "tf.Fill" => |site| input(site, 1)?.broadcast(result_shape(site)?),
-    "tf.MirrorPad" => mirror_pad,
+    "tf.FakeParam" => placeholder,
+    "tf.Fill" => |site| spread(site, input(site, 1)?, input(site, 0)?),
     "tf.Pack" => pack,
     "tf.Pad" | "tf.PadV2" => pad,
     "tf.Range" => range,
@@ -22,15 +23,30 @@ pub const RULES: &[Rule] = formulas![
     "tf.Transpose" => transpose,
 ];
 
+pub const MIRRORS: &[Rule] =
+    lowerings!["tf.MirrorPad" => mirror_pad, "tf.MirrorPadGrad" => mirror_pad_gradient];
+
 fn input(site: Site, index: usize) -> Option<Expr> {
     site.operands().get(index).copied()
+}
+
+fn spread<'g>(site: Site, x: Expr<'g>, sizes: Expr) -> Option<Expr<'g>> {
+    let shape = site.ty().shape().filter(|_| is_numeric(x.ty()))?;
+    require!(x.rank()? <= shape.len() && sizes.shape()? == [shape.len() as i64]);
+    Some(broadcast_to(x, sizes, shape))
+}
+
+/// Nothing may read it.
+fn placeholder(site: Site) -> Option<Expr> {
+    require!(is_numeric(site.ty()));
+    site.graph.scalar(site.ty(), 0.0).broadcast(result_shape(site)?)
 }
 
 fn reshape(site: Site) -> Option<Expr> {
     Some(input(site, 0).filter(|x| x.ty().is_static())?.shaped(result_shape(site)?))
 }
 
-fn join<'g>(parts: &[Expr<'g>], axis: i64) -> Option<Expr<'g>> {
+pub fn join<'g>(parts: &[Expr<'g>], axis: i64) -> Option<Expr<'g>> {
     let first = parts.first()?;
     require!(parts.iter().all(|part| part.rank().is_some()));
     Some(
@@ -62,8 +78,17 @@ fn margins(paddings: Expr, rank: usize) -> Option<Vec<(i64, i64)>> {
 
 fn pad(site: Site) -> Option<Expr> {
     let x = input(site, 0)?;
-    let margins = margins(input(site, 1)?, x.rank()?)?;
-    Some(x.padded(&margins, input(site, 2).unwrap_or_else(|| x.scalar(0.0))))
+    let (paddings, rank) = (input(site, 1)?, x.rank()?);
+    let value = input(site, 2).unwrap_or_else(|| x.scalar(0.0));
+    if let Some(margins) = margins(paddings, rank) {
+        return Some(x.padded(&margins, value));
+    }
+    let rank = rank as i64;
+    require!(paddings.shape()? == [rank, 2] && !site.ty().is_static());
+    let amounts = paddings.permuted(&[1, 0]).shaped(&[2 * rank]);
+    let (low, high) = (amounts.part(0, 0, rank)?, amounts.part(0, rank, 2 * rank)?);
+    let gaps = low.scalar(0.0).broadcast(&[rank])?;
+    Some(x.hlo("dynamic_pad", &[value, low, high, gaps]).emit_as(site.ty()))
 }
 
 fn mirror_pad(site: Site) -> Option<Expr> {
@@ -77,6 +102,27 @@ fn mirror_pad(site: Site) -> Option<Expr> {
             x.part(axis, end.checked_sub(high)?, end)?,
         );
         x = join(&[before.reversed(&[axis]), x, after.reversed(&[axis])], axis)?;
+    }
+    Some(x)
+}
+
+/// Folds the margins back onto what they mirror.
+fn mirror_pad_gradient(site: Site) -> Option<Expr> {
+    let [mut x, paddings] = site.inputs()?;
+    let (edge, rank) = (i64::from(site.says("mode", "REFLECT")), x.rank()?);
+    for (axis, (low, high)) in (0..).zip(margins(paddings, rank)?).filter(|it| it.1 != (0, 0)) {
+        let end = x.ty().dim(axis)?.checked_sub(high)?;
+        let middle = x.part(axis, low, end)?;
+        let room = end - low - edge;
+        require!(low.max(high) <= room);
+        let folded = |start, limit, margin| {
+            let mut margins = vec![(0, 0); rank];
+            margins[axis as usize] = margin;
+            Some(x.part(axis, start, limit)?.reversed(&[axis]).padded(&margins, x.scalar(0.0)))
+        };
+        x = middle
+            + folded(0, low, (edge, room - low))?
+            + folded(end, end + high, (room - high, edge))?;
     }
     Some(x)
 }

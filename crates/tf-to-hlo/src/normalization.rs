@@ -3,14 +3,13 @@
 use tfmill_hlo::dimensions::{others, pick};
 use tfmill_hlo::window::Axis;
 use tfmill_hlo_passes::build::HloExpr;
-use tfmill_ir::{Attr, require};
+use tfmill_ir::{Attr, Type};
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Draft, Expr, Site};
-use tfmill_tf::formulas;
 use tfmill_tf::image::Layout;
 
-pub const RULES: &[Rule] = formulas![
+pub const RULES: &[Rule] = lowerings![
     "tf.FusedBatchNorm" | "tf.FusedBatchNormV2" | "tf.FusedBatchNormV3" => batch_norm,
     "tf.FusedBatchNormGrad" | "tf.FusedBatchNormGradV2" | "tf.FusedBatchNormGradV3" => gradient,
     "tf.LRN" => local_response,
@@ -24,13 +23,19 @@ fn configured<'g>(site: Site, draft: Draft<'g>, axis: i64) -> Option<Draft<'g>> 
     Some(draft.attr("epsilon", site.get::<Attr>("epsilon")?).attr("feature_index", axis))
 }
 
-/// Adds the results that only hold scratch space, which nothing may read.
+/// Adds the results that only hold scratch space. Nothing depends on what is in them.
 fn with_scratch<'g>(site: Site<'g>, mut results: Vec<Expr<'g>>) -> Option<Vec<Expr<'g>>> {
-    for unused in site.results().get(results.len()..)? {
-        require!(!unused.is_used());
-        results.push(unused.scalar(0.0));
+    for scratch in site.results().get(results.len()..)? {
+        results.push(match scratch.is_used() {
+            true => scratch.scalar(0.0).broadcast(scratch.static_shape().unwrap_or(&[0]))?,
+            false => site.operand(0)?,
+        });
     }
     Some(results)
+}
+
+fn converted(x: Expr, element: Type) -> Expr {
+    x.hlo("convert", &[]).emit_as(x.ty().with_element(element))
 }
 
 fn batch_norm(site: Site) -> Option<Vec<Expr>> {
@@ -55,9 +60,12 @@ fn batch_norm(site: Site) -> Option<Vec<Expr>> {
     };
     let unbiased = batch_variance * (count / (count - 1.0).max(1.0));
     let weight = site.get::<f32>("exponential_avg_factor").unwrap_or(1.0);
-    let [new_mean, new_variance] = [(mean, batch_mean), (variance, unbiased)].map(|(old, new)| {
-        if weight == 1.0 { new } else { old * f64::from(1.0 - weight) + new * f64::from(weight) }
-    });
+    let (mut new_mean, mut new_variance) = (batch_mean, unbiased);
+    if weight != 1.0 {
+        let [kept, taken] = [1.0 - weight, weight].map(|share| scale.scalar(share.into()));
+        new_mean = kept * mean + taken * new_mean;
+        new_variance = kept * variance + taken * new_variance;
+    }
     with_scratch(
         site,
         vec![y.cast(input.element()), new_mean, new_variance, batch_mean, batch_variance],
@@ -67,7 +75,7 @@ fn batch_norm(site: Site) -> Option<Vec<Expr>> {
 fn gradient(site: Site) -> Option<Vec<Expr>> {
     let [dy, input, scale, mean, variance, ..] = site.operands()[..] else { return None };
     let ([dy, x], axis) =
-        ([dy, input].map(|it| it.cast(scale.element())), feature_axis(site, input)?);
+        ([dy, input].map(|it| converted(it, scale.element())), feature_axis(site, input)?);
     let mut results = if site.flag("is_training") {
         let draft = configured(site, x.hlo("batch_norm_grad", &[scale, mean, variance, dy]), axis)?;
         draft.emit_all(&[x.ty(), scale.ty(), scale.ty()])
@@ -78,7 +86,7 @@ fn gradient(site: Site) -> Option<Vec<Expr>> {
         let centered = (dy * (x - mean.spread(&[axis], shape)?)).reduced("add", &summed)?;
         vec![dx, factor * centered, dy.reduced("add", &summed)?]
     };
-    results[0] = results[0].cast(input.element());
+    results[0] = converted(results[0], input.element());
     with_scratch(site, results)
 }
 

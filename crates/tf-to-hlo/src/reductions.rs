@@ -7,13 +7,13 @@ use tfmill_ir::{Type, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
-use tfmill_tf::formulas;
 
-pub const RULES: &[Rule] = formulas![
+pub const RULES: &[Rule] = lowerings![
     "tf.All" | "tf.Any" | "tf.Max" | "tf.Mean" | "tf.Min" | "tf.Prod" | "tf.Sum" => reduce,
     "tf.ApproxTopK" => approximate_top_k,
     "tf.ArgMax" | "tf.ArgMin" => arg_extreme,
     "tf.Cumprod" | "tf.Cumsum" => running,
+    "tf.NthElement" => nth_element,
     "tf.TopK" | "tf.TopKV2" => top_k,
 ];
 
@@ -87,7 +87,7 @@ fn running(site: Site) -> Option<Expr> {
 }
 
 /// The first `k` in the order of `direction` along the last axis, and their indices.
-fn best<'g>(x: Expr<'g>, k: i64, direction: &str, index: Type) -> Option<[Expr<'g>; 2]> {
+pub fn best<'g>(x: Expr<'g>, k: i64, direction: &str, index: Type) -> Option<[Expr<'g>; 2]> {
     let (shape, element) = (x.static_shape()?, x.element());
     let axis = axis_of(-1, shape.len())?;
     let sort = x
@@ -105,6 +105,13 @@ fn top_k(site: Site) -> Option<[Expr; 2]> {
     let operands = site.operands();
     let k = operands.get(1).map_or(site.get("k"), |k| k.as_int())?;
     best(*operands.first()?, k, "GT", site.types().get(1)?.element())
+}
+
+fn nth_element(site: Site) -> Option<Expr> {
+    let [x, place] = site.inputs()?;
+    let direction = if site.flag("reverse") { "GT" } else { "LT" };
+    let [sorted, _] = best(x, x.ty().dim(-1)?, direction, Type::I32)?;
+    Some(sorted.gather(place, -1))
 }
 
 /// The exact answer is as good as any approximation.

@@ -5,9 +5,9 @@ use tfmill_ir::{Type, require};
 use tfmill_kernels::strided_slice::{Masks, StridedSlice};
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
-use tfmill_tf::formulas;
 
-pub const RULES: &[Rule] = formulas![
+pub const RULES: &[Rule] = lowerings![
+    "tf.Roll" => roll,
     "tf.Slice" | "tf.XlaDynamicSlice" => slice,
     "tf.Split" | "tf.SplitV" | "tf.Unpack" => split,
     "tf.StridedSlice" => strided_slice,
@@ -38,6 +38,25 @@ fn slice(site: Site) -> Option<Expr> {
         }
         None => Some(slice_at(x, &elements(begin)?, sizes)),
     }
+}
+
+/// By a computed shift, as a window on two copies.
+fn roll<'g>(site: Site<'g>) -> Option<Expr<'g>> {
+    let [mut x, shifts, axes] = site.inputs().filter(|[_, it, _]| it.as_tensor().is_none())?;
+    let shape = x.static_shape().filter(|shape| !shape.contains(&0))?;
+    let shifts = if shifts.rank()? == 0 { vec![shifts] } else { elements(shifts)? };
+    let axes = axes.as_ints().filter(|axes| axes.len() == shifts.len())?;
+    for (axis, shift) in axes.into_iter().zip(shifts) {
+        let axis = axis_of(axis, shape.len())?;
+        let mut starts = vec![shift.scalar(0.0); shape.len()];
+        let size = shift.scalar(shape[axis as usize] as f64);
+        let by_size = |value: Expr<'g>, mnemonic| value.hlo(mnemonic, &[size]).emit();
+        let shift = by_size(by_size(by_size(shift, "remainder"), "add"), "remainder");
+        let twice = crate::layout::join(&[x, x], axis)?;
+        starts[axis as usize] = size.hlo("subtract", &[shift]).emit();
+        x = slice_at(twice, &starts, shape);
+    }
+    Some(x)
 }
 
 fn update(site: Site) -> Option<Expr> {

@@ -32,6 +32,22 @@ pub struct GatherDimensions {
 }
 
 #[derive(Clone, PartialEq, Message)]
+pub struct ScatterDimensions {
+    #[prost(int64, repeated, tag = "1")]
+    pub update_window_dims: Vec<i64>,
+    #[prost(int64, repeated, tag = "2")]
+    pub inserted_window_dims: Vec<i64>,
+    #[prost(int64, repeated, tag = "3")]
+    pub scatter_dims_to_operand_dims: Vec<i64>,
+    #[prost(int64, tag = "4")]
+    pub index_vector_dim: i64,
+    #[prost(int64, repeated, tag = "5")]
+    pub input_batching_dims: Vec<i64>,
+    #[prost(int64, repeated, tag = "6")]
+    pub scatter_indices_batching_dims: Vec<i64>,
+}
+
+#[derive(Clone, PartialEq, Message)]
 pub struct ConvolutionDimensions {
     #[prost(int64, tag = "7")]
     pub input_batch: i64,

@@ -107,6 +107,7 @@ impl Inference<'_> {
             "tf.XlaReduceWindow" => &["computation"],
             "tf.XlaSelectAndScatter" => &["select", "scatter"],
             "tf.XlaReduce" | "tf.XlaVariadicReduce" | "tf.XlaVariadicReduceV2" => &["reducer"],
+            "tf.XlaScatter" => &["update_computation"],
             "tf.XlaVariadicSort" => &["comparator"],
             "tf.MapDataset" | "tf.ReduceDataset" => &["f"],
             "tf.TakeWhileDataset" => &["predicate"],

@@ -114,11 +114,7 @@ fn has_containers(ir: &Ir) -> bool {
 }
 
 pub fn to_stablehlo(_: &Plan) -> Pipeline {
-    Pipeline::of(&[
-        &DROP_WHILE_SHAPE_INVARIANT,
-        &SHAPE_INFERENCE,
-        &TO_STABLEHLO,
-        &CSE,
-        &CHECK_EXPORT,
-    ])
+    Pipeline::of(&[&DROP_WHILE_SHAPE_INVARIANT, &SHAPE_INFERENCE])
+        .then_with(&TO_STABLEHLO, |it| it.for_export = true)
+        .then(&[&CSE, &CHECK_EXPORT])
 }

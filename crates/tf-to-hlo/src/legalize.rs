@@ -1,0 +1,176 @@
+//! The passes that apply the rules, in rounds: lower what has a rule, spell out what is left, and
+//! infer the sizes that this has brought to light.
+
+use crate::open_sizes::is_open;
+use crate::*;
+use tfmill_ir::{Ir, Op, Result};
+use tfmill_rewrite::{Greedy, Pass, Rule, options};
+use tfmill_tf_passes::shape_inference::infer_shapes;
+use tfmill_tf_passes::{decompose, einsum, lower_tf};
+
+options! {
+    pub struct ToStablehloOptions {
+        /// Leave tf's calls as they are
+        skip_partitioned_calls: bool = false,
+        /// Leave what one device cannot compute as TensorFlow does: open sizes, collectives and stateful random numbers
+        for_export: bool = false,
+    }
+}
+
+pub static TO_STABLEHLO: Pass<ToStablehloOptions> =
+    Pass::on_module("tf-stablehlo", "Lowers tf ops to StableHLO", |ir, module, run| {
+        let ToStablehloOptions { skip_partitioned_calls, for_export } = run.options;
+        let mut rules = [chlo::RULES, tidy::RULES].to_vec();
+        rules.extend([COUNTERPARTS, FORMULAS].concat());
+        rules.extend((!skip_partitioned_calls).then_some(control::CALLS));
+        rules.extend(if for_export { &[] } else { NOT_EXPORTED });
+        let lowering = Lowering { rules, spells_out: true, needs_sizes: for_export, for_export };
+        lowering.run(ir, module, "stablehlo")?;
+        Greedy::conversion(&[tidy::RULES]).run(ir, module)?;
+        Greedy { fold: false, ..Greedy::new(&[]) }.run(ir, module)
+    });
+
+options! {
+    pub struct ToMhloOptions {
+        /// Spell out broadcasting too
+        legalize_chlo: bool = true,
+        /// Also spell out the ops that MHLO has no counterpart of
+        use_tf2xla_fallback: bool = true,
+        /// The device that they are spelled out for: XLA_CPU_JIT, XLA_GPU_JIT and XLA_TPU_JIT get the same
+        device_type: String = device::CPU.to_string(),
+        /// Lower only ops whose sizes are known, and remark on those that are left
+        prefer_tf2xla: bool = false,
+    }
+}
+
+pub static TO_MHLO: Pass<ToMhloOptions> =
+    Pass::on_module("xla-legalize-tf", "Lowers tf ops to MHLO", |ir, module, run| {
+        let options = run.options.clone();
+        let is_known = device::TYPES.contains(&options.device_type.as_str());
+        if options.use_tf2xla_fallback && !is_known {
+            let name = &options.device_type;
+            run.report(ir.warning(module, format!("is not spelled out for the device '{name}'")));
+        }
+        let spells_out = options.use_tf2xla_fallback && is_known;
+        let chlo = if options.legalize_chlo { &[chlo::RULES] } else { chlo::KEPT };
+        let mut rules = [chlo, COUNTERPARTS, NOT_EXPORTED].concat();
+        rules.extend([control::CALLS, open_sizes::BOUNDS]);
+        rules.extend(if spells_out { FORMULAS } else { &[] });
+        let lowering =
+            Lowering { rules, spells_out, needs_sizes: options.prefer_tf2xla, for_export: false };
+        lowering.run(ir, module, "mhlo")?;
+        for op in ir.descendants(module).into_iter().filter(|_| options.prefer_tf2xla) {
+            why_left(ir, op).into_iter().for_each(|why| run.report(ir.remark(op, why)));
+        }
+        Ok(())
+    });
+
+static COUNTERPARTS: &[&[Rule]] = &[
+    elementwise::RULES,
+    activations::RULES,
+    open_sizes::RULES,
+    layout::RULES,
+    slices::RULES,
+    indexing::RULES,
+    reductions::RULES,
+    products::RULES,
+    convolution::RULES,
+    pooling::RULES,
+    normalization::RULES,
+    host::RULES,
+    xla::RULES,
+];
+
+/// The ops that take many of StableHLO's, and that `tf-decompose` has no rule for.
+static FORMULAS: &[&[Rule]] = &[
+    layout::MIRRORS,
+    images::RULES,
+    special::RULES,
+    complex::RULES,
+    factorizations::RULES,
+    spectra::RULES,
+    suppression::RULES,
+    philox::RULES,
+];
+
+static NOT_EXPORTED: &[&[Rule]] =
+    &[products::EINSUM, collectives::RULES, sharding::RULES, random::RULES];
+
+/// No op is spelled out in more steps.
+const MOST_ROUNDS: usize = 8;
+
+struct Lowering {
+    rules: Vec<&'static [Rule]>,
+    spells_out: bool,
+    /// Ops wait until their sizes are known.
+    needs_sizes: bool,
+    /// Dead ops go, and sizes that a rule has found reach the function's results.
+    for_export: bool,
+}
+
+impl Lowering {
+    fn run(&self, ir: &mut Ir, module: Op, dialect: &str) -> Result {
+        let driver = |rules| Greedy { erase_dead: self.for_export, ..Greedy::conversion(rules) };
+        let is_legal: fn(&Ir, Op) -> bool = if self.needs_sizes { has_sizes } else { |_, _| true };
+        let direct = Greedy { is_legal, ..driver(&self.rules) };
+        let spellings = spellings();
+        let spellings = [&spellings[..]];
+        let is_legal: fn(&Ir, Op) -> bool = if self.for_export { |_, _| true } else { has_rank };
+        let indirect = Greedy { fold: true, is_legal, ..driver(&spellings) };
+        for _ in 0..MOST_ROUNDS {
+            direct.run(ir, module)?;
+            let (ops, before) = (ir.descendants(module), ir.op_capacity());
+            let has_news = self.for_export && ops.iter().any(|&op| ir.is(op, "tensor.cast"));
+            if self.spells_out && ops.iter().any(|&op| is_left(ir, op)) {
+                indirect.run(ir, module)?;
+            }
+            if ir.op_capacity() == before && !has_news {
+                break;
+            }
+            infer_shapes(ir, module);
+            Greedy { fold: true, ..driver(&[]) }.run(ir, module)?;
+        }
+        let with_regions = [&self.rules[..], &[control::REGIONS]].concat();
+        Greedy { rules: &with_regions, ..direct }.run(ir, module)?;
+        for op in ir.descendants(module) {
+            tfmill_hlo::change_dialect(ir, op, dialect);
+        }
+        Ok(())
+    }
+}
+
+/// The shared rules, but for those that would approximate an op that StableHLO has.
+fn spellings() -> Vec<Rule> {
+    let all = [lower_tf::RULES, &[einsum::RULES], decompose::RULES].concat();
+    let is_needless = |rule: &Rule| rule.roots.iter().all(|root| elementwise::is_native(root));
+    all.into_iter().flatten().filter(|rule| !is_needless(rule)).copied().collect()
+}
+
+fn is_left(ir: &Ir, op: Op) -> bool {
+    ir.dialect_name(op) == "tf" && !control::is_structure(ir, op)
+}
+
+/// A `tf` op has its own turn, and these two state sizes on purpose.
+fn has_sizes(ir: &Ir, op: Op) -> bool {
+    ir.dialect_name(op) == "tf"
+        || matches!(ir.name(op), "tensor.cast" | "stablehlo.set_dimension_size")
+        || ![ir.operand_types(op), ir.result_types(op)].concat().into_iter().any(is_open)
+}
+
+fn has_rank(ir: &Ir, op: Op) -> bool {
+    ir.result_types(op).iter().all(|ty| !ty.is_tensor() || ty.rank().is_some())
+}
+
+fn why_left(ir: &Ir, op: Op) -> Option<String> {
+    tfmill_ir::require!(is_left(ir, op));
+    let types = ir.operand_types(op);
+    let mut has_symbols = false;
+    ir.attrs(op).iter().for_each(|(_, attr)| attr.for_each_symbol(&mut |_| has_symbols = true));
+    if let Some(ty) = types.iter().find(|&&ty| export::foreign(ty).is_some()) {
+        Some(format!("skipping legalization due to unsupported type '{ty}'"))
+    } else if types.into_iter().any(is_open) {
+        Some("lowering requires bounded tensor operands".into())
+    } else {
+        has_symbols.then(|| "ops with symbol references are not supported".into())
+    }
+}
