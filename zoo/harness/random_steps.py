@@ -17,7 +17,9 @@ from .random_graph import DTYPES, Graph, Step, Value, need
 STEPS: list[tuple[str, Step, str]] = []
 
 
-def step(kind: str, weight: int = 1, table: list[tuple[str, Step, str]] = STEPS) -> Callable[[Step], Step]:
+def step(
+    kind: str, weight: int = 1, table: list[tuple[str, Step, str]] = STEPS
+) -> Callable[[Step], Step]:
     def add(function: Step) -> Step:
         table.extend([(function.__name__, function, kind)] * weight)
         return function

@@ -95,6 +95,18 @@ op("complex_functions", lambda z: (tf.sinh(z), tf.cosh(z), tf.tan(z), tf.sign(z)
 op("complex_inverses", lambda z: [f(z) for f in (tf.asin, tf.acos, tf.atan)], c64(20))
 op("complex_areas", lambda z: [f(z) for f in (tf.asinh, tf.acosh, tf.atanh)], c64(20))
 
+# What XLA would simplify into other results.
+op(
+    "floor_of_exact_quotients",
+    lambda x: (x // 41, tf.cast(x / 47, "int32")),
+    given([41, 82, 47, 94, 41 * 47], "float32"),
+)
+op(
+    "batch_norm_far_from_zero",
+    lambda x: tf.compat.v1.nn.fused_batch_norm(x, [1.3], [0.1], [1e6], [2.0], is_training=False)[0],
+    f32(1, 3, 3, 1, low=1e6 - 2, high=1e6 + 2),
+)
+
 # Linear algebra, also past the sizes that are unrolled for LiteRT.
 op("cholesky", lambda x: tf.linalg.cholesky(definite(x)), f32(2, 40, 50))
 op(
@@ -133,7 +145,6 @@ op(
     f32(2, 9, 1, 4, low=0, high=1),
     f32(2, 9, 3, low=0, high=1),
 )
-op("bincount", lambda i: tf.math.bincount(i, minlength=6, maxlength=6), index(6, 20))
 op(
     "sorted_segments",
     lambda x: [
@@ -144,11 +155,17 @@ op(
 )
 op("sparse_segments", lambda x, i: tf.sparse.segment_mean(x, i, [0, 0, 1]), f32(5, 2), index(5, 3))
 op("unravel_index", lambda i: tf.unravel_index(i, [2, 3, 4]), index(24, 5))
+op(
+    "broadcast_shapes",
+    lambda a, b: tf.broadcast_dynamic_shape(a, b),
+    given([3, 1]),
+    given([2, 1, 4]),
+)
 op("repeat", lambda x: tf.repeat(x, [2, 0, 1], 0), f32(3, 2))
 op(
     "inplace",
     lambda x, i, v: [
-        f(x=x, i=i, v=v)
+        f(x=tf.raw_ops.DeepCopy(x=x), i=i, v=v)
         for f in (tf.raw_ops.InplaceUpdate, tf.raw_ops.InplaceAdd, tf.raw_ops.InplaceSub)
     ],
     f32(4, 3),

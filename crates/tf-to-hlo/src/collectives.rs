@@ -146,9 +146,8 @@ fn lower(ir: &mut Ir, module: Op, collective: Op, channels: &mut Channels) -> Re
     }
     let first_new = ir.op_capacity();
     let result = Site::at(ir, collective, |site| Some(exchange(site, &groups, channels)?.value));
-    let result = result.ok_or_else(|| {
-        ir.error(collective, "needs known sizes, and a way to combine that XLA has")
-    })?;
+    let result = result
+        .ok_or_else(|| ir.error(collective, "needs a tensor, and known sizes to take a mean"))?;
     let earlier = std::iter::successors(ir.previous(collective), |&it| ir.previous(it));
     for made in earlier.take_while(|it| it.index() >= first_new).collect::<Vec<_>>() {
         for op in [vec![made], ir.descendants(made)].concat() {
@@ -161,7 +160,7 @@ fn lower(ir: &mut Ir, module: Op, collective: Op, channels: &mut Channels) -> Re
 
 /// The ops that cut or join do so along the first axis.
 fn exchange<'g>(site: Site<'g>, groups: &Groups, channels: &mut Channels) -> Option<Expr<'g>> {
-    let (x, ty) = (site.operand(0)?, site.ty());
+    let (x, ty) = (site.operand(0).filter(|x| x.ty().is_tensor())?, site.ty());
     let mut start = |mnemonic| match site.says("mode", "CrossReplica") {
         true => groups.op(x, mnemonic),
         false => groups.op(x, mnemonic).attr("channel_handle", channels.open(Link::Devices)),

@@ -6,14 +6,14 @@ use crate::open_sizes::{
 };
 use tfmill_hlo::attrs::enum_attr;
 use tfmill_hlo_passes::build::{DIALECT, HloExpr, list};
-use tfmill_ir::{Attr, DType, Name, Type, intern, require};
+use tfmill_ir::{Attr, DType, Name, Type, TypeKind, intern, require};
 use tfmill_kernels::shape;
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Draft, Expr, Site};
 
 pub const RULES: &[Rule] = lowerings![
     "tf.Const" | "arith.constant" => constant,
-    "tf.Abs" | "tf.Bitcast" | "tf.Ceil" | "tf.ComplexAbs" | "tf.Cos" | "tf.Exp" | "tf.Expm1" | "tf.Floor"
+    "tf.Abs" | "tf.Ceil" | "tf.ComplexAbs" | "tf.Cos" | "tf.Exp" | "tf.Expm1" | "tf.Floor"
     | "tf.Imag" | "tf.Invert" | "tf.IsFinite" | "tf.Log" | "tf.Log1p" | "tf.LogicalNot" | "tf.Neg"
     | "tf.Real" | "tf.Rint" | "tf.Round" | "tf.Rsqrt" | "tf.Sigmoid" | "tf.Sign" | "tf.Sin" | "tf.Sqrt"
     | "tf.Tan" | "tf.Tanh" => unary,
@@ -27,6 +27,7 @@ pub const RULES: &[Rule] = lowerings![
     // XLA checks no assertions either.
     "tf.Assert" | "tf.NoOp" => |_| Some(Vec::<Expr>::new()),
     "tf.BiasAdd" => bias,
+    "tf.Bitcast" => bitcast,
     "tf.Cast" => cast,
     "tf.ClipByValue" => clip,
     "tf.Conj" => conjugate,
@@ -65,7 +66,6 @@ fn unary(site: Site) -> Option<Expr> {
     let mnemonic = match site.name().strip_prefix("tf.")? {
         "Round" | "Rint" if !x.ty().is_float() => return Some(x),
         "Round" | "Rint" => "round_nearest_even",
-        "Bitcast" => "bitcast_convert",
         "ComplexAbs" => "abs",
         "Cos" => "cosine",
         "Exp" => "exponential",
@@ -79,6 +79,24 @@ fn unary(site: Site) -> Option<Expr> {
         same => &same.to_lowercase(),
     };
     Some(x.hlo(mnemonic, &[]).emit_as(site.ty()))
+}
+
+/// StableHLO does not reinterpret complex numbers, so they pass as pairs of their parts.
+fn bitcast(site: Site) -> Option<Expr> {
+    let ([x], ty) = (site.inputs()?, site.ty());
+    require!(is_numeric(x.ty()) && is_numeric(ty) && x.rank().is_some());
+    match (x.element().kind(), ty.element().kind()) {
+        (&TypeKind::Complex(part), _) => {
+            require!(ty.element() == part);
+            let parts = ["tf.Real", "tf.Imag"].map(|name| x.op(name, &[]).emit_to(part));
+            Some(site.graph.pack(&parts, -1))
+        }
+        (_, &TypeKind::Complex(part)) => {
+            require!(x.element() == part);
+            Some(x.at(-1, 0).op("tf.Complex", &[x.at(-1, 1)]).emit_as(ty))
+        }
+        _ => Some(x.hlo("bitcast_convert", &[]).emit_as(ty)),
+    }
 }
 
 fn cast(site: Site) -> Option<Expr> {
@@ -212,7 +230,7 @@ fn next_after(site: Site) -> Option<Expr> {
 
 fn conjugate(site: Site) -> Option<Expr> {
     let [z] = site.inputs()?;
-    let tfmill_ir::TypeKind::Complex(part) = z.element().kind() else { return Some(z) };
+    let TypeKind::Complex(part) = z.element().kind() else { return Some(z) };
     let [real, imaginary] =
         ["real", "imag"].map(|name| z.hlo(name, &[]).emit_as(z.ty().with_element(*part)));
     Some(real.hlo("complex", &[-imaginary]).emit_as(z.ty()))

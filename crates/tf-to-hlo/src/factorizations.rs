@@ -20,6 +20,9 @@ pub const RULES: &[Rule] = lowerings![
     "tf.Qr" => qr,
 ];
 
+/// No table of columns is longer.
+const LONGEST_SIDE: i64 = 1 << 24;
+
 /// Matrices along one batch axis.
 #[derive(Clone, Copy)]
 pub struct Matrices<'g> {
@@ -34,7 +37,8 @@ pub struct Matrices<'g> {
 impl<'g> Matrices<'g> {
     pub fn of(x: Expr<'g>) -> Option<Self> {
         let (batch, &[rows, columns]) = x.static_shape()?.split_last_chunk()?;
-        require!([Type::F32, Type::F64].contains(&x.element()) && rows.min(columns) > 0);
+        require!([Type::F32, Type::F64].contains(&x.element()));
+        require!(rows.min(columns) > 0 && rows.max(columns) <= LONGEST_SIDE);
         let count = shape::product(batch);
         Some(Matrices { all: x.shaped(&[count, rows, columns]), batch, count, rows, columns })
     }

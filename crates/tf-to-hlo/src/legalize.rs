@@ -4,29 +4,35 @@
 use crate::open_sizes::is_open;
 use crate::*;
 use tfmill_ir::{Ir, Op, Result};
-use tfmill_rewrite::{Greedy, Pass, Rule, options};
-use tfmill_tf_passes::shape_inference::infer_shapes;
+use tfmill_rewrite::{CANONICALIZE, Greedy, INLINE, Pass, Pipeline, Rule, options};
+use tfmill_tf_flow::control::{DROP_WHILE_SHAPE_INVARIANT, FUNCTIONAL_TO_REGIONS};
+use tfmill_tf_passes::shape_inference::{SHAPE_INFERENCE, infer_shapes};
 use tfmill_tf_passes::{decompose, einsum, lower_tf};
 
 options! {
     pub struct ToStablehloOptions {
         /// Leave tf's calls as they are
         skip_partitioned_calls: bool = false,
-        /// Leave what one device cannot compute as TensorFlow does: open sizes, collectives and stateful random numbers
+        /// Leave the ops that quantize, dequantize or pretend to
+        skip_quantization_ops: bool = false,
+        /// Aim at TensorFlow's results on one device: leave open sizes, collectives and stateful random ops
         for_export: bool = false,
     }
 }
 
 pub static TO_STABLEHLO: Pass<ToStablehloOptions> =
     Pass::on_module("tf-stablehlo", "Lowers tf ops to StableHLO", |ir, module, run| {
-        let ToStablehloOptions { skip_partitioned_calls, for_export } = run.options;
-        let mut rules = [chlo::RULES, tidy::RULES].to_vec();
-        rules.extend([COUNTERPARTS, FORMULAS].concat());
+        let ToStablehloOptions { skip_partitioned_calls, skip_quantization_ops, for_export } =
+            run.options;
+        let mut rules = [&[chlo::RULES, tidy::RULES], COUNTERPARTS, FORMULAS].concat();
         rules.extend((!skip_partitioned_calls).then_some(control::CALLS));
-        rules.extend(if for_export { &[] } else { NOT_EXPORTED });
-        let lowering = Lowering { rules, spells_out: true, needs_sizes: for_export, for_export };
+        rules.extend(if for_export { &[exact::CENTERING] } else { NOT_EXPORTED });
+        let mut spellings = spellings();
+        spellings.retain(|rule| !(skip_quantization_ops && is_of_quantization(rule)));
+        let lowering = Lowering { rules, spellings, needs_sizes: for_export, for_export };
         lowering.run(ir, module, "stablehlo")?;
-        Greedy::conversion(&[tidy::RULES]).run(ir, module)?;
+        let last = if for_export { exact::QUOTIENTS } else { &[] };
+        Greedy::conversion(&[tidy::RULES, last]).run(ir, module)?;
         Greedy { fold: false, ..Greedy::new(&[]) }.run(ir, module)
     });
 
@@ -54,10 +60,11 @@ pub static TO_MHLO: Pass<ToMhloOptions> =
         let spells_out = options.use_tf2xla_fallback && is_known;
         let chlo = if options.legalize_chlo { &[chlo::RULES] } else { chlo::KEPT };
         let mut rules = [chlo, COUNTERPARTS, NOT_EXPORTED].concat();
-        rules.extend([control::CALLS, open_sizes::BOUNDS]);
+        rules.extend([control::CALLS, bounds::RULES]);
         rules.extend(if spells_out { FORMULAS } else { &[] });
-        let lowering =
-            Lowering { rules, spells_out, needs_sizes: options.prefer_tf2xla, for_export: false };
+        let spellings = if spells_out { spellings() } else { Vec::new() };
+        let needs_sizes = options.prefer_tf2xla;
+        let lowering = Lowering { rules, spellings, needs_sizes, for_export: false };
         lowering.run(ir, module, "mhlo")?;
         for op in ir.descendants(module).into_iter().filter(|_| options.prefer_tf2xla) {
             why_left(ir, op).into_iter().for_each(|why| run.report(ir.remark(op, why)));
@@ -65,10 +72,21 @@ pub static TO_MHLO: Pass<ToMhloOptions> =
         Ok(())
     });
 
+pub static PIPELINE: Pass = Pass::pipeline(
+    "tf-to-hlo-pipeline",
+    "Inlines, infers shapes and folds, and then lowers tf ops to MHLO",
+    |_| {
+        Pipeline::of(&[&FUNCTIONAL_TO_REGIONS, &SHAPE_INFERENCE, &INLINE, &CANONICALIZE])
+            .then(&[&DROP_WHILE_SHAPE_INVARIANT, &SHAPE_INFERENCE, &CANONICALIZE])
+            .then(&[&collectives::COLLECTIVES, &TO_MHLO, &communication::COMMUNICATION])
+            .then(&[&CANONICALIZE])
+    },
+);
+
 static COUNTERPARTS: &[&[Rule]] = &[
+    open_sizes::RULES,
     elementwise::RULES,
     activations::RULES,
-    open_sizes::RULES,
     layout::RULES,
     slices::RULES,
     indexing::RULES,
@@ -101,7 +119,8 @@ const MOST_ROUNDS: usize = 8;
 
 struct Lowering {
     rules: Vec<&'static [Rule]>,
-    spells_out: bool,
+    /// The rules that put `tf` ops in terms of other ones.
+    spellings: Vec<Rule>,
     /// Ops wait until their sizes are known.
     needs_sizes: bool,
     /// Dead ops go, and sizes that a rule has found reach the function's results.
@@ -113,15 +132,19 @@ impl Lowering {
         let driver = |rules| Greedy { erase_dead: self.for_export, ..Greedy::conversion(rules) };
         let is_legal: fn(&Ir, Op) -> bool = if self.needs_sizes { has_sizes } else { |_, _| true };
         let direct = Greedy { is_legal, ..driver(&self.rules) };
-        let spellings = spellings();
-        let spellings = [&spellings[..]];
-        let is_legal: fn(&Ir, Op) -> bool = if self.for_export { |_, _| true } else { has_rank };
+        let spellings = [&self.spellings[..]];
+        let is_legal: fn(&Ir, Op) -> bool = match (self.for_export, self.needs_sizes) {
+            // Sizes may yet follow from folding.
+            (true, _) => |_, _| true,
+            (false, true) => |ir, op| !ir.result_types(op).into_iter().any(is_open),
+            (false, false) => has_rank,
+        };
         let indirect = Greedy { fold: true, is_legal, ..driver(&spellings) };
         for _ in 0..MOST_ROUNDS {
             direct.run(ir, module)?;
             let (ops, before) = (ir.descendants(module), ir.op_capacity());
             let has_news = self.for_export && ops.iter().any(|&op| ir.is(op, "tensor.cast"));
-            if self.spells_out && ops.iter().any(|&op| is_left(ir, op)) {
+            if ops.iter().any(|&op| is_left(ir, op)) {
                 indirect.run(ir, module)?;
             }
             if ir.op_capacity() == before && !has_news {
@@ -144,6 +167,10 @@ fn spellings() -> Vec<Rule> {
     let all = [lower_tf::RULES, &[einsum::RULES], decompose::RULES].concat();
     let is_needless = |rule: &Rule| rule.roots.iter().all(|root| elementwise::is_native(root));
     all.into_iter().flatten().filter(|rule| !is_needless(rule)).copied().collect()
+}
+
+fn is_of_quantization(rule: &Rule) -> bool {
+    rule.roots.iter().any(|root| root.to_lowercase().contains("quant"))
 }
 
 fn is_left(ir: &Ir, op: Op) -> bool {

@@ -21,6 +21,7 @@ macro_rules! lowerings {
 }
 
 mod activations;
+mod bounds;
 mod chlo;
 mod collectives;
 mod communication;
@@ -29,6 +30,7 @@ mod control;
 mod convolution;
 mod device;
 mod elementwise;
+mod exact;
 mod export;
 mod factorizations;
 mod host;
@@ -61,6 +63,7 @@ use tfmill_rewrite::AnyPass;
 pub static PASSES: &[&dyn AnyPass] = &[
     &TO_STABLEHLO,
     &legalize::TO_MHLO,
+    &legalize::PIPELINE,
     &collectives::COLLECTIVES,
     &communication::COMMUNICATION,
     &CHECK_EXPORT,

@@ -2,15 +2,16 @@
 //! the computation of shapes away again.
 
 use tfmill_hlo::witness;
-use tfmill_hlo_passes::build::{HloExpr, axis_of, filled, list};
-use tfmill_ir::{Attr, DYNAMIC, Name, Real, Scalar, Type, TypeKind, Value, intern, require};
+use tfmill_hlo_passes::build::{HloExpr, filled, list};
+use tfmill_ir::{Attr, DYNAMIC, Name, Real, Scalar, Type, TypeKind, Value, require};
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
 
-pub const RULES: &[Rule] = lowerings!["tf.Shape" | "tf.ShapeN" => shapes];
-
-/// Only MHLO's types say how large an open size may get.
-pub const BOUNDS: &[Rule] = lowerings!["tf.XlaSetDynamicDimensionSize" => bounded];
+pub const RULES: &[Rule] = lowerings![
+    "tf.BroadcastArgs" => common_shape,
+    "tf.Minimum" => pinned_size,
+    "tf.Shape" | "tf.ShapeN" => shapes,
+];
 
 pub fn is_open(ty: Type) -> bool {
     ty.is_tensor() && !ty.is_static()
@@ -146,18 +147,23 @@ fn shapes<'g>(site: Site<'g>) -> Option<Vec<Expr<'g>>> {
     site.operands().into_iter().zip(site.types()).map(shape).collect()
 }
 
-fn bounded(site: Site) -> Option<Expr> {
-    let [x, axis, size] = site.inputs()?;
-    let (mut shape, element) = (x.static_shape()?.to_vec(), x.element());
-    let axis = axis_of(axis.as_int()?, shape.len())?;
-    let mut bounds = vec!["?".to_string(); shape.len()];
-    bounds[axis as usize] = std::mem::replace(&mut shape[axis as usize], DYNAMIC).to_string();
-    let encoding = intern(&format!("#mhlo.type_extensions<bounds = [{}]>", bounds.join(", ")));
-    let ty = Type::new(TypeKind::Tensor {
-        shape: Some(shape.into()),
-        element,
-        encoding: Some(encoding),
-    });
-    let limited = x.hlo("set_dimension_size", &[size]).attr("dimension", axis).emit_as(ty);
-    Some(retyped(limited, site.ty()))
+fn common_shape(site: Site) -> Option<Expr> {
+    let [a, b] = site.inputs()?;
+    let ranks = [a.ty().dim(0)?, b.ty().dim(0)?];
+    let rank = ranks[0].max(ranks[1]);
+    let [a, b] = [(a, ranks[0]), (b, ranks[1])].map(|(x, own)| x.pad(&[(rank - own, 0)], 1.0));
+    Some(a.equal(1.0).select(b, a))
+}
+
+/// `min(max(x, n), n)` is how `tf.math.bincount` asks for `n` bins.
+fn pinned_size(site: Site) -> Option<Expr> {
+    let mut operands =
+        site.inputs::<2>().filter(|_| site.ty().is_int() && site.ty().rank() == Some(0))?;
+    operands.sort_by_key(|it| it.as_int().is_none());
+    let [most, raised] = operands;
+    let raised = ["tf.Maximum", "chlo.broadcast_maximum", "stablehlo.maximum"]
+        .into_iter()
+        .find_map(|name| raised.made_by::<2>(name))?;
+    let least = raised.into_iter().find_map(|it| it.as_int())?;
+    (least >= most.as_int()?).then_some(most)
 }

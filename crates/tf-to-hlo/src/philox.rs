@@ -100,7 +100,8 @@ fn draw<'g>(
 ) -> Option<Expr<'g>> {
     let (shape, is_wide) = (result_shape(site)?, site.ty().dtype()?.size() == 8);
     let count = shape::product(shape);
-    let words = Stream::of(site)?.words(count.checked_mul(1 + i64::from(is_wide))?);
+    require!((0..i64::MAX / 4).contains(&count));
+    let words = Stream::of(site)?.words(count * (1 + i64::from(is_wide)));
     Some(formula(words)?.cast(site.ty().element()).part(0, 0, count)?.shaped(shape))
 }
 

@@ -48,7 +48,7 @@ fn average_gradient(site: Site) -> Option<Expr> {
     let (wide, sizes) = (gradient.cast(accumulator(gradient.element())), gradient.static_shape()?);
     let shares = wide / counts(wide, image, &axes)?;
     let high = |(axis, (&size, &whole)): (&Axis, (&i64, &i64))| {
-        whole + axis.padding.0 - (size - 1) * axis.stride - 1
+        whole + axis.padding.0 - (size - 1).saturating_mul(axis.stride) - 1
     };
     let high: Vec<i64> = axes.iter().zip(sizes.iter().zip(image)).map(high).collect();
     let field = |read: fn(&Axis) -> i64| list(&axes.iter().map(read).collect::<Vec<_>>());

@@ -33,6 +33,7 @@ static DIALECTS: &[&Dialect] = &[
 /// What has the prefix of a dialect and is no op: attributes, types and beginnings of names.
 const NO_OPS: &str = "\
     chlo.broadcast_ mhlo.attributes mhlo.backend_config mhlo.is_same_data_across_replicas \
+    mhlo.frontend_attributes mhlo.literal mhlo.token shape.witness \
     mhlo.sharding quant.any quant.uniform stablehlo.token tf.Xla tf.aliasing_output \
     tf.backend_config tf.constraint tf.device tf.devices tf.entry_function tf.gradient \
     tf.resource_name tf.versions tf_executor.control tf_executor.token \
