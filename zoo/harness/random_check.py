@@ -23,8 +23,10 @@ from .seeds import try_seeds
 
 TOLERANCE = 1e-4  # Of the largest expected value.
 NOISE_MARGIN = 8  # Beyond that, so many times what rounding alone was seen to do.
-# The one refusal that is right for StableHLO. It must name an op whose result has no fixed size.
-INEXPRESSIBLE = re.compile(r"(tf\.(?:Where|Unique))\b.* whose size depends on the data")
+# The one refusal that may be right for StableHLO.
+OPEN_RESULT = re.compile(r"node '([^']+)': .* whose size depends on the data")
+# The operands whose values decide the size of an op's result.
+SIZING = {"Range": slice(3), "StridedSlice": slice(1, 4), "Unique": slice(1), "Where": slice(1)}
 
 
 def as_case(graph: Graph, outputs: Sequence[Value], folder: Path) -> Case:
@@ -58,6 +60,24 @@ def difference(actual: np.ndarray, expected: np.ndarray, noise: float, overflows
         if overflows:
             wrong &= np.not_equal(*np.clip([actual, expected], -LARGEST_FLOAT, LARGEST_FLOAT))
     return f"has {actual[wrong][0]} for {expected[wrong][0]}" if wrong.any() else ""
+
+
+def is_data(tensor: tf.Tensor) -> bool:
+    """Whether it follows from the values of an input, and not only from sizes and constants."""
+    op = tensor.op
+    if op.type in ("Shape", "ShapeN", "Size", "Rank"):
+        return False
+    return op.type == "Placeholder" or any(map(is_data, op.inputs))
+
+
+def inexpressible(graph: Graph, problem: str) -> str:
+    """The kind of op that a refusal names, if its size does depend on the data."""
+    if not (refusal := OPEN_RESULT.search(problem)):
+        return ""
+    op = graph.graph.get_operation_by_name(refusal[1])
+    sizing = op.inputs[SIZING.get(op.type, slice(0))]
+    is_open = not op.outputs[0].shape.is_fully_defined()
+    return str(op.type) if is_open and any(map(is_data, sizing)) else ""
 
 
 class Check:
@@ -109,12 +129,12 @@ class Check:
         outputs = [v for v in distinct[1:-1] if graph.chance(0.15)] + distinct[-1:]
         if not (problem := self.fault(graph, outputs, folder)):
             return ""
-        if refusal := INEXPRESSIBLE.search(problem):
-            self.refusals[refusal[1]] += 1
+        if kind := inexpressible(graph, problem):
+            self.refusals[kind] += 1
             return ""
         for candidate in [*([value] for value in distinct[1:]), outputs]:
             problem = self.fault(graph, candidate, folder)
-            if problem and not INEXPRESSIBLE.search(problem):
+            if problem and not inexpressible(graph, problem):
                 where = ", ".join(
                     f"{v.step} {v.tensor.name} {v.dtype}{v.tensor.shape}" for v in candidate
                 )

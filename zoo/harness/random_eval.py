@@ -88,7 +88,8 @@ class Evaluator:
             raise ValueError("rounding decides whether the result is infinite")
         rounds = op.type in CANCELLING + NEAR_ONE + ROUNDING
         saturates = rounds or op.type in SATURATING
-        attrs = [part for name in op.node_def.attr for part in (name, op.get_attr(name))]
+        names = [name for name in op.node_def.attr if not name.startswith("_")]
+        attrs = [part for name in names for part in (name, op.get_attr(name))]
         results: list[Runs] = []
         for run in range(CALLS * (1 + SHADOWS)):
             inputs, is_shadow = [runs[run] for runs in operands], run >= CALLS
