@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from _optable import bools, c64, compiled, const, f32, given, i32, index, ints, pos, table, tf
 from _xla import messages, xla
+from harness.case import Options
 
 op = functools.partial(table("stablehlo"), modes=["stablehlo"])
 IMAGE, VOLUME = f32(2, 7, 8, 4), f32(1, 4, 5, 6, 2)
@@ -50,6 +51,13 @@ def scalar_function(function: Any, *dtypes: str) -> Any:
 
 def pairwise(function: Any) -> Any:
     return scalar_function(lambda a, b: function(a, b), "float32", "float32")
+
+
+def folded(x: Any, times: int) -> Any:
+    """Nothing knows the size of a step before the one ahead of it has been lowered."""
+    for _ in range(times):
+        x = tf.raw_ops.MirrorPadGrad(input=x, paddings=[[1, 1], [0, 0]], mode="SYMMETRIC")
+    return x
 
 
 def suppress(corners: Any, scores: Any) -> Any:
@@ -208,6 +216,13 @@ op(
     "mirror_pad_gradient",
     lambda x: gradients(lambda x: tf.pad(x, [[1, 2], [2, 0]], "REFLECT"), x),
     f32(4, 5),
+)
+
+op(
+    "sizes_after_gradients",
+    lambda x: tf.tile(x, tf.concat([tf.shape(folded(x, 12))[:1], [2]], 0)),
+    f32((26, 26), 3),
+    options=Options(input_shapes={"x": [26, 3]}),
 )
 
 # Random numbers that follow from a seed.

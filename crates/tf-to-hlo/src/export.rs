@@ -35,7 +35,7 @@ pub static VERIFY_LEGALIZATION: Pass<VerifyLegalizationOptions> = Pass::on_funct
     },
 );
 
-fn has_open_size(ir: &Ir, op: Op) -> bool {
+pub fn has_open_size(ir: &Ir, op: Op) -> bool {
     ir.result_types(op).into_iter().any(is_open)
 }
 

@@ -3,8 +3,10 @@
 
 use crate::open_sizes::is_open;
 use crate::*;
-use tfmill_ir::{Ir, Op, Result};
-use tfmill_rewrite::{CANONICALIZE, Greedy, INLINE, Pass, Pipeline, Rule, options};
+use tfmill_ir::{Ir, Op, Result, Type, Value};
+use tfmill_rewrite::{
+    CANONICALIZE, Greedy, INLINE, Pass, Pipeline, Rewriter, Rule, options, rules,
+};
 use tfmill_tf_flow::control::{DROP_WHILE_SHAPE_INVARIANT, FUNCTIONAL_TO_REGIONS};
 use tfmill_tf_passes::shape_inference::{SHAPE_INFERENCE, infer_shapes};
 use tfmill_tf_passes::{decompose, einsum, lower_tf};
@@ -24,7 +26,8 @@ pub static TO_STABLEHLO: Pass<ToStablehloOptions> =
     Pass::on_module("tf-stablehlo", "Lowers tf ops to StableHLO", |ir, module, run| {
         let ToStablehloOptions { skip_partitioned_calls, skip_quantization_ops, for_export } =
             run.options;
-        let mut rules = [&[chlo::RULES, tidy::RULES], COUNTERPARTS, FORMULAS].concat();
+        let first = if for_export { SIZES_WAIT } else { &[] };
+        let mut rules = [&[first, chlo::RULES, tidy::RULES], COUNTERPARTS, FORMULAS].concat();
         rules.extend((!skip_partitioned_calls).then_some(control::CALLS));
         rules.extend(if for_export { &[exact::CENTERING] } else { NOT_EXPORTED });
         let mut spellings = spellings();
@@ -114,7 +117,18 @@ static FORMULAS: &[&[Rule]] = &[
 static NOT_EXPORTED: &[&[Rule]] =
     &[products::EINSUM, collectives::RULES, sharding::RULES, random::RULES];
 
-/// No op is spelled out in more steps.
+const SIZES_WAIT: &[Rule] = rules![_ => wait_for_folding];
+
+/// Only `tf` ops fold, so what may be arithmetic on sizes stays one while its operands are. This
+/// changes nothing, and keeps the later rules from the op.
+fn wait_for_folding(rw: &mut Rewriter, op: Op) -> Option<()> {
+    let ty = rw.result_type(op).filter(|_| is_left(rw, op))?;
+    let is_pending = |&value: &Value| rw.defining_op(value).is_some_and(|it| is_left(rw, it));
+    let may_be_sizes = [Type::I32, Type::I64].contains(&ty.element()) && ty.rank() <= Some(1);
+    (may_be_sizes && rw.operands(op).iter().any(is_pending)).then_some(())
+}
+
+/// No op is spelled out in more steps. A round that brings sizes to light does not count.
 const MOST_ROUNDS: usize = 8;
 
 struct Lowering {
@@ -140,9 +154,13 @@ impl Lowering {
             (false, false) => has_rank,
         };
         let indirect = Greedy { fold: true, is_legal, ..driver(&spellings) };
-        for _ in 0..MOST_ROUNDS {
+        let (mut rounds, mut fewest_open) = (0, usize::MAX);
+        while rounds < MOST_ROUNDS {
             direct.run(ir, module)?;
             let (ops, before) = (ir.descendants(module), ir.op_capacity());
+            let open = ops.iter().filter(|&&op| export::has_open_size(ir, op)).count();
+            rounds += usize::from(open >= fewest_open);
+            fewest_open = fewest_open.min(open);
             let has_news = self.for_export && ops.iter().any(|&op| ir.is(op, "tensor.cast"));
             if ops.iter().any(|&op| is_left(ir, op)) {
                 indirect.run(ir, module)?;
