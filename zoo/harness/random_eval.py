@@ -27,6 +27,14 @@ NEAR_ONE = ["Elu", "LogSoftmax", "Selu"]
 ROUNDING = """AddV2 Asinh Atan Atan2 BiasAdd Erf Erfc Exp Expm1 FusedBatchNormV3 LeakyRelu Log1p Mul
     RealDiv Reciprocal Rsqrt Sigmoid Softmax Softplus Softsign Sqrt Square SquaredDifference Sub
     Tanh""".split()  # noqa: SIM905
+# Of the ops that only graphs for XLA have.
+CANCELLING += """AvgPool3D AvgPoolGrad Conv2DBackpropFilter Conv3D Conv3DBackpropInputV2 Digamma
+    Einsum FFT IFFT IRFFT Lgamma MatrixSolve RFFT ScatterNd SegmentMean SegmentSum Svd Tan
+    TensorScatterAdd TensorScatterSub UnsortedSegmentSum""".split()  # noqa: SIM905
+ROUNDING += """Acos Asin Atanh BesselI0e BesselI1e Betainc Cholesky Cosh Cumprod
+    CumulativeLogsumexp Erfinv Igamma Igammac LRN MatrixDeterminant MatrixInverse
+    MatrixTriangularSolve Ndtri Prod Qr ResizeArea ResizeBicubic ScaleAndTranslate SegmentProd
+    SelfAdjointEigV2 Sinh UnsortedSegmentProd Zeta""".split()  # noqa: SIM905
 
 # They are exact, but kernels for them, on either side, also stop at the largest number.
 SATURATING = ["FloorDiv", "MaxPool"]
@@ -80,7 +88,8 @@ class Evaluator:
             raise ValueError("rounding decides whether the result is infinite")
         rounds = op.type in CANCELLING + NEAR_ONE + ROUNDING
         saturates = rounds or op.type in SATURATING
-        attrs = [part for name in op.node_def.attr for part in (name, op.get_attr(name))]
+        names = [name for name in op.node_def.attr if not name.startswith("_")]
+        attrs = [part for name in names for part in (name, op.get_attr(name))]
         results: list[Runs] = []
         for run in range(CALLS * (1 + SHADOWS)):
             inputs, is_shadow = [runs[run] for runs in operands], run >= CALLS

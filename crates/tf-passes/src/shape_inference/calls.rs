@@ -115,6 +115,7 @@ impl Inference<'_> {
             "tf.XlaReduceWindow" => &["computation"],
             "tf.XlaSelectAndScatter" => &["select", "scatter"],
             "tf.XlaReduce" | "tf.XlaVariadicReduce" | "tf.XlaVariadicReduceV2" => &["reducer"],
+            "tf.XlaScatter" => &["update_computation"],
             "tf.XlaVariadicSort" => &["comparator"],
             "tf.MapDataset" | "tf.FlatMapDataset" | "tf.ReduceDataset" => &["f"],
             "tf.TakeWhileDataset" | "tf.FilterDataset" => &["predicate"],
