@@ -57,7 +57,7 @@ impl Plan {
         match self.precision(op) {
             Precision::Int4 => roundings.get(op, 4).or_else(|| roundings.get(op, 8)),
             Precision::Int8 | Precision::Int16 => roundings.get(op, 8),
-            Precision::Half | Precision::Float => None,
+            Precision::Dynamic | Precision::Half | Precision::Float => None,
         }
     }
 }
@@ -108,8 +108,11 @@ impl<'a> Applier<'a> {
 
     fn run(mut self) {
         let bits = self.plan.scheme.base().bits().unwrap_or(8);
-        let ops = self.ir.descendants(self.ir.module());
-        for (value, range) in masks::tame(self.ir, self.statistics, bits) {
+        let mut ops = self.ir.descendants(self.ir.module());
+        let only_layers = self.plan.scheme.only_layers;
+        ops.retain(|&op| !only_layers || self.plan.governs(self.ir, op));
+        let masks = (!only_layers).then(|| masks::tame(self.ir, self.statistics, bits));
+        for (value, range) in masks.into_iter().flatten() {
             self.ranges(bits).set(value, range);
             self.tamed.insert(value);
         }
@@ -275,7 +278,7 @@ impl<'a> Applier<'a> {
         role.layer().and_then(|layer| biases::quantize(self.ir, op, layer));
         self.try_kernel(op, &before, &chosen.results)?;
         for (result, quant) in real_results(self.ir, op).into_iter().zip(&chosen.results) {
-            if self.ir.is_used(result) {
+            if self.ir.is_used(result) && !self.plan.scheme.only_layers {
                 self.give(result, quant);
             }
         }

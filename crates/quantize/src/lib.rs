@@ -33,6 +33,7 @@ mod recurrent;
 mod roles;
 mod round_trip;
 mod rounding;
+mod simulate;
 mod sparse;
 mod state;
 mod statistics;
@@ -58,6 +59,7 @@ pub use prepare::stated::SPREAD_STATED_GRIDS;
 pub use prepare::{ADOPT_TRAINED_TYPES, PREPARE_QUANTIZE};
 pub use recurrent::QUANTIZE_LSTM;
 pub use rounding::{Batch, Effort, Narrow, Roundings};
+pub use simulate::KEEP_ROUND_TRIPS;
 pub use sparse::SPARSIFY_WEIGHTS;
 pub use state::QUANTIZE_VARIABLES;
 pub use statistics::Statistics;
@@ -82,6 +84,7 @@ pub static PASSES: &[&dyn AnyPass] = &[
     &prepare::steps::QUANTIZE_BIASES,
     &FOLD_QUANTIZED_WEIGHTS,
     &KEEP_FLOAT,
+    &KEEP_ROUND_TRIPS,
     &MARK_PER_TENSOR,
     &MODIFY_IO_NODES,
     &POST_QUANTIZE,

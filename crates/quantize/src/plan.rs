@@ -36,6 +36,8 @@ pub enum Precision {
     Int4,
     Int8,
     Int16,
+    /// Among integer activations: weights of 8 bits, and an input that each run finds a grid for.
+    Dynamic,
     Half,
     Float,
 }
@@ -46,6 +48,7 @@ impl fmt::Display for Precision {
             Precision::Int4 => "4 bits",
             Precision::Int8 => "8 bits",
             Precision::Int16 => "16 bits",
+            Precision::Dynamic => "dynamic ranges",
             Precision::Half => "half precision",
             Precision::Float => "float",
         })
@@ -101,6 +104,8 @@ pub struct Scheme {
     pub has_integer_outputs: bool,
     /// Whether any layer may well get either 4 bits or 8.
     pub chooses_widths: bool,
+    /// Whether only what goes into layers is rounded. Their results and all other ops are in float.
+    pub only_layers: bool,
 }
 
 impl Scheme {
@@ -154,7 +159,8 @@ impl Plan {
         let traces = evidence.as_ref().map_or(&[][..], |evidence| &evidence.traces);
         let is_run = |result: Value| traces.iter().any(|trace| trace.contains_key(&result));
         let unrun: Vec<_> = ops.iter().filter(|&&op| !ir.result(op).is_some_and(is_run)).collect();
-        if let Some(evidence) = evidence.filter(|_| plan.scheme.has_integer_activations) {
+        let rounds_all = plan.scheme.has_integer_activations && !plan.scheme.only_layers;
+        if let Some(evidence) = evidence.filter(|_| rounds_all) {
             // These rules are about activations, which have the same grids under weights of 4 bits.
             let ladder = plan.scheme.ladder.clone();
             plan.scheme.ladder.retain(|&precision| precision != Precision::Int4);
@@ -244,6 +250,9 @@ impl Plan {
 
     /// Whether the mode would change `op` at all.
     pub(crate) fn governs(&self, ir: &Ir, op: Op) -> bool {
+        if self.scheme.has_integer_activations && self.scheme.only_layers {
+            return role(ir, op).is_some() && has_constant_weights(ir, op);
+        }
         if self.scheme.has_integer_activations {
             let has_reals = ir.operands(op).iter().any(|&it| crate::roles::is_real(ir, it));
             return has_reals && (role(ir, op).is_some() || ir.is(op, crate::recurrent::LSTM));
@@ -259,6 +268,11 @@ impl Plan {
     /// Whether `op` is to compute on integer activations.
     pub(crate) fn is_integer(&self, ir: &Ir, op: Op) -> bool {
         self.governs(ir, op) && self.bits(op).is_some_and(|bits| has_kernel(ir, op, bits))
+    }
+
+    /// Whether the results of `op` are made as integers.
+    pub(crate) fn rounds_results(&self, ir: &Ir, op: Op) -> bool {
+        !self.scheme.only_layers && self.is_integer(ir, op)
     }
 
     /// Whether `user` gets `value` as integers because an end of the model has them.
@@ -303,6 +317,12 @@ impl Plan {
         }
         self
     }
+}
+
+fn has_constant_weights(ir: &Ir, op: Op) -> bool {
+    let weights = Role::of(ir, op).and_then(Role::layer).map_or(1, |layer| layer.weights);
+    let multiplies = is_layer(ir, op) || ir.is(op, tfl::BatchMatMul::NAME);
+    multiplies && ir.operand(op, weights).is_some_and(|it| real_constant(ir, it).is_some())
 }
 
 fn has_large_weights(ir: &Ir, op: Op) -> bool {

@@ -15,6 +15,7 @@ pub static REPLACE_CAST_HACKS: Pass = Pass::rules(
     "quant-replace-cast-hacks-with-tf-xla-ops",
     "Replaces layers on widened bytes by XlaConvV2 and XlaDotV2 on the bytes themselves",
     &[formulas![
+        "tf.Cast" => convolution::replace_with_cast,
         "tf.Conv2D" | "tf.Conv3D" | "tf.DepthwiseConv2dNative" => convolution::replace,
         "tf.MatMul" | "tf.BatchMatMulV2" => product::matmul,
         "tf.Einsum" => product::einsum,
@@ -26,6 +27,8 @@ pub static REPLACE_CAST_HACKS: Pass = Pass::rules(
 struct Centred<'g> {
     bytes: Expr<'g>,
     zero_point: i64,
+    /// In place of that, the zero points that the run computes, as `i32`.
+    computed: Option<Expr<'g>>,
 }
 
 impl<'g> Centred<'g> {
@@ -35,16 +38,27 @@ impl<'g> Centred<'g> {
         } else {
             operand
         };
-        let (widened, zero_point) = match integers.made_by("tf.Sub") {
+        let is_byte = |it: Expr| it.made_by("tf.Cast").is_some_and(|[it]| it.element() == Type::I8);
+        let (widened, zero_point, computed) = match integers.made_by("tf.Sub") {
             Some([widened, zero_point]) if zero_point.rank() <= widened.rank() => {
-                (widened, zero_point.as_splat()? as i64)
+                match zero_point.as_splat() {
+                    Some(known) => (widened, known as i64, None),
+                    None => (widened, 0, Some(is_byte(zero_point).then_some(zero_point)?)),
+                }
             }
-            _ => (integers, 0),
+            _ => (integers, 0, None),
         };
         let [bytes] = widened.made_by("tf.Cast")?;
         require!(bytes.element() == Type::I8 && widened.element() == Type::I32);
         require!(bytes.shape() == integers.shape() || integers.rank().is_none());
-        i8::try_from(zero_point).is_ok().then_some(Centred { bytes, zero_point })
+        i8::try_from(zero_point).is_ok().then_some(Centred { bytes, zero_point, computed })
+    }
+
+    /// Whether one zero point serves all that lies along these axes.
+    fn is_uniform_along(self, axes: &[i64]) -> bool {
+        self.computed.is_none_or(|it| {
+            it.rank() == self.bytes.rank() && axes.iter().all(|&axis| it.ty().dim(axis) == Some(1))
+        })
     }
 
     /// Looks past the identity that shields bytes from folding.
@@ -57,7 +71,7 @@ impl<'g> Centred<'g> {
 
     /// The right-hand operand. Unless it is a constant now, a later pass may make it one.
     fn weights(operand: Expr<'g>) -> Option<Centred<'g>> {
-        let shielded = Centred::of(operand)?;
+        let shielded = Centred::of(operand).filter(|it| it.computed.is_none())?;
         Some(
             Some(shielded.unshielded())
                 .filter(|it| it.bytes.defined_by("tf.Const").is_some())

@@ -25,8 +25,17 @@ pub fn stated_by(ir: &Ir, op: Op) -> Option<QuantType> {
 
 /// Symmetric bytes, with a scale for each position of `axis` or else just one.
 pub fn for_weights(weights: &Tensor, axis: Option<usize>) -> Option<QuantType> {
+    symmetric(weights, axis, NARROWEST_RANGE)
+}
+
+/// The same for a layer whose bias stays in float, and so needs no room among the sums.
+pub fn for_weights_alone(weights: &Tensor, axis: Option<usize>) -> Option<QuantType> {
+    symmetric(weights, axis, NARROWEST_RANGE / 2.0)
+}
+
+fn symmetric(weights: &Tensor, axis: Option<usize>, least_reach: f64) -> Option<QuantType> {
     let grid = |(min, max): (f32, f32)| {
-        let reach = f64::from(max.max(-min)).max(NARROWEST_RANGE);
+        let reach = f64::from(max.max(-min)).max(least_reach);
         reach.is_finite().then_some((reach / 127.0, 0))
     };
     let grids: Vec<_> =

@@ -1,20 +1,8 @@
-//! Moving spots into composite functions, and `quant-lift-quantizable-spots-as-functions`.
+//! Moving groups of ops into composite functions.
 
-use crate::spot::{ATTR_MAP, COMPOSITE, QUANT_TRAIT, QUANTIZED_OPS, Spot, call};
+use crate::spot::{COMPOSITE, QUANT_TRAIT, QUANTIZED_OPS};
 use rustc_hash::FxHashMap;
 use tfmill_ir::{Attr, Builder, Ir, Mapping, Name, Op, OpState, Position, Type, Value, intern};
-use tfmill_rewrite::Pass;
-
-pub static LIFT_SPOTS: Pass = Pass::on_module(
-    "quant-lift-quantizable-spots-as-functions",
-    "Moves each layer, with its bias and activation, into a composite function",
-    |ir, module, _| {
-        lift_all(ir, module, outline, |_, function, operands, results| {
-            call(function.name, operands).results(results)
-        });
-        Ok(())
-    },
-);
 
 /// Ops that are to become a function.
 pub struct Outline {
@@ -34,16 +22,6 @@ pub struct Composite {
 pub type Finder = fn(&mut Ir, Op) -> Option<Outline>;
 /// Gives the call of a new function, from its operands and result types.
 pub type Caller = fn(&mut Ir, Composite, &[Value], &[Type]) -> OpState;
-
-/// The function takes the layer's operands, then the bias, then the shape.
-fn outline(ir: &mut Ir, last: Op) -> Option<Outline> {
-    let (spot, ops) = Spot::ending_at(ir, last)?;
-    let (&layer, followers) = ops.split_first()?;
-    let extras = followers.iter().rev().filter(|&&op| ir.operands(op).len() > 1).map(|&op| (op, 1));
-    let inputs = (0..ir.operands(layer).len()).map(|index| (layer, index)).chain(extras).collect();
-    ir.set_attr(layer, ATTR_MAP, spot.layer.attr_map());
-    Some(Outline { name: spot.name(), inputs })
-}
 
 pub fn lift_all(ir: &mut Ir, module: Op, find: Finder, call: Caller) {
     let mut functions = ir.functions(module);

@@ -14,7 +14,6 @@ use tfmill_tf::image::{Layout, windows};
 pub const RULES: &[Rule] = formulas![
     "tf.Conv2D" | "tf.Conv3D" | "tf.DepthwiseConv2dNative" => forward,
     "tf.Conv2DBackpropInput" | "tf.Conv3DBackpropInputV2" | "tf.DepthwiseConv2dNativeBackpropInput" => backward,
-    "tf.XlaConv" | "tf.XlaConvV2" => xla_convolution,
 ];
 
 /// The op's window, which has these sizes, along each axis of an image of this shape.
@@ -56,7 +55,7 @@ fn geometry(site: Site, image: &[i64], kernel: &[i64]) -> Option<(Convolution, V
     ))
 }
 
-fn convolve<'g>(
+pub fn convolve<'g>(
     x: Expr<'g>,
     kernel: Expr,
     layout: &Convolution,
@@ -122,32 +121,4 @@ fn backward(site: Site) -> Option<Expr> {
         axes.iter().zip(&layout.input[1..]).map(turned).collect::<Option<_>>()?;
     let kernel = kernel.reversed(&(0..count as i64).collect::<Vec<_>>());
     Some(convolve(gradient, kernel, &layout, &turned, groups))
-}
-
-fn xla_convolution(site: Site) -> Option<Expr> {
-    let [x, kernel, strides, margins, bases, dilations, groups] = site.inputs()?;
-    let it: tfmill_tf::xla::ConvolutionDimensions =
-        tfmill_tf::xla::dimension_numbers(&site.graph.ir(), site.op)?;
-    require!(site.get("batch_group_count").unwrap_or(1) == 1);
-    let layout = Convolution {
-        input: [vec![it.input_batch], it.input_spatial, vec![it.input_feature]].concat(),
-        kernel: [it.kernel_spatial, vec![it.kernel_input_feature, it.kernel_output_feature]]
-            .concat(),
-        output: [vec![it.output_batch], it.output_spatial, vec![it.output_feature]].concat(),
-    };
-    let (margins, bases, dilations) = (margins.as_ints()?, bases.as_ints()?, dilations.as_ints()?);
-    let axis = |(index, stride): (usize, i64)| {
-        let padding = (*margins.get(2 * index)?, *margins.get(2 * index + 1)?);
-        Some(Axis {
-            size: 1,
-            stride,
-            dilation: *dilations.get(index)?,
-            base_dilation: *bases.get(index)?,
-            padding,
-        })
-    };
-    let axes: Vec<Axis> =
-        strides.as_ints()?.into_iter().enumerate().map(axis).collect::<Option<_>>()?;
-    let [x, kernel] = [x, kernel].map(|it| it.cast(site.ty().element()));
-    Some(convolve(x, kernel, &layout, &axes, groups.as_int()?))
 }

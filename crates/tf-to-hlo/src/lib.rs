@@ -18,6 +18,7 @@ mod pooling;
 mod products;
 mod reductions;
 mod slices;
+mod xla_products;
 
 pub use export::{CHECK_EXPORT, make_main};
 
@@ -72,6 +73,7 @@ static DIRECT: &[&[Rule]] = &[
     reductions::RULES,
     products::RULES,
     convolution::RULES,
+    xla_products::RULES,
     pooling::RULES,
     normalization::RULES,
     images::RULES,

@@ -61,6 +61,7 @@ pub(crate) fn passes() -> Vec<&'static dyn AnyPass> {
     passes.extend(tfmill_tfl_lists::PASSES);
     passes.extend(tfmill_tfl_rnn::PASSES);
     passes.extend(tfmill_tfl_state::PASSES);
+    passes.extend(tfmill_tfl_to_tf::PASSES);
     passes.extend(tfmill_tfrt::PASSES);
     passes.sort_by_key(|pass| pass.name());
     passes

@@ -95,7 +95,8 @@ impl<'a> Prober<'a> {
                 && plan.reason(op) != Some(&Reason::RowScales)
         };
         tfmill_ir::require!(is_real(ir, value) && !is_trained && !origin.is_some_and(looks_up));
-        let around = ir.users(value).chain(origin).filter(|&op| plan.is_integer(ir, op));
+        let origin = origin.filter(|&op| plan.rounds_results(ir, op));
+        let around = ir.users(value).filter(|&op| plan.is_integer(ir, op)).chain(origin);
         around.map(|op| plan.precision(op)).min()
     }
 
@@ -103,7 +104,7 @@ impl<'a> Prober<'a> {
         let origin = self
             .ir
             .defining_op(value)
-            .filter(|&op| plan.is_integer(self.ir, op) && has_kernel(self.ir, op, bits));
+            .filter(|&op| plan.rounds_results(self.ir, op) && has_kernel(self.ir, op, bits));
         match origin.and_then(|op| role(self.ir, op)) {
             Some(Role::Fixed(grid)) => {
                 Some(fixed_type(grid, &QuantType::storage(true, bits, false)))
@@ -136,7 +137,7 @@ impl<'a> Prober<'a> {
         disturbed.insert(value, Disturbed { tensors, through: BTreeSet::new() });
         let place = |op: Op| (self.places.get(&op).copied(), op);
         // What is made in float reaches the other ops in float unrounded.
-        let is_made_rounded = ir.defining_op(value).is_some_and(|op| plan.is_integer(ir, op));
+        let is_made_rounded = ir.defining_op(value).is_some_and(|op| plan.rounds_results(ir, op));
         let takes_rounded = |op: Op| {
             is_made_rounded || plan.is_integer(ir, op) || plan.is_integer_end(ir, op, value)
         };

@@ -10,12 +10,25 @@ use tfmill_tf::image::{self, Layout};
 use tfmill_tf::xla::ConvolutionDimensions;
 
 pub fn replace(site: Site) -> Option<Expr> {
+    Some(sums(site)?.cast(site.ty().element()))
+}
+
+/// Sums that are wanted as integers need no way through floats, which lose their last digits.
+pub fn replace_with_cast(cast: Site) -> Option<Expr> {
+    let [floats] = cast.inputs().filter(|_| cast.ty().element() == Type::I32)?;
+    let layer = floats.producer().filter(|_| floats.has_one_use())?;
+    require!(matches!(layer.name(), "tf.Conv2D" | "tf.Conv3D" | "tf.DepthwiseConv2dNative"));
+    sums(layer)
+}
+
+fn sums(site: Site) -> Option<Expr> {
     let ([input, filter], graph) = (site.inputs()?, site.graph);
     let (input, mut filter) = (Centred::of(input)?.unshielded(), Centred::weights(filter)?);
     let mut shape = filter.bytes.static_shape()?.to_vec();
     let (rank, channels) = (shape.len(), input.bytes.ty().dim(-1)?);
     require!(filter.zero_point == 0 && rank > 2 && input.bytes.rank() == Some(rank));
     require!(!Layout::of(&graph.ir(), site.op, rank)?.channels_first);
+    require!(input.is_uniform_along(&(1..rank as i64).collect::<Vec<_>>()));
     let spatial = rank - 2;
     if site.name() == "tf.DepthwiseConv2dNative" {
         (shape[spatial], shape[spatial + 1]) = (1, shape[spatial].checked_mul(shape[spatial + 1])?);
@@ -39,11 +52,14 @@ pub fn replace(site: Site) -> Option<Expr> {
     let mut sums = convolution
         .attr("dimension_numbers", dimensions(spatial as i64))
         .emit_as(site.ty().with_element(Type::I32));
-    if input.zero_point != 0 {
-        let share = filter.sum(&(0..rank as i64 - 1).collect::<Vec<_>>()) * input.zero_point as f64;
+    let totals = || filter.sum(&(0..rank as i64 - 1).collect::<Vec<_>>());
+    if let Some(zero_points) = input.computed {
+        sums = sums - zero_points * totals();
+    } else if input.zero_point != 0 {
+        let share = totals() * input.zero_point as f64;
         sums = sums - share.reshape(&[vec![1; rank - 1], vec![shape[rank - 1]]].concat());
     }
-    Some(sums.cast(site.ty().element()))
+    Some(sums)
 }
 
 fn dimensions(spatial: i64) -> Bytes {
@@ -89,7 +105,13 @@ fn padded<'g>(input: Centred<'g>, windows: &[Window]) -> Option<Expr<'g>> {
         known.map_or(-1, |(before, after)| shape::add(size, before + after))
     };
     let sizes: Vec<_> = bytes.shape()?.iter().zip(&known).map(grown).collect();
-    Some(bytes.op("tf.PadV2", &[margins, filler]).emit_as(bytes.ty().with_shape(&sizes)))
+    let ty = bytes.ty().with_shape(&sizes);
+    let Some(zero_points) = input.computed else {
+        return Some(bytes.op("tf.PadV2", &[margins, filler]).emit_as(ty));
+    };
+    // A pad has one filler for all images.
+    let steps = (bytes.cast(Type::I32) - zero_points).op("tf.Pad", &[margins]);
+    Some((steps.emit_as(ty.with_element(Type::I32)) + zero_points).cast(Type::I8))
 }
 
 /// What SAME pads an axis of open size with: the last window starts within the last stride.

@@ -31,7 +31,12 @@ pub fn matmul(site: Site) -> Option<Expr> {
     };
     let flips = [["transpose_a", "adj_x"], ["transpose_b", "adj_y"]]
         .map(|it| it.iter().any(|name| site.flag(name)));
-    Some(dot(side(lhs, flips[0]), side(rhs, !flips[1]), site.ty()))
+    let Some(zero_points) = lhs.computed else {
+        return Some(dot(side(lhs, flips[0]), side(rhs, !flips[1]), site.ty()));
+    };
+    require!(!flips[0] && lhs.is_uniform_along(&[-1]) && rhs.zero_point == 0);
+    let totals = side(rhs, !flips[1]).sums(rows as usize, 1);
+    Some(dot(side(lhs, false), side(rhs, !flips[1]), site.ty()) - zero_points * totals)
 }
 
 /// XLA does not broadcast.
@@ -60,7 +65,7 @@ fn with_one_batch(operands: [Expr; 2]) -> Option<[Expr; 2]> {
 }
 
 pub fn einsum(site: Site) -> Option<Expr> {
-    let operands = operands(site)?;
+    let operands = operands(site).filter(|it| it[0].computed.is_none())?;
     let shapes = [operands[0].bytes.shape()?, operands[1].bytes.shape()?];
     let Equation { inputs, output } =
         Equation::parse(&site.get::<String>("equation")?, &shapes.map(<[i64]>::len))?;

@@ -3,9 +3,11 @@
 mod litert;
 mod quantizing;
 mod reading;
+mod serving;
 mod tensorflow;
 
 pub(super) use litert::*;
 pub(super) use quantizing::*;
 pub(crate) use reading::*;
+pub(super) use serving::*;
 pub(super) use tensorflow::*;

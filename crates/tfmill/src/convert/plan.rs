@@ -37,6 +37,9 @@ impl<'a> Plan<'a> {
         if options.narrow_float64 && source.frontend.is_lowered {
             return Err(source.refusal("--narrow-float64"));
         }
+        if source.frontend.is_lowered && quantizing::is_for_server(options) {
+            return Err(source.refusal("--quantize with --to graphdef or --to stablehlo"));
+        }
         let batch = batch(options);
         Ok(Plan {
             source,
@@ -79,7 +82,12 @@ impl<'a> Plan<'a> {
 
     /// Whether each signature becomes one function of ops on plain tensors.
     pub fn flattens(&self) -> bool {
-        self.lowers() || self.writes_stablehlo()
+        self.lowers() || self.writes_stablehlo() || self.serves()
+    }
+
+    /// Whether it quantizes a graph or StableHLO, whose ops are LiteRT's only meanwhile.
+    pub fn serves(&self) -> bool {
+        self.quantizes() && !self.writes_litert()
     }
 
     pub fn reshapes_loops(&self) -> bool {

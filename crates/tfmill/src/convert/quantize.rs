@@ -72,7 +72,9 @@ pub(super) fn calibrate(conversion: &mut Conversion) -> Result<(), Error> {
     if feeds.is_empty() {
         return Ok(());
     }
-    conversion.journal.keep_float(ir);
+    if !conversion.plan.serves() {
+        conversion.journal.keep_float(ir);
+    }
     conversion.summary.warnings.extend(calibrate::alike_samples(&feeds));
     let (evidence, reference) = timed("calibrate", &mut conversion.summary, || {
         calibrate::run_samples(ir, feeds, quantizing)

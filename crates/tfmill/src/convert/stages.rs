@@ -10,7 +10,7 @@ pub(super) const STAGES: &[Stage] = &[
     // Before any work: what a target lacks here, only another flag can give.
     step("check the inputs", device::check_inputs),
     passes("make plain functions", |plan| plan.source.passes()),
-    passes("make a graph", p::make_graph).when(|plan| plan.writes_graph()),
+    passes("make a graph", p::make_graph).when(|plan| plan.writes_graph() && !plan.serves()),
     //
     // From a `.tflite` file.
     //
@@ -41,8 +41,13 @@ pub(super) const STAGES: &[Stage] = &[
         .when(|plan| plan.lowers() && plan.source.frontend.strays_into_float64)
         .lenient(),
     // After simplifying: a list becomes a tensor only once its sizes are known.
-    passes("lower containers", p::lower_containers).when(|plan| plan.flattens()).lenient(),
-    passes("enter StableHLO", p::to_stablehlo).when(|plan| plan.writes_stablehlo()),
+    passes("lower containers", p::lower_containers)
+        .when(|plan| plan.flattens() && !plan.writes_graph())
+        .lenient(),
+    passes("enter StableHLO", p::to_stablehlo)
+        .when(|plan| plan.writes_stablehlo() && !plan.serves()),
+    // The quantizer knows only LiteRT's ops. What has no builtin stays as it is.
+    passes("show the layers", p::show_layers).when(|plan| plan.serves()),
     passes("legalize", p::legalize).when(|plan| plan.lowers()).lenient(),
     passes("optimize", |_| p::optimize()).when(|plan| plan.writes_litert()).lenient(),
     // After optimizing, which finds GELU by the `tf.Erf` in it.
@@ -98,6 +103,11 @@ pub(super) const STAGES: &[Stage] = &[
     passes("check the consumer", p::check_consumer).when(|plan| plan.has_consumer()).retried(),
     // Last, on the very ops that will be written.
     step("check the error", quantize::check),
+    // For a server, these compute what was checked, but with their sums in integers.
+    passes("multiply bytes", p::multiply_bytes).when(|plan| plan.serves()),
+    passes("make a graph", p::make_graph).when(|plan| plan.writes_graph() && plan.serves()),
+    passes("enter StableHLO", p::to_stablehlo)
+        .when(|plan| plan.writes_stablehlo() && plan.serves()),
     // It changes no op, and needs the final types of the inputs and outputs.
     step("describe", describe::describe),
 ];

@@ -39,7 +39,7 @@ pub fn prepare_to_quantize(plan: &Plan) -> Pipeline {
         let dense_only = layers == PerTensor::Dense;
         passes = passes.then_with(&quantize::MARK_PER_TENSOR, |it| it.dense_only = dense_only);
     }
-    let Some(bits) = quantizing.activation_bits else { return passes };
+    let Some(bits) = quantizing.activation_bits.filter(|_| !plan.serves()) else { return passes };
     passes.then(&[&quantize::ADOPT_TRAINED_TYPES]).then_with(
         &quantize::PREFER_INTEGER_KERNELS,
         |it| {
@@ -54,6 +54,9 @@ pub fn quantize_activations(plan: &Plan) -> Pipeline {
     else {
         return Pipeline::default();
     };
+    if plan.serves() {
+        return Pipeline::of(&[&quantize::CORRECT_BIASES, &quantize::KEEP_ROUND_TRIPS]);
+    }
     let types =
         EndTypes { inputs: end_type(quantizing.inputs), outputs: end_type(quantizing.outputs) };
     Pipeline::of(&[&quantize::CORRECT_BIASES, &quantize::QUANTIZE_LSTM])

@@ -1,18 +1,34 @@
 //! The combinations of options that are refused.
 
-use super::quantizing::{activation_bits, ends, is_before};
+use super::quantizing::{activation_bits, ends, is_before, is_for_server};
 use crate::{
     ConvertOptions, Diagnostic, Error, Format, IoType, Quantization, Rnn, Samples, Target,
 };
 
 pub fn check(options: &ConvertOptions) -> Result<(), Error> {
-    let fault = of_ends(options).or_else(|| {
+    let fault = of_server(options).or_else(|| of_ends(options)).or_else(|| {
         of_quantization(options)
             .or_else(|| of_result(options))
             .or_else(|| of_description(options))
             .map(String::from)
     });
     fault.map_or(Ok(()), |fault| Err(Error::new(fault)))
+}
+
+/// A graph or StableHLO has integers only within its layers, and those have 8 bits.
+fn of_server(options: &ConvertOptions) -> Option<String> {
+    let mode = options.quantize.filter(|_| is_for_server(options))?;
+    if !matches!(mode, Quantization::Dynamic | Quantization::Int8) {
+        return Some(format!(
+            "--quantize {} applies only to .tflite files: for a GraphDef or StableHLO, give dynamic or int8",
+            mode.name()
+        ));
+    }
+    let end = ends(options).into_iter().find(|end| end.is_integer()).map(|end| end.flag);
+    let flag = end
+        .or(options.integer_only.then_some("--integer-only"))
+        .or(options.max_size.map(|_| "--max-size"))?;
+    Some(format!("{flag} applies only to .tflite files"))
 }
 
 fn of_ends(options: &ConvertOptions) -> Option<String> {
@@ -31,7 +47,9 @@ fn of_ends(options: &ConvertOptions) -> Option<String> {
 fn of_quantization(options: &ConvertOptions) -> Option<&'static str> {
     let has_samples = !options.calibration.is_empty();
     Some(match (options.quantize, options.max_error) {
-        (Some(_), _) if !writes_litert(options) => "--quantize applies only to .tflite files",
+        (Some(_), _) if options.format == Format::Mlir => {
+            "--quantize applies only to .tflite files, GraphDefs and StableHLO"
+        }
         (None, _) if !options.keep_float.is_empty() => "--keep-float needs --quantize",
         (None, _) if has_samples => "--calibration needs --quantize",
         (None, Some(_)) => "--max-error needs --quantize",

@@ -1,6 +1,6 @@
 //! What the options ask of the quantizer, and what they allow it.
 
-use crate::{ConvertOptions, IoType, PerTensor, Quantization, Samples, Target};
+use crate::{ConvertOptions, Format, IoType, PerTensor, Quantization, Samples, Target};
 use tfmill_ir::Tensor;
 use tfmill_quantize::{Precision, Scheme};
 
@@ -58,6 +58,7 @@ impl Quantizing {
                 has_integer_inputs: inputs.is_integer(),
                 has_integer_outputs: outputs.is_integer(),
                 chooses_widths: chooses_widths(options),
+                only_layers: is_for_server(options),
             },
             inputs,
             outputs,
@@ -73,6 +74,10 @@ impl Quantizing {
 
 pub(super) fn activation_bits(options: &ConvertOptions) -> Option<u32> {
     options.quantize?.activation_bits()
+}
+
+pub(super) fn is_for_server(options: &ConvertOptions) -> bool {
+    options.quantize.is_some() && matches!(options.format, Format::GraphDef | Format::StableHlo)
 }
 
 /// The inputs, and then the outputs.
@@ -103,7 +108,7 @@ fn chooses_widths(options: &ConvertOptions) -> bool {
 
 /// The precisions that an op may have, from the mode's own upwards.
 fn ladder(mode: Quantization, options: &ConvertOptions) -> Vec<Precision> {
-    use Precision::{Float, Half, Int4, Int8, Int16};
+    use Precision::{Dynamic, Float, Half, Int4, Int8, Int16};
     // Both are for hardware that runs one kind of kernel.
     let is_uniform = options.integer_only || options.target == Some(Target::EdgeTpu);
     // Runtimes up to 2.14 at least cannot widen 8 bits to 16.
@@ -111,6 +116,7 @@ fn ladder(mode: Quantization, options: &ConvertOptions) -> Vec<Precision> {
     let mut ladder = match mode {
         Quantization::Fp16 => vec![Half, Float],
         Quantization::Dynamic | Quantization::Int4 => vec![Int8, Float],
+        Quantization::Int8 if is_for_server(options) => vec![Int8, Dynamic, Float],
         Quantization::Int8 | Quantization::Int8x4 if is_uniform => vec![Int8],
         Quantization::Int8 | Quantization::Int8x4 if cannot_widen => vec![Int8, Float],
         Quantization::Int8 | Quantization::Int8x4 => vec![Int8, Int16, Float],

@@ -67,11 +67,11 @@ pub fn tell_errors(findings: Findings, reference: &Reference, summary: &mut Summ
 pub fn tell(ir: &Ir, plan: &Plan, quantizing: &Quantizing, summary: &mut Summary) {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     tell_layers(ir, quantizing, summary);
+    let rounds_all = quantizing.activation_bits.is_some() && !quantizing.scheme.only_layers;
     // Such a lookup has become other ops, which the plan does not know.
     let lookups = ir.find_all(ir.module(), Gather::NAME).into_iter();
-    let lookups = lookups.filter(|&op| {
-        quantizing.activation_bits.is_some() && is_by_rows(ir, op) && plan.reason(op).is_none()
-    });
+    let lookups =
+        lookups.filter(|&op| rounds_all && is_by_rows(ir, op) && plan.reason(op).is_none());
     let raised = lookups.map(|op| (op, Precision::Float, Reason::RowScales)).chain(plan.raised(ir));
     for (op, precision, reason) in raised.filter(|it| it.2 != Reason::Room) {
         summary.raised.push(RaisedOp {
@@ -91,7 +91,7 @@ pub fn tell(ir: &Ir, plan: &Plan, quantizing: &Quantizing, summary: &mut Summary
         summary.notes.push(format!("{how}, since {reason}: {}", listed(ir, &ops, most)));
     }
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
-    let left = quantizing.activation_bits.map(|_| float_ops(ir)).unwrap_or_default();
+    let left = if rounds_all { float_ops(ir) } else { Vec::new() };
     for op in left.into_iter().filter(|&op| plan.reason(op).is_none() && !is_by_rows(ir, op)) {
         kinds.entry(ir.name(op)).or_default().push(op);
     }

@@ -7,6 +7,7 @@
 use super::taps::{self, Tap};
 use crate::convert::plan::{Quantizing, Trial};
 use crate::execute::inputs::Batches;
+use crate::execute::stand_in;
 use crate::job::{self, Stage};
 use crate::{Diagnostic, Error, Samples, Signature};
 use std::borrow::Cow;
@@ -75,7 +76,7 @@ impl Feed {
         {
             taps::expose(exposed.to_mut(), feed.function, &feed.taps);
         }
-        Interpreter::new(&exposed, job::is_cancelled)
+        interpreter(&exposed)
     }
 
     fn of_runs(ir: &Ir, runs: &[(String, Vec<Tensor>)]) -> Result<Vec<Feed>, Error> {
@@ -86,6 +87,13 @@ impl Feed {
         };
         runs.iter().map(feed).collect()
     }
+}
+
+/// A model for a server may have any of TensorFlow's ops.
+pub fn interpreter(ir: &Ir) -> Interpreter {
+    let mut interpreter = Interpreter::new(ir, job::is_cancelled);
+    interpreter.stand_in = stand_in::run;
+    interpreter
 }
 
 /// What the result is judged on. Integer activations need some for each signature that was not
@@ -201,7 +209,8 @@ fn is_stateful(ir: &Ir) -> bool {
             && ir.regions(op).is_empty()
             && !matches!(ir.name(op), "tfl.custom" | "tfl.unidirectional_sequence_lstm")
     };
-    ir.descendants(ir.module()).into_iter().any(has_effect)
+    let is_state = |op: Op| ir.is(op, "tf.VarHandleOp");
+    ir.descendants(ir.module()).into_iter().any(|op| has_effect(op) || is_state(op))
 }
 
 struct Calibrator<'a> {

@@ -3,11 +3,10 @@
 //! Never more than half of them. Equalized by all, each channel would just fill its grid, and any
 //! other input would be clipped in some. The other half shows calibration how much room to leave.
 
-use super::calibrate::{Feed, is_chosen};
+use super::calibrate::{Feed, interpreter, is_chosen};
 use super::check::work;
 use crate::Error;
 use crate::job::{self, Stage};
-use tfmill_interp::Interpreter;
 use tfmill_ir::{Ir, Tensor, Value};
 use tfmill_quantize::Survey;
 
@@ -16,7 +15,7 @@ const WORK: f64 = 2e8;
 const FEWEST_SAMPLES: usize = 2;
 
 pub fn take(ir: &Ir, feeds: &[Feed], survey: &mut Survey) -> Result<(), Error> {
-    let mut interpreter = Interpreter::new(ir, job::is_cancelled);
+    let mut interpreter = interpreter(ir);
     for feed in feeds.iter().filter(|feed| feed.batches.count >= 2 * FEWEST_SAMPLES) {
         let mut run = |index: usize| {
             job::enter(Stage::Doing("measuring the channels"))?;
