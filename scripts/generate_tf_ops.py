@@ -56,9 +56,23 @@ class MlirOp:
     derived: list[str] = field(default_factory=list)
 
 
+# The quantizer adds these to the dialect, and the package has no header of them.
+QUANTIZER_OPS = {
+    "CalibrationStatisticsSaver": MlirOp(
+        ["Mlir"], ["calibration_methods!", "ids!", "output_file_path!"], ["Tin"]
+    ),
+    "CustomAggregator": MlirOp(
+        ["Mlir"], ["calibration_method", "id!", "max_percentile", "min_percentile", "num_bins"]
+    ),
+    "DumpTensor": MlirOp(
+        ["Mlir"], ["enabled!", "file_name!", "func_name!", "log_dir_path!", "node_name!"], ["T"]
+    ),
+}
+
+
 def read_mlir_ops() -> dict[str, MlirOp]:
     headers = [HEADERS / "tf_all_ops.h.inc", *sorted(HEADERS.glob("host_runtime/*.h.inc"))]
-    ops = {}
+    ops = dict(QUANTIZER_OPS)
     for header in headers:
         classes = re.finditer(
             r"^class \w+ : public ::mlir::Op<.*?^};", header.read_text(), re.M | re.S

@@ -17,8 +17,8 @@ MOST_ERROR = 1.2  # Times that of the .tflite file.
 MOST_SIZE = 0.3  # Times that of the float file of the same format.
 # With fewer bytes of weights, a file's size is that of its ops.
 FEWEST_BYTES_TO_JUDGE = 5_000_000
-# A float file has this much noise, so a smaller error is no measure for another.
-LEAST_ERROR = 1e-4
+# One value that falls the other way in a trained rounding causes about this much.
+LEAST_ERROR = 0.004
 
 
 def integer_layers(file: Path, target: str) -> tuple[int, int]:

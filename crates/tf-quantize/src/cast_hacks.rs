@@ -5,8 +5,7 @@
 mod convolution;
 mod product;
 
-use tfmill_ir::{DType, Type, require};
-use tfmill_kernels::reduce::{Reduction, reduce};
+use tfmill_ir::{DType, Tensor, Type, require};
 use tfmill_rewrite::Pass;
 use tfmill_tf::expr::Expr;
 use tfmill_tf::formulas;
@@ -80,14 +79,22 @@ impl<'g> Centred<'g> {
     }
 
     fn sum(self, axes: &[i64]) -> Expr<'g> {
-        let constant = || {
-            reduce(Reduction::Sum, &self.bytes.as_tensor()?.cast(DType::I32).ok()?, axes, false)
-                .ok()
-        };
         let graph = self.bytes.graph;
-        constant().map_or_else(
-            || self.bytes.cast(Type::I32).reduce("tf.Sum", graph.ints(axes), false),
-            |it| graph.constant(it),
-        )
+        match self.bytes.as_tensor().and_then(|it| sums(&it, axes)) {
+            Some(known) => graph.constant(known),
+            None => self.bytes.cast(Type::I32).reduce("tf.Sum", graph.ints(axes), false),
+        }
     }
+}
+
+/// As a product with ones, for which large weights have a fast way.
+fn sums(bytes: &Tensor, axes: &[i64]) -> Option<Tensor> {
+    let (summed, kept): (Vec<usize>, Vec<usize>) =
+        (0..bytes.rank()).partition(|&axis| axes.contains(&(axis as i64)));
+    let shape: Vec<_> = kept.iter().map(|&axis| bytes.shape()[axis]).collect();
+    let (rows, terms) =
+        (shape.iter().product(), summed.iter().map(|&it| bytes.shape()[it]).product());
+    let matrix = bytes.transpose(&[kept, summed].concat()).ok()?.reshape(&[rows, terms]).ok()?;
+    let sums = matrix.cast(DType::F32).ok()?.times_vector(&vec![1.0; terms]).ok()?;
+    Some(Tensor::from_vec(&shape, sums.into_iter().map(|sum| sum as i64 as i32).collect()))
 }

@@ -8,14 +8,15 @@ mod hybrid;
 use crate::choices::{Method, Opset};
 use crate::library::{DEQUANTIZE, QUANTIZE};
 use crate::spot::{self, ATTR_MAP, Lifted};
-use tfmill_ir::{Builder, Ir, Mapping, Op, Result, Type, Value, ensure};
+use rustc_hash::FxHashSet;
+use tfmill_ir::{Attr, Builder, Ir, Mapping, Op, Result, Type, Value, ensure, intern, require};
 use tfmill_rewrite::{Greedy, Pass, Run, options};
 
 options! {
     pub struct CompositeOptions {
         /// ptq, drq or weight_only, as for the library
         quantization_method: Method = Method::Static,
-        /// For XLA, a result that nothing takes as bytes is not rounded
+        /// For XLA, an op in float gets the result of a layer before it is rounded
         target_opset: Opset = Opset::Tf,
         /// A scale for each channel, where a convolution's weights have no type yet
         enable_per_channel_quantization: bool = false,
@@ -39,49 +40,72 @@ fn quantize_all(ir: &mut Ir, module: Op, run: &mut Run<CompositeOptions>) -> Res
         "lacks the library that quant-insert-quantized-functions adds"
     );
     for function in ir.functions(module) {
-        let lower = if is_static { calibrated::lower } else { hybrid::lower };
-        if lower(ir, function, &run.options) {
-            tidy(ir, function)?;
+        let (lower, before) =
+            (if is_static { calibrated::lower } else { hybrid::lower }, ir.op_capacity());
+        let calls = lower(ir, function, &run.options);
+        if ir.op_capacity() > before {
+            erase_unused(ir, function, &calls);
+            calls.into_iter().rev().for_each(|call| _ = call.specialize(ir));
+            Greedy { fold: false, ..Greedy::new(&[]) }.run(ir, function)?;
         }
     }
     run.print(crate::summary::of(ir, module));
     Ok(())
 }
 
-fn tidy(ir: &mut Ir, function: Op) -> Result {
+fn erase_unused(ir: &mut Ir, function: Op, calls: &[LibraryCall]) {
+    let calls: FxHashSet<Op> = calls.iter().map(|call| call.op).collect();
     for op in ir.descendants(function).into_iter().rev() {
         let callee = ir.callee(op).and_then(|it| ir.symbol_name(it));
-        let is_adaptor = callee.is_some_and(|it| [QUANTIZE, DEQUANTIZE].contains(&it));
-        if ir.is_dead(op) || (is_adaptor && ir.is_unused(op)) {
+        let is_ours =
+            calls.contains(&op) || callee.is_some_and(|it| [QUANTIZE, DEQUANTIZE].contains(&it));
+        if ir.is_dead(op) || (is_ours && ir.is_unused(op)) {
             ir.erase(op);
         }
     }
-    Greedy { fold: false, ..Greedy::new(&[]) }.run(ir, function)
 }
 
-/// Calls a copy of a function of the library, which has the attributes of the spot's layer.
-fn call_library(
-    b: &mut Builder,
+/// A call of a function of the library, which stands for a spot.
+#[derive(Clone, Copy)]
+struct LibraryCall {
+    op: Op,
+    result: Value,
     lifted: Lifted,
-    name: &str,
-    operands: &[Value],
-    element: Type,
-) -> Option<Value> {
-    let layer = lifted.layer;
-    let general =
-        b.lookup(layer, name).filter(|&it| b.function_args(it).len() == operands.len())?;
-    let copy = b.clone_op(general, &mut Mapping::default());
-    for (arg, ty) in b.function_args(copy).to_vec().into_iter().zip(b.types(operands)) {
-        b.set_type(arg, ty);
+}
+
+impl LibraryCall {
+    fn new(
+        b: &mut Builder,
+        lifted: Lifted,
+        name: &str,
+        operands: &[Value],
+        element: Type,
+    ) -> Option<Self> {
+        b.lookup(lifted.layer, name).filter(|&it| b.function_args(it).len() == operands.len())?;
+        let result =
+            b.emit_as(b.root_type().with_element(element), spot::call(intern(name), operands));
+        Some(LibraryCall { op: b.defining_op(result)?, result, lifted })
     }
-    b.sync_signature(copy);
-    let twin = *b.find_all(copy, b.name(layer)).first()?;
-    b.remove_attr(twin, ATTR_MAP);
-    for &attr in lifted.spot.layer.attrs {
-        if let Some(value) = b.attr(layer, attr).cloned() {
-            b.set_attr(twin, attr, value);
+
+    /// Calls a copy in place of the function, with these types and the attributes of the spot's layer.
+    fn specialize(self, ir: &mut Ir) -> Option<()> {
+        require!(!ir.is_erased(self.op));
+        let (general, layer) = (ir.callee(self.op)?, self.lifted.layer);
+        let copy = ir.clone_op(general, &mut Mapping::default());
+        for (arg, ty) in ir.function_args(copy).to_vec().into_iter().zip(ir.operand_types(self.op))
+        {
+            ir.set_type(arg, ty);
         }
+        ir.sync_signature(copy);
+        let twin = *ir.find_all(copy, ir.name(layer)).first()?;
+        ir.remove_attr(twin, ATTR_MAP);
+        for &attr in self.lifted.spot.layer.attrs {
+            if let Some(value) = ir.attr(layer, attr).cloned() {
+                ir.set_attr(twin, attr, value);
+            }
+        }
+        let name = ir.add_symbol(layer, copy);
+        ir.set_attr(self.op, "f", Attr::Symbol(name));
+        Some(())
     }
-    let function = b.add_symbol(layer, copy);
-    Some(b.emit_as(b.root_type().with_element(element), spot::call(function, operands)))
 }

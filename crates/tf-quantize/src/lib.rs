@@ -8,26 +8,33 @@
 //! [`stablehlo`] has the same two steps. It needs no library, as its ops take quantized types.
 
 mod cast_hacks;
+mod casts;
 mod choices;
 mod composites;
+mod fake_quant;
 mod float_products;
+mod from_tpu;
+mod fuse;
 mod grids;
-mod initializers;
 mod library;
 mod lift;
 mod lift_spots;
+mod observe;
 mod optimize;
+mod prepare;
+mod prepare_lifting;
 mod same_grid;
+pub mod saved_model;
 mod spot;
 pub mod stablehlo;
 mod summary;
+mod weights;
 mod xla_ops;
 
 pub use cast_hacks::REPLACE_CAST_HACKS;
 pub use choices::Method;
 pub use composites::QUANTIZE_COMPOSITES;
 pub use float_products::MULTIPLY_IN_FLOAT;
-pub use initializers::MERGE_INITIALIZERS;
 pub use library::INSERT_LIBRARY;
 pub use lift_spots::{LIFT_LAYERS, LIFT_SPOTS};
 pub use optimize::OPTIMIZE;
@@ -35,18 +42,31 @@ pub use xla_ops::CONVERT_XLA_OPS;
 
 use tfmill_rewrite::AnyPass;
 
-/// Every pass of this crate.
+/// Every pass of this crate, but those of [`saved_model`].
 pub static PASSES: &[&dyn AnyPass] = &[
     &CONVERT_XLA_OPS,
     &INSERT_LIBRARY,
     &LIFT_LAYERS,
     &LIFT_SPOTS,
-    &MERGE_INITIALIZERS,
     &MULTIPLY_IN_FLOAT,
     &OPTIMIZE,
     &QUANTIZE_COMPOSITES,
     &REPLACE_CAST_HACKS,
+    &fake_quant::FAKE_QUANT_TO_CASTS,
+    &from_tpu::TPU_TO_CPU,
+    &from_tpu::WIDEN_BFLOAT16,
+    &fuse::QUANTIZE_CALLS,
+    &observe::AGGREGATORS_TO_STATS,
+    &observe::INSERT_AGGREGATORS,
+    &observe::INSERT_DUMPS,
+    &observe::NAME_UNITS,
+    &prepare::PREPARE_QUANTIZE,
+    &prepare::PREPARE_WEIGHTS,
+    &prepare::PREPROCESS,
+    &prepare_lifting::PREPARE_LIFTING,
     &stablehlo::LIFT_SPOTS,
     &stablehlo::QUANTIZE_COMPOSITES,
     &stablehlo::TO_CALL,
+    &weights::DELAY_WIDENING,
+    &weights::QUANTIZE_WEIGHTS,
 ];

@@ -2,6 +2,7 @@
 
 use crate::choices::{Method, Opset};
 use crate::lift::{Finder, Outline, lift_all};
+use crate::observe::Unit;
 use crate::spot::{self, ATTR_MAP, DEPTHWISE, Lifted, QUANT_TRAIT, Spot, constant_behind};
 use rustc_hash::FxHashSet;
 use tfmill_ir::{Ir, Op, require};
@@ -69,8 +70,13 @@ fn lift(ir: &mut Ir, module: Op, find: Finder, is_worth_it: impl Fn(&Ir, Lifted)
         spot::call(function.name, operands).results(results)
     });
     for call in ir.find_all(module, "tf.PartitionedCall") {
-        let lifted = Lifted::of(ir, call).filter(|_| !older.contains(&call));
-        if let Some(lifted) = lifted.filter(|&it| !is_worth_it(ir, it)) {
+        let Some(lifted) = Lifted::of(ir, call).filter(|_| !older.contains(&call)) else {
+            continue;
+        };
+        if Unit::of(ir.loc(lifted.layer)).is_some() {
+            ir.set_loc(call, ir.loc(lifted.layer).clone());
+        }
+        if !is_worth_it(ir, lifted) {
             ir.remove_attr(call, QUANT_TRAIT);
             ir.remove_attr(lifted.layer, ATTR_MAP);
         }

@@ -57,5 +57,8 @@ fn xla_convolution(site: Site) -> Option<Expr> {
     let axes: Vec<Axis> =
         strides.as_ints()?.into_iter().enumerate().map(axis).collect::<Option<_>>()?;
     let [x, kernel] = factors([x, kernel], site);
-    Some(convolve(x, kernel, &layout, &axes, groups.as_int()?))
+    let sums = convolve(x, kernel, &layout, &axes, groups.as_int()?);
+    let ty = sums.ty().with_element(site.ty().element());
+    site.graph.edit(|b| b.set_type(sums.value, ty));
+    Some(sums)
 }

@@ -52,6 +52,7 @@ pub(crate) fn passes() -> Vec<&'static dyn AnyPass> {
     passes.extend(tfmill_tf_flow::PASSES.concat());
     passes.extend(tfmill_tf_passes::PASSES.concat());
     passes.extend(tfmill_tf_quantize::PASSES);
+    passes.extend(tfmill_tf_quantize::saved_model::PASSES);
     passes.extend(tfmill_tf_to_tfl::PASSES);
     passes.extend(tfmill_tfl_passes::PASSES);
     passes.extend(tfmill_tfl_composites::PASSES);

@@ -4,30 +4,30 @@
 //! for, and an op that can take the bytes goes back to them. The floats that then have no use go.
 
 use super::bytes::{Bytes, grid};
-use super::{CompositeOptions, call_library, hybrid};
+use super::{CompositeOptions, LibraryCall, hybrid};
 use crate::choices::Opset;
 use crate::grids;
 use crate::library::{DEQUANTIZE, Output, QUANTIZE, function_name};
 use crate::same_grid;
-use crate::spot::{self, Lifted, call, constant_behind};
+use crate::spot::{Lifted, call, constant_behind};
 use rustc_hash::FxHashMap;
 use tfmill_ir::{Builder, Ir, Op, QuantType, Tensor, Type, Value, require};
 
-/// Whether anything has changed.
-pub fn lower(ir: &mut Ir, function: Op, options: &CompositeOptions) -> bool {
-    let (mut lowering, before) =
-        (Lowering { bytes: FxHashMap::default(), options }, ir.op_capacity());
+pub(super) fn lower(ir: &mut Ir, function: Op, options: &CompositeOptions) -> Vec<LibraryCall> {
+    let (bytes, unrounded, calls) = Default::default();
+    let mut lowering = Lowering { bytes, unrounded, calls, options };
     for op in ir.descendants(function) {
-        if !ir.is_erased(op) {
-            lowering.visit(&mut Builder::before(ir, op), op);
-        }
+        lowering.visit(&mut Builder::before(ir, op), op);
     }
-    ir.op_capacity() > before
+    lowering.calls
 }
 
 struct Lowering<'a> {
     /// For quantized values, and for the floats that were made from them, the plain bytes.
     bytes: FxHashMap<Value, Bytes>,
+    /// For the bytes that a layer gives, its result before that is rounded.
+    unrounded: FxHashMap<Value, Value>,
+    calls: Vec<LibraryCall>,
     options: &'a CompositeOptions,
 }
 
@@ -67,9 +67,12 @@ impl Lowering<'_> {
 
     /// Replaces `op` by the floats that `bytes` stand for.
     fn give(&mut self, b: &mut Builder, op: Op, bytes: Bytes) {
-        let is_stored = b.constant_attr(bytes.value).is_some();
-        let value = if is_stored { b.apply("tf.Identity", &[bytes.value]) } else { bytes.value };
-        let real = adapt(b, DEQUANTIZE, value, &bytes.quant, b.root_type());
+        let real = self.unrounded.get(&bytes.value).copied().unwrap_or_else(|| {
+            let is_stored = b.constant_attr(bytes.value).is_some();
+            let value =
+                if is_stored { b.apply("tf.Identity", &[bytes.value]) } else { bytes.value };
+            adapt(b, DEQUANTIZE, value, &bytes.quant, b.root_type())
+        });
         b.replace(op, &[real]);
         self.bytes.insert(real, bytes);
     }
@@ -95,12 +98,11 @@ impl Lowering<'_> {
         Some(Bytes { value, quant })
     }
 
-    fn keeps_bytes(&self, ir: &Ir, op: Op) -> bool {
-        same_grid::takes_bytes(ir, op) && (self.options.round_averages || !ir.is(op, "tf.AvgPool"))
-    }
-
     fn same_grid(&self, b: &mut Builder, op: Op) -> Option<Bytes> {
-        require!(self.keeps_bytes(b, op));
+        require!(
+            same_grid::takes_bytes(b, op)
+                && (self.options.round_averages || !b.is(op, "tf.AvgPool"))
+        );
         let Bytes { value, quant } = self.bytes.get(&b.operand(op, 0)?)?.clone();
         require!(quant.axis().is_none() && b.constant_attr(value).is_none());
         Some(Bytes { value: same_grid::on_bytes(b, op, &[value]), quant })
@@ -119,12 +121,9 @@ impl Lowering<'_> {
         let layer = lifted.spot.layer;
         if layer.looks_up() {
             let table = self.weights(b, lifted)?;
-            return hybrid::call_with(
-                b,
-                lifted,
-                &function_name(lifted.spot, Output::Exact),
-                &table,
-            );
+            let name = function_name(lifted.spot, Output::Exact);
+            self.calls.push(hybrid::call_with(b, lifted, &name, &table)?);
+            return Some(());
         }
         let input =
             self.bytes.get(&lifted.input(b)).filter(|it| it.quant.axis().is_none())?.clone();
@@ -137,15 +136,8 @@ impl Lowering<'_> {
             let integers = grids::bias_integers(&self.real_constant(b, bias)?, &quant)?;
             (operands[layer.count], sums) = (b.constant_in("tf", integers), Some(quant));
         }
-        let statement = b.single_user(b.result(op)?);
-        let stated = statement.and_then(|user| grids::stated_by(b, user));
+        let stated = b.single_user(b.result(op)?).and_then(|user| grids::stated_by(b, user));
         let stated = stated.filter(|it| it.axis().is_none() && it.range == (-128, 127));
-        let unrounded = statement.filter(|_| stated.is_some()).and_then(|it| self.needless(b, it));
-        let output = match (&stated, &unrounded) {
-            (None, _) => Output::Exact,
-            (_, Some(_)) => Output::Clamped,
-            (_, None) => Output::Bytes,
-        };
         operands.extend(grid(b, &input.quant, None));
         let [scales, zero_points] = grid(b, &weights.quant, None);
         let zero = b.constant_in("tf", Tensor::scalar(0i32));
@@ -153,16 +145,33 @@ impl Lowering<'_> {
         for quant in sums.iter().chain(&stated) {
             operands.extend(grid(b, quant, None));
         }
-        let element = if output == Output::Bytes { Type::I8 } else { Type::F32 };
-        let value =
-            call_library(b, lifted, &function_name(lifted.spot, output), &operands, element)?;
-        match stated.filter(|_| output == Output::Bytes) {
-            Some(quant) => self.give(b, op, Bytes { value, quant }),
-            None => {
-                unrounded.into_iter().flatten().chain([op]).for_each(|it| b.replace(it, &[value]))
-            }
-        }
+        let Some(quant) = stated else {
+            let real = self.call(b, lifted, Output::Exact, &operands)?;
+            b.replace(op, &[real]);
+            return Some(());
+        };
+        // Where both calls stay, XLA finds that they share their product.
+        let is_for_xla = self.options.target_opset == Opset::Xla;
+        let unrounded =
+            is_for_xla.then(|| self.call(b, lifted, Output::Clamped, &operands)).flatten();
+        let value = self.call(b, lifted, Output::Bytes, &operands)?;
+        self.unrounded.extend(unrounded.map(|real| (value, real)));
+        self.give(b, op, Bytes { value, quant });
         Some(())
+    }
+
+    fn call(
+        &mut self,
+        b: &mut Builder,
+        lifted: Lifted,
+        output: Output,
+        operands: &[Value],
+    ) -> Option<Value> {
+        let element = if output == Output::Bytes { Type::I8 } else { Type::F32 };
+        let call =
+            LibraryCall::new(b, lifted, &function_name(lifted.spot, output), operands, element)?;
+        self.calls.push(call);
+        Some(call.result)
     }
 
     /// The numbers of a bias, which may have been rounded already.
@@ -173,18 +182,5 @@ impl Lowering<'_> {
         let constant = constant_behind(ir, real).filter(|it| it.dtype().is_float())?;
         let cast = ir.defined_by(real, "quantization.dcast");
         cast.map_or(Some(constant.clone()), |it| ir.operand_types(it)[0].quant()?.snap(&constant))
-    }
-
-    /// For XLA, the ops that give the floats of a grid which no op takes as bytes.
-    fn needless(&self, ir: &Ir, statement: Op) -> Option<Vec<Op>> {
-        require!(self.options.target_opset == Opset::Xla);
-        let ends: Vec<Op> = match ir.name(statement) {
-            "quantization.stats" => vec![statement],
-            _ => ir.users(ir.result(statement)?).collect(),
-        };
-        require!(ends.iter().all(|&it| it == statement || ir.is(it, "quantization.dcast")));
-        let mut users = ends.iter().flat_map(|&end| ir.results(end)).flat_map(|&it| ir.users(it));
-        let takes_bytes = |user| spot::is_quantizable(ir, user) || self.keeps_bytes(ir, user);
-        (!users.any(takes_bytes)).then_some(ends)
     }
 }

@@ -1,0 +1,54 @@
+//! Round trips through a quantized type, by which a grid is stated.
+
+use tfmill_ir::{Attr, Builder, Ir, OpState, Origin, Position, QuantType, Type, Value};
+
+pub const QUANTIZE: &str = "quantization.qcast";
+pub const DEQUANTIZE: &str = "quantization.dcast";
+/// Between a quantized type and the integers that store it.
+pub const STORAGE: &str = "quantization.scast";
+pub const STATS: &str = "quantization.stats";
+/// On a cast that a pass chose, as opposed to one that the model was trained with.
+pub const VOLATILE: &str = "volatile";
+
+pub fn cast(b: &mut Builder, name: &'static str, value: Value, element: Type) -> Value {
+    b.emit_as(b.ty(value).with_element(element), OpState::of(name, &[value]))
+}
+
+pub fn round_trip(b: &mut Builder, real: Value, quant: &QuantType, is_volatile: bool) -> Value {
+    let quantized = cast(b, QUANTIZE, real, quant.clone().ty());
+    if let Some(op) = b.defining_op(quantized).filter(|_| is_volatile) {
+        b.set_attr(op, VOLATILE, Attr::Unit);
+    }
+    cast(b, DEQUANTIZE, quantized, b.element(real))
+}
+
+/// The quantized value that `real` is cast from.
+pub fn source(ir: &Ir, real: Value) -> Option<Value> {
+    ir.operand(ir.defined_by(real, DEQUANTIZE)?, 0)
+}
+
+pub fn source_type(ir: &Ir, real: Value) -> Option<&'static QuantType> {
+    ir.ty(source(ir, real)?).quant()
+}
+
+/// What `real` was before a round trip that a pass chose.
+pub fn unrounded(ir: &Ir, real: Value) -> Option<Value> {
+    let cast = ir.defined_by(source(ir, real)?, QUANTIZE)?;
+    ir.operand(cast, 0).filter(|_| ir.flag(cast, VOLATILE))
+}
+
+/// A builder just after the definition of `value`.
+pub fn after(ir: &mut Ir, value: Value) -> Builder<'_> {
+    let position = match ir.origin(value) {
+        Origin::Result(op, _) => Position::After(op),
+        Origin::Argument(block, _) => Position::Start(block),
+    };
+    Builder::new(ir, position)
+}
+
+/// Gives every user of `value` what `wrap` makes of it instead.
+pub fn intercept(ir: &mut Ir, value: Value, wrap: impl FnOnce(&mut Builder) -> Value) {
+    let uses = ir.uses(value).to_vec();
+    let wrapped = wrap(&mut after(ir, value));
+    uses.into_iter().for_each(|used| ir.set_operand(used.op, used.index(), wrapped));
+}
