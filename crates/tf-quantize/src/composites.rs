@@ -9,7 +9,7 @@ use crate::choices::{Method, Opset};
 use crate::library::{DEQUANTIZE, QUANTIZE};
 use crate::spot::{self, ATTR_MAP, Lifted};
 use rustc_hash::FxHashSet;
-use tfmill_ir::{Attr, Builder, Ir, Mapping, Op, Result, Type, Value, ensure, intern, require};
+use tfmill_ir::{Attr, Builder, Ir, Mapping, Op, Result, Type, Value, ensure, intern};
 use tfmill_rewrite::{Greedy, Pass, Run, options};
 
 options! {
@@ -44,8 +44,8 @@ fn quantize_all(ir: &mut Ir, module: Op, run: &mut Run<CompositeOptions>) -> Res
             (if is_static { calibrated::lower } else { hybrid::lower }, ir.op_capacity());
         let calls = lower(ir, function, &run.options);
         if ir.op_capacity() > before {
-            erase_unused(ir, function, &calls);
-            calls.into_iter().rev().for_each(|call| _ = call.specialize(ir));
+            calls.iter().rev().for_each(|call| _ = call.specialize(ir));
+            tidy(ir, function, &calls);
             Greedy { fold: false, ..Greedy::new(&[]) }.run(ir, function)?;
         }
     }
@@ -53,7 +53,8 @@ fn quantize_all(ir: &mut Ir, module: Op, run: &mut Run<CompositeOptions>) -> Res
     Ok(())
 }
 
-fn erase_unused(ir: &mut Ir, function: Op, calls: &[LibraryCall]) {
+/// Removes what has lost its use, and the empty devices that keep equal constants apart.
+fn tidy(ir: &mut Ir, function: Op, calls: &[LibraryCall]) {
     let calls: FxHashSet<Op> = calls.iter().map(|call| call.op).collect();
     for op in ir.descendants(function).into_iter().rev() {
         let callee = ir.callee(op).and_then(|it| ir.symbol_name(it));
@@ -61,6 +62,8 @@ fn erase_unused(ir: &mut Ir, function: Op, calls: &[LibraryCall]) {
             calls.contains(&op) || callee.is_some_and(|it| [QUANTIZE, DEQUANTIZE].contains(&it));
         if ir.is_dead(op) || (is_ours && ir.is_unused(op)) {
             ir.erase(op);
+        } else if ir.is(op, "tf.Const") && ir.str_attr(op, "device") == Some("") {
+            ir.remove_attr(op, "device");
         }
     }
 }
@@ -89,7 +92,6 @@ impl LibraryCall {
 
     /// Calls a copy in place of the function, with these types and the attributes of the spot's layer.
     fn specialize(self, ir: &mut Ir) -> Option<()> {
-        require!(!ir.is_erased(self.op));
         let (general, layer) = (ir.callee(self.op)?, self.lifted.layer);
         let copy = ir.clone_op(general, &mut Mapping::default());
         for (arg, ty) in ir.function_args(copy).to_vec().into_iter().zip(ir.operand_types(self.op))

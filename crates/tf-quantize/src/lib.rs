@@ -3,7 +3,9 @@
 //! [`LIFT_SPOTS`] moves each layer, with its bias and activation, into a composite function.
 //! [`QUANTIZE_COMPOSITES`] swaps the calls that have ranges for calls into the library of integer
 //! functions that [`INSERT_LIBRARY`] adds. Those widen their bytes to `i32`, which
-//! [`REPLACE_CAST_HACKS`] undoes for XLA.
+//! [`REPLACE_CAST_HACKS`] undoes for XLA. `convert` ends with these three when it quantizes a
+//! GraphDef or StableHLO. The other passes prepare a module for them, observe its values, or keep a
+//! SavedModel's variables and tables in order.
 //!
 //! [`stablehlo`] has the same two steps. It needs no library, as its ops take quantized types.
 

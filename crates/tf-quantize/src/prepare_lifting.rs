@@ -51,7 +51,7 @@ fn spell_out_norm(norm: Site) -> Option<Vec<Expr>> {
     let ([x, gain, offset, mean, variance], mut results) = (norm.inputs()?, norm.results());
     require!(!norm.flag("is_training") && has_channels_last(norm) && x.element() == Type::F32);
     require!(!results[1..].iter().any(|it| it.is_used()));
-    let factor = gain * (variance + norm.get::<f64>("epsilon")?).rsqrt();
+    let factor = gain / (variance + norm.get::<f64>("epsilon")?).sqrt();
     results[0] = x * factor + (offset - mean * factor);
     Some(results)
 }

@@ -81,6 +81,10 @@ fn define(name: Name, signature: &'static Signature) -> OpDef {
     if signature.name == "Const" {
         interfaces.push(&ResultNames(|_, _, _| Some("cst".into())));
     }
+    if signature.name == "CustomAggregator" {
+        const NAMES: [&str; 4] = ["output", "min", "max", "histogram"];
+        interfaces.push(&ResultNames(|_, _, index| NAMES.get(index).map(|it| it.to_string())));
+    }
     def.interfaces(interfaces.leak())
 }
 

@@ -17,6 +17,7 @@ mod api {
     mod onnx;
     mod quantized;
     mod random_graphs;
+    mod serving;
     mod state;
 }
 

@@ -7,11 +7,15 @@ use tfmill_ir::display::List;
 use tfmill_ir::{Attr, Result, Type, TypeKind, Value, bail, ensure};
 use tfmill_kernels::shape;
 
+/// The quantizer writes the integers of these ops in 32 bits, and a graph's importer in 64.
+const OF_ANY_WIDTH: [&str; 2] = ["CalibrationStatisticsSaver", "CustomAggregator"];
+
 pub(super) fn check(s: Subject) -> Result {
     s.ports().try_for_each(|(arg, values)| port(s, arg, values))?;
+    let takes_any_width = OF_ANY_WIDTH.contains(&s.signature.name);
     for (name, value) in s.ir.attrs(s.op).iter() {
         if let Some(def) = s.signature.attr(name).filter(|_| s.signature.inherent.contains(&name)) {
-            attribute(def, value)?;
+            attribute(def, value, takes_any_width)?;
         }
     }
     traits(s)
@@ -55,7 +59,7 @@ fn holds(ty: Type, element: Type) -> bool {
     actual == element || actual.dialect_name().is_some_and(|n| element.dialect_name() == Some(n))
 }
 
-fn attribute(def: &AttrDef, value: &Attr) -> Result {
+fn attribute(def: &AttrDef, value: &Attr, takes_any_width: bool) -> Result {
     let name = def.name;
     let entries = match value.as_array() {
         Some(entries) if def.is_list => entries,
@@ -64,6 +68,8 @@ fn attribute(def: &AttrDef, value: &Attr) -> Result {
     };
     for entry in entries {
         let (fits, wanted) = kind(def.kind, entry);
+        let fits =
+            fits || takes_any_width && def.kind == AttrKind::Int && matches!(entry, Attr::Int(..));
         ensure!(fits, "needs {wanted} in its attribute '{name}', not {entry}");
         let choices = || def.allowed.iter().filter_map(Literal::to_attr);
         if def.kind == AttrKind::String && choices().next().is_some() {

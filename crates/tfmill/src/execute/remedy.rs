@@ -28,6 +28,20 @@ pub fn mode_of(ir: &Ir) -> Option<Quantization> {
     }
 }
 
+/// A quantized GraphDef or StableHLO has no types that tell its mode. It rounds values to bytes,
+/// and has bytes for weights.
+pub fn mode_on_server(ir: &Ir) -> Option<Quantization> {
+    let ops = ir.descendants(ir.module());
+    let bytes_from = |name: &'static str| {
+        let named = ops.iter().filter(move |&&op| ir.is(op, name));
+        named.filter(|&&op| ir.result_type(op).is_some_and(|ty| ty.element() == Type::I8))
+    };
+    let rounds = |&op: &Op| ir.ty(ir.operands(op)[0]).element() == Type::F32;
+    let is_weight = |&op: &Op| ir.result_type(op).and_then(|ty| ty.rank()) >= Some(2);
+    (bytes_from("tf.Cast").any(rounds) && bytes_from("tf.Const").any(is_weight))
+        .then_some(Quantization::Int8)
+}
+
 /// What the failed file tells of the options that made it.
 pub fn options_of(ir: &Ir, function: Op, mut options: ConvertOptions) -> ConvertOptions {
     let end = |types: &[Type]| {

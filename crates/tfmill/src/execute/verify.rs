@@ -171,7 +171,7 @@ fn compare(
     chosen: &Chosen,
     options: &VerifyOptions,
 ) -> Result<Verification, Error> {
-    let mode = remedy::mode_of(&converted.ir);
+    let mode = remedy::mode_of(&converted.ir).or_else(|| remedy::mode_on_server(&converted.ir));
     let is_calibrated = mode.and_then(Quantization::activation_bits).is_some();
     let mut found = Verification {
         quantized: mode.is_some(),
