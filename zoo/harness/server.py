@@ -103,7 +103,8 @@ def _verdict(
 ) -> Verdict:
     error, size = ours.rms_error / max(theirs.rms_error, LEAST_ERROR), ours.size / float_size
     note = (
-        f"error {ours.rms_error:.4f}, {error:.2f}x of .tflite; {ours.size} B, {size:.3f}x of float; "
+        f"error {ours.rms_error:.4f}, {error:.2f}x of .tflite; "
+        f"{ours.size} B, {size:.3f}x of float; "
         f"{layers[0]} products in integers, {layers[1]} in float"
     )
     is_quantized = size < MOST_SIZE and layers[0] > 0
