@@ -38,6 +38,7 @@ const NO_OPS: &str = "\
     tf.resource_name tf.versions tf_executor.control tf_executor.token \
     tf_saved_model.bound_input tf_saved_model.exported_names tf_saved_model.index_path \
     tf_saved_model.initializer_type tf_saved_model.semantics tf_saved_model.under_construction \
+    tf_saved_model.session_initializer_restore_op \
     tf_type.func tf_type.shape tf_type.string tfl.control tfl.description tfl.encoded_attributes \
     tfl.is_variable tfl.metadata tfl.schema_version";
 
