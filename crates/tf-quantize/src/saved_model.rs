@@ -75,3 +75,11 @@ fn add_input_name(ir: &mut Ir, function: Op, name: String) -> Option<()> {
     ir.set_attr(function, ENTRY, entry.with("inputs", names.join(",")));
     Some(())
 }
+
+/// Only a SavedModel's functions can be exported.
+fn require_saved_model(ir: &Ir, module: Op) -> tfmill_ir::Result {
+    match tfmill_tf::saved_model::has_semantics(ir, module) {
+        true => Ok(()),
+        false => Err(ir.error(module, "is no SavedModel: it lacks 'tf_saved_model.semantics'")),
+    }
+}

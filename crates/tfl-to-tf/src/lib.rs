@@ -20,9 +20,7 @@ pub static RAISE_LAYERS: Pass = Pass::on_functions(
     "tfl-raise-layers-to-tf",
     "Makes every op compute in float between casts, and each layer one of TensorFlow's",
     |ir, function, _| {
-        for op in ir.descendants(function) {
-            casts::unfuse(ir, op);
-        }
+        unfuse_all(ir, function);
         Greedy::conversion(&[layers::RULES]).run(ir, function)
     },
 );
@@ -33,7 +31,14 @@ pub static RAISE_TO_TF: Pass = Pass::on_functions(
     raise,
 );
 
+fn unfuse_all(ir: &mut Ir, function: Op) {
+    for op in ir.descendants(function) {
+        casts::unfuse(ir, op);
+    }
+}
+
 fn raise(ir: &mut Ir, function: Op, run: &mut Run) -> Result {
+    unfuse_all(ir, function);
     let rules = [casts::RULES, layers::RULES, formulas::RULES, direct::RULES];
     Greedy::conversion(&rules).run(ir, function)?;
     for op in ir.descendants(function).into_iter().filter(|&op| ir.dialect_name(op) == "tfl") {

@@ -33,6 +33,7 @@ pub static MARK_NOINLINE: Pass<NoinlineOptions> = Pass::on_functions(
 );
 
 fn insert_main(ir: &mut Ir, module: Op, _: &mut Run) -> Result {
+    super::require_saved_model(ir, module)?;
     let (mut entries, initializers) = (ir.functions(module), initializers(ir, module));
     entries.retain(|it| {
         ir.is_public(*it) && ir.attrs(*it).contains(ENTRY) && !initializers.contains(it)

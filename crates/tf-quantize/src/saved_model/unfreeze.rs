@@ -37,6 +37,7 @@ fn unfreeze_all(ir: &mut Ir, module: Op, run: &mut Run<UnfreezeOptions>) -> Resu
     let taken: FxHashSet<String> = handles.filter_map(|it| ir.get(it, "shared_name")).collect();
     let mut numbers = 0..;
     for constant in constants {
+        super::require_saved_model(ir, module)?;
         let stem = stem(ir.loc(constant));
         let name = numbers
             .by_ref()
