@@ -64,6 +64,9 @@ QUANTIZER_OPS = {
     "CustomAggregator": MlirOp(
         ["Mlir"], ["calibration_method", "id!", "max_percentile", "min_percentile", "num_bins"]
     ),
+    "DumpTensor": MlirOp(
+        ["Mlir"], ["enabled!", "file_name!", "func_name!", "log_dir_path!", "node_name!"], ["T"]
+    ),
 }
 
 

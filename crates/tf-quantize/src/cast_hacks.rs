@@ -5,8 +5,7 @@
 mod convolution;
 mod product;
 
-use tfmill_ir::{DType, Type, require};
-use tfmill_kernels::reduce::{Reduction, reduce};
+use tfmill_ir::{DType, Tensor, Type, require};
 use tfmill_rewrite::Pass;
 use tfmill_tf::expr::Expr;
 use tfmill_tf::formulas;
@@ -15,6 +14,7 @@ pub static REPLACE_CAST_HACKS: Pass = Pass::rules(
     "quant-replace-cast-hacks-with-tf-xla-ops",
     "Replaces layers on widened bytes by XlaConvV2 and XlaDotV2 on the bytes themselves",
     &[formulas![
+        "tf.Cast" => convolution::replace_with_cast,
         "tf.Conv2D" | "tf.Conv3D" | "tf.DepthwiseConv2dNative" => convolution::replace,
         "tf.MatMul" | "tf.BatchMatMulV2" => product::matmul,
         "tf.Einsum" => product::einsum,
@@ -26,6 +26,8 @@ pub static REPLACE_CAST_HACKS: Pass = Pass::rules(
 struct Centred<'g> {
     bytes: Expr<'g>,
     zero_point: i64,
+    /// In place of that, the zero points that the run computes, as `i32`.
+    computed: Option<Expr<'g>>,
 }
 
 impl<'g> Centred<'g> {
@@ -35,16 +37,27 @@ impl<'g> Centred<'g> {
         } else {
             operand
         };
-        let (widened, zero_point) = match integers.made_by("tf.Sub") {
+        let is_byte = |it: Expr| it.made_by("tf.Cast").is_some_and(|[it]| it.element() == Type::I8);
+        let (widened, zero_point, computed) = match integers.made_by("tf.Sub") {
             Some([widened, zero_point]) if zero_point.rank() <= widened.rank() => {
-                (widened, zero_point.as_splat()? as i64)
+                match zero_point.as_splat() {
+                    Some(known) => (widened, known as i64, None),
+                    None => (widened, 0, Some(is_byte(zero_point).then_some(zero_point)?)),
+                }
             }
-            _ => (integers, 0),
+            _ => (integers, 0, None),
         };
         let [bytes] = widened.made_by("tf.Cast")?;
         require!(bytes.element() == Type::I8 && widened.element() == Type::I32);
         require!(bytes.shape() == integers.shape() || integers.rank().is_none());
-        i8::try_from(zero_point).is_ok().then_some(Centred { bytes, zero_point })
+        i8::try_from(zero_point).is_ok().then_some(Centred { bytes, zero_point, computed })
+    }
+
+    /// Whether one zero point serves all that lies along these axes.
+    fn is_uniform_along(self, axes: &[i64]) -> bool {
+        self.computed.is_none_or(|it| {
+            it.rank() == self.bytes.rank() && axes.iter().all(|&axis| it.ty().dim(axis) == Some(1))
+        })
     }
 
     /// Looks past the identity that shields bytes from folding.
@@ -57,7 +70,7 @@ impl<'g> Centred<'g> {
 
     /// The right-hand operand. Unless it is a constant now, a later pass may make it one.
     fn weights(operand: Expr<'g>) -> Option<Centred<'g>> {
-        let shielded = Centred::of(operand)?;
+        let shielded = Centred::of(operand).filter(|it| it.computed.is_none())?;
         Some(
             Some(shielded.unshielded())
                 .filter(|it| it.bytes.defined_by("tf.Const").is_some())
@@ -66,14 +79,22 @@ impl<'g> Centred<'g> {
     }
 
     fn sum(self, axes: &[i64]) -> Expr<'g> {
-        let constant = || {
-            reduce(Reduction::Sum, &self.bytes.as_tensor()?.cast(DType::I32).ok()?, axes, false)
-                .ok()
-        };
         let graph = self.bytes.graph;
-        constant().map_or_else(
-            || self.bytes.cast(Type::I32).reduce("tf.Sum", graph.ints(axes), false),
-            |it| graph.constant(it),
-        )
+        match self.bytes.as_tensor().and_then(|it| sums(&it, axes)) {
+            Some(known) => graph.constant(known),
+            None => self.bytes.cast(Type::I32).reduce("tf.Sum", graph.ints(axes), false),
+        }
     }
+}
+
+/// As a product with ones, for which large weights have a fast way.
+fn sums(bytes: &Tensor, axes: &[i64]) -> Option<Tensor> {
+    let (summed, kept): (Vec<usize>, Vec<usize>) =
+        (0..bytes.rank()).partition(|&axis| axes.contains(&(axis as i64)));
+    let shape: Vec<_> = kept.iter().map(|&axis| bytes.shape()[axis]).collect();
+    let (rows, terms) =
+        (shape.iter().product(), summed.iter().map(|&it| bytes.shape()[it]).product());
+    let matrix = bytes.transpose(&[kept, summed].concat()).ok()?.reshape(&[rows, terms]).ok()?;
+    let sums = matrix.cast(DType::F32).ok()?.times_vector(&vec![1.0; terms]).ok()?;
+    Some(Tensor::from_vec(&shape, sums.into_iter().map(|sum| sum as i64 as i32).collect()))
 }

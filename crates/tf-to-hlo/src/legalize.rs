@@ -96,6 +96,7 @@ static COUNTERPARTS: &[&[Rule]] = &[
     reductions::RULES,
     products::RULES,
     convolution::RULES,
+    xla_products::RULES,
     pooling::RULES,
     normalization::RULES,
     host::RULES,

@@ -53,6 +53,7 @@ mod spectra;
 mod suppression;
 mod tidy;
 mod xla;
+mod xla_products;
 
 pub use export::{CHECK_EXPORT, make_main};
 pub use legalize::TO_STABLEHLO;

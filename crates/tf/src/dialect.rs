@@ -91,6 +91,10 @@ fn define(name: Name, signature: &'static Signature) -> OpDef {
             names.get(index).map(|&name| name.into())
         }));
     }
+    if signature.name == "CustomAggregator" {
+        const NAMES: [&str; 4] = ["output", "min", "max", "histogram"];
+        interfaces.push(&ResultNames(|_, _, index| NAMES.get(index).map(|it| it.to_string())));
+    }
     def.interfaces(interfaces.leak())
 }
 

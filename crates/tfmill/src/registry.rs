@@ -55,6 +55,7 @@ pub(crate) fn passes() -> Vec<&'static dyn AnyPass> {
     passes.extend(tfmill_tf_flow::PASSES.concat());
     passes.extend(tfmill_tf_passes::PASSES.concat());
     passes.extend(tfmill_tf_quantize::PASSES);
+    passes.extend(tfmill_tf_quantize::saved_model::PASSES);
     passes.extend(tfmill_tf_to_tfl::PASSES);
     passes.extend(tfmill_tfl_passes::PASSES);
     passes.extend(tfmill_tfl_composites::PASSES);
@@ -64,6 +65,7 @@ pub(crate) fn passes() -> Vec<&'static dyn AnyPass> {
     passes.extend(tfmill_tfl_lists::PASSES);
     passes.extend(tfmill_tfl_rnn::PASSES);
     passes.extend(tfmill_tfl_state::PASSES);
+    passes.extend(tfmill_tfl_to_tf::PASSES);
     passes.extend(tfmill_tfrt::PASSES);
     passes.sort_by_key(|pass| pass.name());
     passes

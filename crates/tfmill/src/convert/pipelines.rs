@@ -4,10 +4,12 @@ mod litert;
 mod quantizing;
 mod reading;
 mod stated;
+mod serving;
 mod tensorflow;
 
 pub(super) use litert::*;
 pub(super) use quantizing::*;
 pub(crate) use reading::*;
 pub(super) use stated::*;
+pub(super) use serving::*;
 pub(super) use tensorflow::*;
