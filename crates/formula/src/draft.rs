@@ -53,6 +53,16 @@ impl<'g, V: Vocabulary> Draft<'g, V> {
         Ok(self)
     }
 
+    /// Adds a copy of each region of `op`.
+    pub fn regions_of(mut self, op: Op) -> Self {
+        self.graph.edit(|builder| {
+            for region in builder.regions(op).to_vec() {
+                self.state.regions.push(builder.clone_region(region, &mut Default::default()));
+            }
+        });
+        self
+    }
+
     /// Leaves unsaid the attributes that have their default.
     pub fn terse(self) -> Self {
         Draft { spell_defaults: false, ..self }

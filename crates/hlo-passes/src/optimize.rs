@@ -1,30 +1,28 @@
 //! `mhlo-optimize`: fewer products, reshapes and paddings.
 
 use crate::build::{DIALECT, HloExpr, op};
+use crate::{sole_source, source};
 use tfmill_hlo::attrs::ints;
-use tfmill_hlo::dimensions::{Dot, others};
-use tfmill_hlo::is;
+use tfmill_hlo::dimensions::{Dot, others, pick};
 use tfmill_ir::{Attr, Type, require};
 use tfmill_rewrite::{Pass, Rule};
 use tfmill_tf::expr::{Expr, Site};
 
 pub static OPTIMIZE: Pass = Pass::rules(
     "mhlo-optimize",
-    "Merges paddings and joined products, and removes the reshapes around a product",
+    "Merges paddings, slices and joined products, and removes reshapes around products and broadcasts",
     &[RULES],
 );
 
 const RULES: &[Rule] = simplifications![
     "concatenate" => join_before_multiplying,
+    "concatenate" => rejoin_slices,
     "dot" => generalize,
+    "dot_general" => multiply_in_batches,
     "pad" => merge_paddings,
     "reshape" => multiply_unflattened,
+    "reshape" => broadcast_last,
 ];
-
-/// The op called `name` that makes `x` for its only user.
-fn sole_source<'g>(x: Expr<'g>, name: &str) -> Option<Site<'g>> {
-    x.producer().filter(|site| x.has_one_use() && is(&x.graph.ir(), site.op, name))
-}
 
 /// A product with the precision of `like`.
 fn product<'g>(like: Site<'g>, operands: [Expr<'g>; 2], numbers: &Dot, ty: Type) -> Expr<'g> {
@@ -59,6 +57,62 @@ fn multiply_unflattened(site: Site) -> Option<Expr> {
     require!(site.ty().shape()? == [&shape[..shape.len() - 1], columns].concat());
     numbers.lhs_contracting_dimensions = vec![shape.len() as i64 - 1];
     Some(product(dot, [x, rhs], &numbers, site.ty()))
+}
+
+/// dot(x, reshape(y))  =>  dot(x, y), if the reshape only drops batch axes of size 1 that `x` has too.
+fn multiply_in_batches(site: Site) -> Option<Expr> {
+    let ([x, matrix], numbers) = (site.inputs()?, site.read(Dot::of)?);
+    let [y] = sole_source(matrix, "reshape")?.inputs()?;
+    let (batch, last) = (y.rank()?.checked_sub(2).filter(|&it| it > 0)?, y.rank()? as i64 - 1);
+    let is_batched =
+        |it: Expr| Some(it.rank() == y.rank() && it.shape()?[..batch] == vec![1; batch]);
+    require!(is_batched(x)? && is_batched(y)? && y.shape()?[batch..] == *matrix.static_shape()?);
+    require!(numbers.lhs_batching_dimensions.is_empty());
+    require!(numbers.lhs_contracting_dimensions == [last]);
+    let numbers = Dot {
+        lhs_batching_dimensions: others(batch, &[]),
+        rhs_batching_dimensions: others(batch, &[]),
+        rhs_contracting_dimensions: vec![numbers.rhs_contracting_dimensions[0] + batch as i64],
+        ..numbers
+    };
+    Some(product(site, [x, y], &numbers, site.ty()))
+}
+
+/// reshape(broadcast(x))  =>  broadcast(reshape(x)), if the reshape only drops axes of size 1.
+fn broadcast_last(site: Site) -> Option<Expr> {
+    let broadcast = sole_source(site.inputs::<1>()?[0], "broadcast_in_dim")?;
+    let ([x], wide) = (broadcast.inputs()?, broadcast.result()?.static_shape()?);
+    let (own, shape) = (x.static_shape()?, site.result()?.static_shape()?);
+    let long = |shape: &[i64]| -> Vec<i64> {
+        (0..).zip(shape).filter(|it| *it.1 != 1).map(|it| it.0).collect()
+    };
+    let (before, after) = (long(wide), long(shape));
+    require!(shape.len() < wide.len() && pick(wide, &before) == pick(shape, &after));
+    let places = pick(&broadcast.read(|ir, op| ints(ir, op, "broadcast_dimensions"))?, &long(own))?;
+    let moved = |place: &i64| Some(after[before.iter().position(|it| it == place)?]);
+    let axes: Vec<i64> = places.iter().map(moved).collect::<Option<_>>()?;
+    x.shaped(&pick(own, &long(own))?).spread(&axes, shape)
+}
+
+/// concatenate(slice(x), slice(x))  =>  slice(x), if each starts where the one before it ends.
+fn rejoin_slices(site: Site) -> Option<Expr> {
+    let axis: usize = site.get("dimension")?;
+    let part = |x| {
+        let slice = source(x, "slice")?;
+        let list = |name| slice.read(|ir, op| ints(ir, op, name));
+        require!(list("strides")?.iter().all(|&step| step == 1));
+        Some((slice.operand(0)?, list("start_indices")?, list("limit_indices")?))
+    };
+    let mut parts = site.operands().into_iter().map(part);
+    let (x, starts, mut limits) = parts.next()??;
+    for part in parts {
+        let (whole, from, to) = part?;
+        let mut expected = starts.clone();
+        *expected.get_mut(axis)? = limits[axis];
+        require!(whole.value == x.value && from == expected);
+        limits = to;
+    }
+    Some(x.sliced(&starts, &limits, &vec![1; starts.len()]))
 }
 
 /// concatenate(dot(a, y), dot(b, y))  =>  dot(concatenate(a, b), y). Along a batch axis, both

@@ -3,6 +3,7 @@
 use tfmill_hlo::spec;
 use tfmill_ir::{Attr, Attrs, Op, OpState, Value, intern, require};
 use tfmill_rewrite::{Greedy, Pass, Rewriter, Rule, rules};
+use tfmill_tf::expr::{Results, Site};
 
 pub static EXPAND_CALLS: Pass = Pass::on_module(
     "stablehlo-expand-calls",
@@ -15,6 +16,7 @@ const RULES: &[Rule] = rules![
     "stablehlo.composite" | "mhlo.composite" => composite,
     "stablehlo.custom_call" | "mhlo.custom_call" => named_call,
     "stablehlo.custom_call" | "mhlo.custom_call" => callback,
+    "stablehlo.custom_call" | "mhlo.custom_call" => window_call,
 ];
 
 /// The CHLO ops that have a better `tf` op than their decomposition.
@@ -59,6 +61,20 @@ fn composite(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
     let callee = rw.attr(op, "decomposition")?.clone();
     rw.body(rw.resolve(op, "decomposition")?)?;
     replace_by(rw, op, OpState::new("func.call").attr("callee", callee))
+}
+
+/// JAX has a call for a reduction over windows whose sizes are computed.
+fn window_call(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
+    require!(rw.str_attr(op, "call_target_name")? == "stablehlo.dynamic_reduce_window");
+    let callee = rw.attr(op, "called_computations")?.as_array()?.first()?.clone();
+    let (inputs, outputs) = rw.signature(rw.lookup(op, callee.as_symbol()?)?);
+    Site::at(rw, op, |site| {
+        let window = site.graph.op("stablehlo.dynamic_reduce_window", &site.operands());
+        let window = window.region(inputs, "stablehlo.return", |args| {
+            site.graph.op("func.call", args).attr("callee", callee).emit_all(outputs)
+        });
+        Some(window.emit_all(&site.types()).values())
+    })
 }
 
 fn callback(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {

@@ -1,13 +1,12 @@
-//! Loops, branches and assertions.
+//! Loops and branches.
 
-use tfmill_ir::{Attr, Name, Op, Value, require};
+use tfmill_ir::{Attr, Name, Op, require};
 use tfmill_rewrite::{Rewriter, Rule, rules};
 
 pub const RULES: &[Rule] = rules![
     "stablehlo.while" | "mhlo.while" => while_loop,
     "stablehlo.if" | "mhlo.if" => |rw, op| with_regions(rw, op, "tf.IfRegion"),
     "stablehlo.case" | "mhlo.case" => |rw, op| with_regions(rw, op, "tf.CaseRegion"),
-    "stablehlo.custom_call" | "mhlo.custom_call" => annotation,
 ];
 
 fn with_regions(rw: &mut Rewriter, op: Op, name: Name) -> Option<()> {
@@ -26,15 +25,4 @@ fn while_loop(rw: &mut Rewriter, op: Op) -> Option<()> {
     with_regions(rw, op, "tf.WhileRegion")?;
     rw.set_attr(op, "parallel_iterations", Attr::from(10i64));
     Some(())
-}
-
-/// Calls that compute nothing: checks of the sizes that JAX was told of, and placement on devices.
-fn annotation(rw: &mut Rewriter, op: Op) -> Option<Vec<Value>> {
-    match rw.str_attr(op, "call_target_name")? {
-        "shape_assertion" => Some(Vec::new()),
-        "Sharding" | "annotate_device_placement" | "LayoutConstraint" => {
-            Some(rw.operands(op).to_vec())
-        }
-        _ => None,
-    }
 }

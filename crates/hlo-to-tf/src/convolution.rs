@@ -1,9 +1,10 @@
 //! Convolutions of one to three spatial axes.
 
-use crate::site::{HloSite, known, reshape, transposed};
+use crate::site::{HloSite, known, reshape, transposed, with_last_axis};
 use crate::slices::{crop, pad_or_crop, spread};
 use tfmill_hlo::dimensions::{Convolution, inverse, pick};
 use tfmill_hlo::window::{self, Axis};
+use tfmill_hlo_passes::windows::padding_keyword;
 use tfmill_ir::require;
 use tfmill_kernels::window::{Padding, Window};
 use tfmill_rewrite::Rule;
@@ -12,25 +13,8 @@ use tfmill_tf::expr::{Expr, Site};
 pub const RULES: &[Rule] = lowerings!["convolution" => convolution];
 
 /// A list for every axis of an image, with `edge` for the batch and the features.
-fn for_image<T: Copy>(axes: &[Axis], edge: T, field: fn(&Axis) -> T) -> Vec<T> {
+pub fn for_image<T: Copy>(axes: &[Axis], edge: T, field: fn(&Axis) -> T) -> Vec<T> {
     [vec![edge], axes.iter().map(field).collect(), vec![edge]].concat()
-}
-
-/// `VALID` or `SAME`, if the padding along axes of these sizes is what that keyword gives.
-pub fn padding_keyword(axes: &[Axis], sizes: &[i64]) -> Option<&'static str> {
-    let is_same = |(axis, &input): (&Axis, &i64)| {
-        let Axis { size, stride, dilation, .. } = *axis;
-        Window { size, stride, dilation, padding: Padding::Same }.margins(input)
-            == Some(axis.padding)
-    };
-    if axes.iter().all(|axis| axis.padding == (0, 0)) {
-        return Some("VALID");
-    }
-    axes.iter().zip(sizes).all(is_same).then_some("SAME")
-}
-
-fn with_last_axis(x: Expr) -> Expr {
-    x.static_shape().map_or_else(|| x.expand_dims(-1), |shape| reshape(x, &[shape, &[1]].concat()))
 }
 
 fn convolution(site: Site) -> Option<Expr> {
@@ -47,7 +31,8 @@ fn convolution(site: Site) -> Option<Expr> {
         layout.output.insert(2, 3);
         axes.push(Axis::TRIVIAL);
     }
-    let is_transposed = groups == 1 && axes.len() == 2 && is_gradient(&axes);
+    let is_sized = layout.input[1..3].iter().all(|&axis| is_line || input.ty().dim(axis).is_some());
+    let is_transposed = groups == 1 && axes.len() == 2 && is_gradient(&axes) && is_sized;
     if is_transposed {
         layout.kernel.swap(2, 3);
     }

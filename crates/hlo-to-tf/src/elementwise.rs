@@ -35,7 +35,6 @@ pub const COMPLETING: &[Rule] = lowerings![
     "convert" => needless_convert,
     "divide" | "remainder" => total_division,
     "remainder" => narrow_remainder,
-    "shift_left" | "shift_right_logical" => shift,
 ];
 
 fn constant(site: Site) -> Option<Expr> {
@@ -62,6 +61,8 @@ fn unary(site: Site) -> Option<Expr> {
     let ([x], mnemonic) = (site.inputs()?, site.mnemonic().trim_start_matches("chlo."));
     let name = match (mnemonic, x.ty().is_complex()) {
         ("abs", true) => "tf.ComplexAbs",
+        ("negate", _) if x.ty().is_unsigned() => return Some(0.0 - x),
+        ("sign", _) if x.ty().is_unsigned() => return Some(x.min(1.0)),
         ("real", false) => return Some(x),
         ("imag", false) => "tf.ZerosLike",
         _ => match UNARY.iter().find(|entry| entry.0 == mnemonic) {
@@ -132,7 +133,16 @@ fn binary(site: Site) -> Option<Expr> {
 
 fn compare(site: Site) -> Option<Expr> {
     let [a, b] = aligned_operands(site)?[..] else { return None };
-    require!(site.keyword("compare_type").as_deref() != Some("TOTALORDER"));
+    require!(!is_total_order(site));
+    compared(site, a, b)
+}
+
+pub fn is_total_order(site: Site) -> bool {
+    site.keyword("compare_type").as_deref() == Some("TOTALORDER")
+}
+
+/// Compares `a` and `b` in the direction of `site`.
+pub fn compared<'g>(site: Site<'g>, a: Expr<'g>, b: Expr<'g>) -> Option<Expr<'g>> {
     let name = match &*site.keyword("comparison_direction")? {
         "EQ" => return Some(a.equal(b)),
         "NE" => return Some(a.not_equal(b)),
@@ -223,23 +233,4 @@ fn remainder<'g>(a: Expr<'g>, b: Expr<'g>) -> Option<Expr<'g>> {
     require!(a.element() != Type::U64);
     let wide = if [Type::U32, Type::I64].contains(&a.element()) { Type::I64 } else { Type::I32 };
     Some(a.cast(wide).apply("tf.Mod", &[b.cast(wide)]).cast(a.element()))
-}
-
-/// Shifting by the width or more gives zero, where `tf` would shift by less.
-fn shift(site: Site) -> Option<Expr> {
-    let ([x, count], element) = (site.inputs()?, site.ty().element());
-    let &TypeKind::Int(bits, _) = element.kind() else { return None };
-    let shifted = match binary_name(site.mnemonic(), element) {
-        Some(name) => x.apply(name, &[count]),
-        None => {
-            let unsigned = Type::new(TypeKind::Int(bits, tfmill_ir::Signedness::Unsigned));
-            let [x, count] = [x, count].map(|it| it.op("tf.Bitcast", &[]).emit_to(unsigned));
-            x.apply("tf.RightShift", &[count]).op("tf.Bitcast", &[]).emit_to(element)
-        }
-    };
-    if splat(count).is_some_and(|count| (0.0..f64::from(bits)).contains(&count)) {
-        return Some(shifted);
-    }
-    let count = count.cast(Type::I64);
-    Some((count.greater_equal(0.0) & count.less(f64::from(bits))).select(shifted, x.scalar(0.0)))
 }

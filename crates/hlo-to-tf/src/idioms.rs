@@ -55,12 +55,13 @@ fn floor_mod(site: Site) -> Option<Expr> {
 
 /// The dividend and the divisor.
 fn floor_division(site: Site) -> Option<[Expr; 2]> {
-    let formula = |sign| {
-        format!(
-            "round_nearest_afz(select(and(NE(r=remainder(a,b),0),NE({sign},sign(r))),add(q,-1),q))"
-        )
-    };
-    let found = with_divisor(site, &formula("sign(b)"), &formula("1"))?;
+    let found = ["add(q,-1)", "subtract(q,1)"].iter().find_map(|less| {
+        let formula = |sign| {
+            let is_above = format!("and(NE(r=remainder(a,b),0),NE({sign},sign(r)))");
+            format!("round_nearest_afz(select({is_above},{less},q))")
+        };
+        with_divisor(site, &formula("sign(b)"), &formula("1"))
+    })?;
     let (a, b, quotient) = (found.get("a")?, found.get("b")?, found.get("q")?);
     let by_reciprocal = || {
         let factor = found.matching("multiply(subtract(a,r),k)", quotient)?.get("k")?;

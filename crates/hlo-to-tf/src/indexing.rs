@@ -1,7 +1,11 @@
 //! Gathers and scatters, which both come down to a list of coordinates along some axes.
 
+use crate::body::Body;
+use crate::elementwise::binary_name;
 use crate::layout::Broadcast;
-use crate::site::{HloSite, broadcast_to, combiner, known, reshaped, sizes_at, transposed};
+use crate::site::{
+    HloSite, broadcast_to, combiner, known, reshaped, sizes_at, transposed, with_last_axis,
+};
 use tfmill_hlo::dimensions::{Gather, Scatter, inverse, others, pick};
 use tfmill_ir::{Tensor, Type, require};
 use tfmill_rewrite::Rule;
@@ -51,7 +55,7 @@ impl<'g> Starts<'g> {
             _ => Type::I32,
         };
         let values = match values.cast(element) {
-            values if batch_axes.len() == rank => values.expand_dims(vector_axis),
+            values if batch_axes.len() == rank => with_last_axis(values),
             values => transposed(values, &[&batch_axes[..], &[vector_axis]].concat()),
         };
         let (mut axes, mut columns) = (targets.to_vec(), vec![values]);
@@ -211,17 +215,6 @@ fn gather(site: Site, clamp: bool) -> Option<Expr> {
 fn scatter(site: Site) -> Option<Expr> {
     let (it, graph, [operand, values, updates]) =
         (site.read(Scatter::of)?, site.graph, site.inputs()?);
-    let replaces =
-        |ir: &tfmill_ir::Ir, op| Some(ir.yielded(ir.body(op)?) == ir.args(ir.body(op)?).get(1..)?);
-    let name = match site.read(combiner) {
-        Some("add") => Some("tf.TensorScatterAdd"),
-        Some("subtract") => Some("tf.TensorScatterSub"),
-        Some("maximum") => Some("tf.TensorScatterMax"),
-        Some("minimum") => Some("tf.TensorScatterMin"),
-        Some("multiply") => None,
-        _ if site.read(replaces)? => Some("tf.TensorScatterUpdate"),
-        _ => return None,
-    };
     let rank = operand.rank()?;
     let spanned = others(rank, &[&it.inserted_window_dims[..], &it.input_batching_dims].concat());
     let mut window = vec![1; rank];
@@ -252,11 +245,60 @@ fn scatter(site: Site) -> Option<Expr> {
     let mut margins = vec![(0, 0); rank];
     margins[0] = (0, starts.sizes[0]);
     let roomy = transposed(operand, &order).pad(&margins, 0.0);
-    let result = match name {
-        Some(name) => roomy.op(name, &[coordinates, updates]).emit_as(roomy.ty()),
-        None => scatter_product([roomy, coordinates, updates])?,
-    };
+    let operands = [roomy, coordinates, updates];
+    let result = all_at_once(site, operands).or_else(|| one_by_one(site, operands))?;
     Some(transposed(result.slice(0, 0, Some(-starts.sizes[0]), 1), &inverse(&order)))
+}
+
+/// Applies a row of `updates` at each row of `coordinates`, if `tf` has an op for the body.
+fn all_at_once<'g>(site: Site<'g>, [x, coordinates, updates]: [Expr<'g>; 3]) -> Option<Expr<'g>> {
+    let scatter =
+        |name, x: Expr<'g>| x.op(name, &[coordinates, updates.cast(x.element())]).emit_as(x.ty());
+    let replaces =
+        |ir: &tfmill_ir::Ir, op| Some(ir.yielded(ir.body(op)?) == ir.args(ir.body(op)?).get(1..)?);
+    if site.read(replaces)? {
+        return Some(scatter("tf.TensorScatterUpdate", x));
+    }
+    // The kernels for segments take no other integers than `i32`.
+    let wide = || match x.ty().is_float() {
+        true => Some(x),
+        false => {
+            (x.element() == Type::I32 || x.ty().dtype()?.size() < 4).then(|| x.cast(Type::I32))
+        }
+    };
+    let result = match binary_name(site.read(combiner)?, x.element())? {
+        "tf.AddV2" => scatter("tf.TensorScatterAdd", x),
+        "tf.Sub" => scatter("tf.TensorScatterSub", x),
+        "tf.Maximum" | "tf.LogicalOr" => scatter("tf.TensorScatterMax", wide()?),
+        "tf.Minimum" | "tf.LogicalAnd" => scatter("tf.TensorScatterMin", wide()?),
+        "tf.Mul" => {
+            wide().and_then(|x| scatter_product([x, coordinates, updates.cast(x.element())]))?
+        }
+        _ => return None,
+    };
+    Some(result.cast(x.element()))
+}
+
+/// The same for any body, in a loop, since an update may land where an earlier one has.
+fn one_by_one<'g>(site: Site<'g>, [x, coordinates, updates]: [Expr<'g>; 3]) -> Option<Expr<'g>> {
+    let (body, graph) = (Body::of(site, 2, 1)?, site.graph);
+    let (depth, whole) = (coordinates.ty().dim(1)?, updates.shape()?.get(1..)?);
+    let (coordinates, count) = (coordinates.cast(Type::I32), graph.size(updates.size(0)));
+    let shape = [&vec![1; depth as usize], whole].concat();
+    let turn = |state: &[Expr<'g>]| {
+        let start = coordinates.gather(state[0], 0).pad(&[(0, whole.len() as i64)], 0.0);
+        let old = state[1]
+            .op("tf.Slice", &[start, graph.ints(&shape)])
+            .emit_as(x.ty().with_shape(&shape));
+        let new = body.combine(&[old], &[updates.gather(state[0], 0).reshape(&shape)])[0];
+        let next = state[1].op("tf.XlaDynamicUpdateSlice", &[new.cast(x.element()), start]);
+        let next = next.emit_as(x.ty());
+        vec![state[0] + 1.0, next]
+    };
+    let types = [Type::tensor(&[], Type::I32), x.ty()];
+    let repeat = graph.op("tf.WhileRegion", &[graph.int(0), x]).attr("is_stateless", true);
+    let repeat = repeat.region(&types, "tf.Yield", |state| vec![state[0].less(count)]);
+    Some(repeat.region(&types, "tf.Yield", turn).emit_all(&types)[1])
 }
 
 fn index_select(site: Site) -> Option<Expr> {

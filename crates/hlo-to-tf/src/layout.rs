@@ -67,6 +67,9 @@ pub fn aligned(Broadcast { source, mut axes, rank }: Broadcast) -> Option<Expr> 
 /// The operand that holds the shape of a dynamic op's result, as `tf` takes it.
 fn shape_operand(site: Site) -> Option<Expr> {
     let shape = *site.operands().last()?;
+    if let Some([like]) = shape.made_by("shape.shape_of") {
+        return Some(like.measure(Type::I32));
+    }
     require!(shape.ty().is_int());
     Some(if shape.element() == Type::I64 { shape } else { shape.cast(Type::I32) })
 }
@@ -87,7 +90,8 @@ fn broadcast(site: Site) -> Option<Expr> {
 fn iota(site: Site) -> Option<Expr> {
     let (graph, element, rank) = (site.graph, site.ty().element(), site.ty().rank()?);
     let axis: i64 = site.get("iota_dimension")?;
-    let counted = if element.is_int() || element == Type::F32 { element } else { Type::I32 };
+    let has_range = element.is_int() && element != Type::U8 || element == Type::F32;
+    let counted = if has_range { element } else { Type::I32 };
     let number = |value: f64| graph.scalar(counted, value);
     let (start, end) = match site.ty().dim(axis) {
         Some(size) => (number(0.0), number(size as f64)),

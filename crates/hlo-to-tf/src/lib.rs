@@ -19,6 +19,8 @@ macro_rules! lowerings {
     };
 }
 
+mod bits;
+mod body;
 mod calls;
 mod control;
 mod convolution;
@@ -27,15 +29,19 @@ mod elementwise;
 mod idioms;
 mod indexing;
 mod layout;
+mod linear_algebra;
+mod patches;
 mod pattern;
 mod pooling;
 mod reductions;
 mod site;
 mod slices;
 mod sorting;
+mod windows;
 
 pub use calls::EXPAND_CALLS;
 
+use tfmill_hlo_passes::normalize;
 use tfmill_ir::{Ir, Op, Result};
 use tfmill_rewrite::{AnyPass, Greedy, Pass, Rule, options};
 use tfmill_tf_passes::shape_inference::infer_shapes;
@@ -71,17 +77,30 @@ static DIRECT: &[&[Rule]] = &[
     reductions::RULES,
     sorting::RULES,
     control::RULES,
+    normalize::ANNOTATIONS,
 ];
 
 /// These are tried first.
 static COMPLETING: &[&[Rule]] = &[
+    bits::COMPLETING,
     elementwise::COMPLETING,
     idioms::COMPLETING,
     indexing::COMPLETING,
-    pooling::COMPLETING,
+    linear_algebra::COMPLETING,
+    patches::COMPLETING,
     reductions::COMPLETING,
     slices::COMPLETING,
     sorting::COMPLETING,
+    windows::COMPLETING,
+];
+
+/// These take any body, and many ops to compute it.
+static LAST_RESORTS: &[&[Rule]] = &[
+    body::LAST_RESORTS,
+    pooling::LAST_RESORTS,
+    reductions::LAST_RESORTS,
+    sorting::LAST_RESORTS,
+    windows::LAST_RESORTS,
 ];
 
 /// Goes from the last op to the first, so that a rule sees its operands as they were written.
@@ -91,7 +110,8 @@ fn lower(ir: &mut Ir, module: Op, rules: &[&[Rule]]) -> Result {
 
 /// An op with open sizes may get known ones once the ops before it are lowered and folded.
 fn lower_all(ir: &mut Ir, module: Op) -> Result {
-    let (rules, mut before) = ([COMPLETING, DIRECT].concat(), usize::MAX);
+    let rules = [normalize::RULES, COMPLETING, DIRECT, LAST_RESORTS].concat();
+    let mut before = usize::MAX;
     loop {
         lower(ir, module, &rules)?;
         tfmill_rewrite::erase_dead_ops(ir, module);

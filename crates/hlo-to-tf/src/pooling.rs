@@ -1,12 +1,12 @@
-//! Reductions over windows: pools and running totals.
+//! Reductions over windows that are pools: of one input, by one op.
 
-use crate::convolution::padding_keyword;
 use crate::elementwise::binary_name;
 use crate::layout::Broadcast;
 use crate::reductions::is_neutral;
-use crate::site::{combiner, producer, splat};
-use crate::slices::{pad_or_crop, spread};
+use crate::site::{HloSite, combiner, producer, splat, transposed};
+use crate::windows::{MOST_SLICES, padded, running, shifted};
 use tfmill_hlo::window::{self, Axis};
+use tfmill_hlo_passes::windows::padding_keyword;
 use tfmill_ir::{Name, require};
 use tfmill_rewrite::Rule;
 use tfmill_tf::expr::{Expr, Site};
@@ -17,12 +17,7 @@ pub const RULES: &[Rule] = lowerings![
     "reduce_window" => max_pool,
 ];
 
-pub const COMPLETING: &[Rule] = lowerings![
-    "reduce_window" => |site| running(site).or_else(|| max_pool(site)).or_else(|| any_pool(site)),
-];
-
-/// No window is spelled out in more slices along one axis.
-const MOST_SLICES: i64 = 512;
+pub const LAST_RESORTS: &[Rule] = lowerings!["reduce_window" => any_pool];
 
 /// A `reduce_window` of one input, whose initial value changes nothing.
 #[derive(Clone)]
@@ -47,9 +42,7 @@ impl<'g> Pool<'g> {
 
     /// The same pool, over an input that has been padded beforehand.
     fn padded(&self) -> Option<Pool<'g>> {
-        let gaps: Vec<_> = self.axes.iter().map(|axis| axis.base_dilation - 1).collect();
-        let margins: Vec<_> = self.axes.iter().map(|axis| axis.padding).collect();
-        let input = pad_or_crop(spread(self.input, &gaps, self.neutral)?, &margins, self.neutral)?;
+        let input = padded(self.input, &self.axes, self.neutral)?;
         let axes = self.axes.iter().map(|&axis| Axis { padding: (0, 0), base_dilation: 1, ..axis });
         Some(Pool { input, axes: axes.collect(), ..*self })
     }
@@ -90,15 +83,34 @@ const AVERAGE: [Name; 2] = ["tf.AvgPool", "tf.AvgPool3D"];
 /// A sum over windows, divided by their volume or by the same sum over ones.
 fn average(site: Site) -> Option<Expr> {
     let [sums, counts] = site.inputs()?;
+    let Some(turned) = producer(sums, "transpose") else { return mean_of(sums, counts) };
+    let order = turned.ints("permutation")?;
+    let counts = match producer(counts, "transpose") {
+        Some(alike) if alike.ints("permutation")? == order => alike.operand(0)?,
+        _ => splat(counts).map(|_| counts)?,
+    };
+    Some(transposed(mean_of(turned.operand(0)?, counts)?, &order))
+}
+
+/// What `x` is a broadcast of, with an axis for each of its own. It may have been squeezed.
+fn unbroadcast(x: Expr) -> Option<Expr> {
+    let Broadcast { source, axes, .. } = Broadcast::behind(x).filter(|it| it.axes.is_sorted())?;
+    let Some(squeeze) = producer(source, "reshape") else {
+        return (source.rank() == x.rank()).then_some(source);
+    };
+    let mut shape = vec![1; x.rank()?];
+    axes.iter().zip(source.static_shape()?).for_each(|(&axis, &size)| shape[axis as usize] = size);
+    squeeze.operand(0).filter(|whole| whole.shape() == Some(&shape))
+}
+
+fn mean_of<'g>(sums: Expr<'g>, counts: Expr<'g>) -> Option<Expr<'g>> {
     let sum_of = |x| Pool::of(producer(x, "reduce_window")?).filter(|pool| pool.combiner == "add");
     let pool = sum_of(sums)?;
     if splat(counts) == Some(pool.volume()) {
         return pool.mean();
     }
     // Flax counts over one image with one feature.
-    let source = Broadcast::behind(counts)
-        .filter(|it| it.axes.iter().copied().eq(0..pool.axes.len() as i64));
-    let ones = sum_of(source.map_or(counts, |it| it.source))?;
+    let ones = sum_of(unbroadcast(counts).unwrap_or(counts))?;
     let sizes = pool.input.shape()?.iter().zip(ones.input.shape()?).zip(&pool.axes);
     require!(sizes.into_iter().all(|((a, b), axis)| a == b && *a >= 0 || *axis == Axis::TRIVIAL));
     require!(ones.axes == pool.axes && splat(ones.input) == Some(1.0));
@@ -111,23 +123,6 @@ fn max_pool(site: Site) -> Option<Expr> {
     pool.as_op(names).or_else(|| pool.padded()?.as_op(names))
 }
 
-/// A window as long as its axis, padded so that it ends or starts at each element in turn.
-fn running(site: Site) -> Option<Expr> {
-    let Pool { input, combiner, axes, .. } = Pool::of(site)?;
-    let moving: Vec<_> = (0..).zip(axes).filter(|entry| entry.1 != Axis::TRIVIAL).collect();
-    let [(index, axis)] = moving[..] else { return None };
-    let size = input.ty().dim(index)?;
-    let reverse = axis.padding.0 == 0;
-    let padding = if reverse { (0, size - 1) } else { (size - 1, 0) };
-    require!(axis == Axis { size, padding, ..Axis::TRIVIAL });
-    let name = match binary_name(combiner, input.element())? {
-        "tf.AddV2" => "tf.Cumsum",
-        "tf.Mul" => "tf.Cumprod",
-        _ => return None,
-    };
-    Some(input.op(name, &[site.graph.long(index)]).attr("reverse", reverse).emit())
-}
-
 /// Combines shifted slices, along one axis after another.
 fn any_pool(site: Site) -> Option<Expr> {
     let pool = Pool::of(site)?;
@@ -138,11 +133,9 @@ fn any_pool(site: Site) -> Option<Expr> {
     let name = binary_name(combiner, input.element())?;
     for (index, axis) in (0..).zip(axes).filter(|entry| entry.1 != Axis::TRIVIAL) {
         require!(axis.size <= MOST_SLICES);
-        let shifted = |step: i64| {
-            let after = (axis.size - 1 - step) * axis.dilation;
-            input.slice(index, step * axis.dilation, (after > 0).then_some(-after), axis.stride)
-        };
-        input = (0..axis.size).map(shifted).reduce(|a, b| a.apply(name, &[b]))?;
+        input = (0..axis.size)
+            .map(|step| shifted(input, index, axis, step))
+            .reduce(|a, b| a.apply(name, &[b]))?;
     }
     Some(input)
 }

@@ -1,16 +1,18 @@
 //! Reductions over whole axes.
 
+use crate::body::{Body, inputs_and_initial};
 use crate::elementwise::binary_name;
 use crate::indexing::is_iota;
 use crate::pattern::Bindings;
-use crate::site::{HloSite, combiner, producer, splat};
+use crate::site::{HloSite, combiner, producer, sizes_at, splat, transposed};
 use tfmill_hlo::dimensions::{others, pick};
 use tfmill_ir::{Name, Tensor, Type, TypeKind, require};
 use tfmill_rewrite::Rule;
-use tfmill_tf::expr::{Expr, Site};
+use tfmill_tf::expr::{Expr, Site, Size};
 
 pub const RULES: &[Rule] = lowerings!["reduce" => reduce, "reduce" => arg_extreme];
 pub const COMPLETING: &[Rule] = lowerings!["divide" => mean];
+pub const LAST_RESORTS: &[Rule] = lowerings!["reduce" => reduce_in_pairs];
 
 /// Whether combining with `initial` changes nothing.
 pub fn is_neutral(combiner: &str, initial: Expr) -> bool {
@@ -53,6 +55,37 @@ fn reduce(site: Site) -> Option<Expr> {
     }
     let name = binary_name(combiner, element)?;
     Some(reduced.apply(if name == "tf.AddV2" { "tf.Add" } else { name }, &[initial.cast(element)]))
+}
+
+/// Each round combines neighbours, which halves the number of terms and keeps their order.
+fn reduce_in_pairs<'g>(site: Site<'g>) -> Option<Vec<Expr<'g>>> {
+    let ([inputs, initial], axes) = (inputs_and_initial(site)?, site.ints("dimensions")?);
+    let body = Body::of(site, 2 * inputs.len(), inputs.len())?;
+    let kept = others(inputs[0].rank()?, &axes);
+    let mut count = tfmill_kernels::shape::product(&pick(inputs[0].shape()?, &axes)?);
+    require!(count > 0);
+    let sizes = [vec![Size::Known(count)], sizes_at(inputs[0], &kept)?].concat();
+    let order = [axes, kept].concat();
+    let mut terms: Vec<Expr> =
+        inputs.iter().map(|&x| transposed(x, &order).reshape_to(&sizes)).collect();
+    while count > 1 {
+        let paired = count / 2 * 2;
+        let from = |first| -> Vec<Expr> {
+            terms.iter().map(|x| x.slice(0, first, Some(paired), 2)).collect()
+        };
+        let pairs = body.combine(&from(0), &from(1));
+        let with_last = |(pairs, all): (Expr<'g>, &Expr<'g>)| {
+            let last = || all.slice(0, paired, None, 1).cast(pairs.element());
+            if paired == count {
+                pairs
+            } else {
+                site.graph.concat(&[pairs, last()], site.graph.int(0))
+            }
+        };
+        terms = pairs.into_iter().zip(&terms).map(with_last).collect();
+        count -= count / 2;
+    }
+    Some(body.combine(&initial, &terms.iter().map(|x| x.at(0, 0)).collect::<Vec<_>>()))
 }
 
 /// A sum over the number of its terms, perhaps with the summed axes put back in between.

@@ -53,14 +53,22 @@ pub fn splat(x: Expr) -> Option<f64> {
     dtypes.into_iter().rfold(value, |value, dtype| value.cast(dtype)).as_f64()
 }
 
-/// The op that is all that the body of a reduction does to its two arguments.
+/// The op that is all that the last region of a reduction does to its two arguments.
 pub fn combiner(ir: &Ir, op: Op) -> Option<Name> {
-    let body = ir.body(op)?;
+    let body = ir.entry(*ir.regions(op).last()?)?;
     let (&[a, b], &[result]) = (ir.args(body), ir.yielded(body)) else { return None };
     let inner = ir.defining_op(result)?;
     let (name, operands) = (mnemonic(ir, inner), ir.operands(inner));
-    require!(operands == [a, b] || operands == [b, a] && name != "subtract");
+    let commutes =
+        matches!(name, "add" | "and" | "maximum" | "minimum" | "multiply" | "or" | "xor");
+    require!(operands == [a, b] || operands == [b, a] && commutes);
     Some(name)
+}
+
+/// The operands of a custom call, without those that only tell the shapes of its open results.
+pub fn call_arguments<'g>(site: Site<'g>) -> Vec<Expr<'g>> {
+    let shapes = site.ints("indices_of_shape_operands").unwrap_or_default();
+    (0..).zip(site.operands()).filter(|it| !shapes.contains(&it.0)).map(|it| it.1).collect()
 }
 
 /// A list that only steers an op, such as a shape.
@@ -94,6 +102,16 @@ pub fn broadcast_to<'g>(x: Expr<'g>, sizes: &[Size<'g>]) -> Expr<'g> {
     let shape = open(sizes);
     let target = if shape.contains(&-1) { x.graph.sizes(sizes) } else { setting(x.graph, &shape) };
     x.op("tf.BroadcastTo", &[target]).emit_as(x.ty().with_shape(&shape))
+}
+
+pub fn with_last_axis(x: Expr) -> Expr {
+    x.static_shape().map_or_else(|| x.expand_dims(-1), |shape| reshape(x, &[shape, &[1]].concat()))
+}
+
+/// Swaps the last two axes.
+pub fn flipped(x: Expr) -> Option<Expr> {
+    let rows = x.rank()?.checked_sub(2)? as i64;
+    Some(x.transpose(&(0..rows).chain([rows + 1, rows]).collect::<Vec<_>>()))
 }
 
 pub fn known<'g>(shape: &[i64]) -> Vec<Size<'g>> {

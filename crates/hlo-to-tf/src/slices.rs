@@ -1,22 +1,20 @@
 //! Slicing and padding.
 
-use crate::site::{HloSite, fits_i32, reshaped, setting};
+use crate::site::{HloSite, fits_i32, reshaped, setting, splat};
 use tfmill_ir::{Tensor, Type, require};
 use tfmill_rewrite::Rule;
-use tfmill_tf::expr::{Expr, Graph, Site, Size};
+use tfmill_tf::expr::{Expr, Site, Size};
 
 pub const RULES: &[Rule] = lowerings![
     "dynamic_pad" => dynamic_pad,
-    "dynamic_slice" => |site| dynamic_slice(site, Graph::longs),
+    "dynamic_slice" => |site| dynamic_slice(site, false),
     "dynamic_update_slice" => dynamic_update_slice,
     "pad" => pad,
     "real_dynamic_slice" => real_dynamic_slice,
     "slice" => slice,
 ];
 
-/// LiteRT needs the starts and the sizes of a slice in one type.
-pub const COMPLETING: &[Rule] =
-    lowerings!["dynamic_slice" => |site| dynamic_slice(site, Graph::ints)];
+pub const COMPLETING: &[Rule] = lowerings!["dynamic_slice" => |site| dynamic_slice(site, true)];
 
 fn slice(site: Site) -> Option<Expr> {
     let ([x], graph) = (site.inputs()?, site.graph);
@@ -34,8 +32,9 @@ fn real_dynamic_slice(site: Site) -> Option<Expr> {
     )
 }
 
-/// A slice that would reach outside is moved back in.
-fn dynamic_slice<'g>(site: Site<'g>, list: fn(Graph<'g>, &[i64]) -> Expr<'g>) -> Option<Expr<'g>> {
+/// A slice that would reach outside is moved back in. With `is_complete`, so is one that starts
+/// beyond `i32`, and the sizes have the type of the starts, as LiteRT needs.
+fn dynamic_slice(site: Site, is_complete: bool) -> Option<Expr> {
     let (graph, operands, sizes) = (site.graph, site.operands(), site.ints("slice_sizes")?);
     let (&x, starts) = operands.split_first()?;
     if starts.is_empty() {
@@ -44,7 +43,12 @@ fn dynamic_slice<'g>(site: Site<'g>, list: fn(Graph<'g>, &[i64]) -> Expr<'g>) ->
     require!(starts.len() == sizes.len());
     let zero = graph.int(0);
     let start = |(axis, start): (usize, &Expr)| {
-        let start = graph.expr(start.value).op("tf.Cast", &[]).emit_to(Type::I32);
+        let start = graph.expr(start.value);
+        let start = if is_complete {
+            start.to_index()
+        } else {
+            start.op("tf.Cast", &[]).emit_to(Type::I32)
+        };
         let last = match x.size(axis as i64) {
             Size::Known(size) => graph.int(size - sizes[axis]),
             Size::Computed(size) => size - sizes[axis] as f64,
@@ -52,7 +56,8 @@ fn dynamic_slice<'g>(site: Site<'g>, list: fn(Graph<'g>, &[i64]) -> Expr<'g>) ->
         start.min(last).max(zero)
     };
     let starts = graph.pack(&starts.iter().enumerate().map(start).collect::<Vec<_>>(), 0);
-    Some(x.op("tf.Slice", &[starts, list(graph, &sizes)]).emit_as(site.ty()))
+    let sizes = if is_complete { graph.ints(&sizes) } else { graph.longs(&sizes) };
+    Some(x.op("tf.Slice", &[starts, sizes]).emit_as(site.ty()))
 }
 
 fn dynamic_update_slice(site: Site) -> Option<Expr> {
@@ -74,7 +79,10 @@ pub fn pad_or_crop<'g>(x: Expr<'g>, margins: &[(i64, i64)], value: Expr<'g>) -> 
     let mut padded = x;
     if added.iter().any(|&amount| amount > 0) {
         let amounts = graph.constant_in("arith", Tensor::from_vec(&[margins.len(), 2], added));
-        padded = x.apply("tf.PadV2", &[amounts, value]);
+        padded = match splat(value).map(f64::to_bits) {
+            Some(0) => x.apply("tf.Pad", &[amounts]),
+            _ => x.apply("tf.PadV2", &[amounts, value]),
+        };
     }
     crop(padded, margins, |list| setting(graph, list))
 }

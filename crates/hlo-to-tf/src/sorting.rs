@@ -1,12 +1,13 @@
 //! Sorting, and picking the greatest elements.
 
+use crate::body::Body;
 use crate::indexing::is_iota;
 use crate::reductions::body;
-use crate::site::transposed;
+use crate::site::{broadcast_to, call_arguments, flipped, transposed};
 use tfmill_hlo::dimensions::{inverse, others};
 use tfmill_ir::{Attrs, Type, require};
 use tfmill_rewrite::Rule;
-use tfmill_tf::expr::{Expr, Site};
+use tfmill_tf::expr::{Expr, Site, Size};
 
 pub const RULES: &[Rule] = lowerings![
     "chlo.top_k" => top_k_op,
@@ -16,8 +17,13 @@ pub const RULES: &[Rule] = lowerings![
 
 pub const COMPLETING: &[Rule] = lowerings![
     "custom_call" => dynamic_top_k,
-    "sort" => |site| descending_with_indices(site).or_else(|| sort(site)),
+    "custom_call" => exact_top_k,
 ];
+
+pub const LAST_RESORTS: &[Rule] = lowerings!["sort" => sort_by_first, "sort" => sort_by_counting];
+
+/// Counting takes memory for the square of the length.
+const LONGEST_COUNTED: i64 = 1 << 12;
 
 fn top_k<'g>(x: Expr<'g>, k: Expr<'g>) -> Vec<Expr<'g>> {
     x.op("tf.TopKV2", &[k]).emit_all(&[Type::unranked(x.element()), Type::unranked(Type::I32)])
@@ -57,47 +63,94 @@ fn descending_with_indices(site: Site) -> Option<Vec<Expr>> {
     Some(top_k(x, site.graph.size(x.size(axis))))
 }
 
-/// `TopKV2` keeps equal elements in order, so the sort is stable.
-fn sort(site: Site) -> Option<Vec<Expr>> {
-    let (axis, operands) = (axis_of(site)?, site.operands());
-    let last = operands[0].rank()? - 1;
-    let order = [others(last + 1, &[axis]), vec![axis]].concat();
-    let mut key = transposed(operands[0], &order);
+/// The order of axes that has `axis` last.
+fn moving_last(x: Expr, axis: i64) -> Option<Vec<i64>> {
+    Some([others(x.rank()?, &[axis]), vec![axis]].concat())
+}
+
+/// The places of the first `count` keys in order, along a last axis. `TopKV2` keeps equal elements
+/// in order, so this is stable.
+fn ranking<'g>(mut key: Expr<'g>, descends: bool, count: Size<'g>) -> Option<Expr<'g>> {
     if !key.ty().is_float() && key.element() != Type::I32 {
         require!(key.element() != Type::U64);
         key = key.cast(Type::I64);
     }
     // Negating the least integer would overflow.
-    let key = if descends(site)? {
+    let key = if descends {
         key
     } else if key.ty().is_float() {
         -key
     } else {
         -1.0 - key
     };
-    let ranking = top_k(key, site.graph.size(key.size(-1)))[1];
-    let sorted = |x| {
+    Some(top_k(key, key.graph.size(count))[1])
+}
+
+/// Takes from each of `values` the elements along `axis` that a [`ranking`] names.
+fn ranked<'g>(values: &[Expr<'g>], axis: i64, ranking: Expr<'g>) -> Option<Vec<Expr<'g>>> {
+    let order = moving_last(*values.first()?, axis)?;
+    let last = order.len() as i64 - 1;
+    let sorted = |&x: &Expr<'g>| {
         let picked = match is_iota(x, axis) {
             true => ranking.cast(x.element()),
-            false => (transposed(x, &order)
-                .op("tf.GatherV2", &[ranking, site.graph.int(last as i64)]))
-            .attr("batch_dims", last)
-            .emit(),
+            false => (transposed(x, &order).op("tf.GatherV2", &[ranking, x.graph.int(last)]))
+                .attr("batch_dims", last)
+                .emit(),
         };
         transposed(picked, &inverse(&order))
     };
-    Some(operands.into_iter().map(sorted).collect())
+    Some(values.iter().map(sorted).collect())
 }
 
-fn approximate_top_k(site: Site) -> Option<Vec<Expr>> {
+fn sort_by_first(site: Site) -> Option<Vec<Expr>> {
+    let (axis, operands) = (axis_of(site)?, site.operands());
+    let key = transposed(operands[0], &moving_last(operands[0], axis)?);
+    ranked(&operands, axis, ranking(key, descends(site)?, key.size(-1))?)
+}
+
+/// Compares every element with every other. Its place is the number of those that go before it.
+fn sort_by_counting<'g>(site: Site<'g>) -> Option<Vec<Expr<'g>>> {
+    let (axis, operands, graph) = (axis_of(site)?, site.operands(), site.graph);
+    let (body, order) = (Body::of(site, 2 * operands.len(), 1)?, moving_last(operands[0], axis)?);
+    let size = operands[0].ty().dim(axis).filter(|size| (1..=LONGEST_COUNTED).contains(size))?;
+    let first = transposed(operands[0], &order);
+    let square = [first.reshape(&[-1, size]).size(0), Size::Known(size), Size::Known(size)];
+    let pairs = |&x: &Expr<'g>| {
+        [[-1, size, 1], [-1, 1, size]]
+            .map(|shape| broadcast_to(transposed(x, &order).reshape(&shape), &square))
+    };
+    let args: Vec<Expr> = operands.iter().flat_map(pairs).collect();
+    let precedes = body.apply(&args, args[0])[0];
+    let places = graph.iota(Size::Known(size));
+    let goes_before = precedes | (places.expand_dims(1).less(places) & !flipped(precedes)?);
+    let key = goes_before.cast(Type::I32).sum(1).reshape_to(&first.sizes()?);
+    ranked(&operands, axis, ranking(key, false, Size::Known(size))?)
+}
+
+/// The configuration of a call to `ApproxTopK`, and whether it wants the greatest elements.
+fn approximation(site: Site) -> Option<(Attrs, bool)> {
     require!(site.says("call_target_name", "ApproxTopK"));
     let config: Attrs = site.get("mhlo.backend_config").or(site.get("backend_config"))?;
     let comparator = site.read(|ir, op| {
         let name = ir.attr(op, "called_computations")?.as_array()?.first()?.as_symbol()?;
         ir.lookup(op, name)
     })?;
-    let mut call = (site.operands().first()?.op("tf.ApproxTopK", &[]))
-        .attr("is_max_k", descends(Site { op: comparator, ..site })?);
+    Some((config, descends(Site { op: comparator, ..site })?))
+}
+
+/// The exact answer is as good an approximation as any.
+fn exact_top_k(site: Site) -> Option<Vec<Expr>> {
+    let (config, descends) = approximation(site)?;
+    let [x, indices, _, _] = call_arguments(site)[..] else { return None };
+    let axis =
+        tfmill_kernels::shape::axis(config.get("reduction_dim")?.get()?, x.rank()?).ok()? as i64;
+    let count = Size::Known(site.ty().dim(axis).or_else(|| config.get("top_k")?.get())?);
+    ranked(&[x, indices], axis, ranking(transposed(x, &moving_last(x, axis)?), descends, count)?)
+}
+
+fn approximate_top_k(site: Site) -> Option<Vec<Expr>> {
+    let (config, descends) = approximation(site)?;
+    let mut call = site.operand(0)?.op("tf.ApproxTopK", &[]).attr("is_max_k", descends);
     for (name, source) in [
         ("aggregate_to_topk", "aggregate_to_topk"),
         ("k", "top_k"),

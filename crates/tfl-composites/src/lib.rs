@@ -1,10 +1,12 @@
 //! `tfl-prepare-composite-funcs-tf`: functions that say which op they stand for get it as a body.
 
 mod addons;
+mod custom_calls;
 mod detector;
 mod stablehlo;
 mod text;
 
+pub use custom_calls::LEGALIZE_CUSTOM_CALLS;
 pub use detector::LEGALIZE_DETECTORS;
 pub use stablehlo::LEGALIZE_STABLEHLO_COMPOSITES;
 

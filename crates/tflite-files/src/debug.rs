@@ -36,7 +36,7 @@ pub struct DebugInfo {
 
 impl DebugInfo {
     pub fn read(bytes: Bytes) -> Result<DebugInfo> {
-        let file = File::new(bytes);
+        let file = File::new(&bytes);
         let Some(&table) = file.root()?.children(1, Ok)?.first() else {
             return Ok(DebugInfo::default());
         };

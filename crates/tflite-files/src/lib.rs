@@ -10,7 +10,7 @@ pub mod metadata;
 mod model;
 mod read;
 mod slots;
-mod table;
+pub mod table;
 mod write;
 
 use std::fmt;

@@ -110,7 +110,7 @@ impl ModelMetadata {
         if bytes.get(4..8) != Some(IDENTIFIER.as_bytes()) {
             return Err(Error::damaged(format!("its metadata lacks the mark {IDENTIFIER}")));
         }
-        let file = File::new(bytes);
+        let file = File::new(&bytes);
         let root = file.root()?;
         let mut found = ModelMetadata {
             name: root.string(model::NAME)?,

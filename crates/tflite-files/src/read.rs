@@ -18,7 +18,7 @@ pub fn read(bytes: Bytes, layouts: OptionLayouts) -> Result<Model> {
     if !is_tflite(&bytes) {
         return Err(Error::NotTflite);
     }
-    let file = File::new(bytes);
+    let file = File::new(&bytes);
     let model = file.root()?;
     let version = model.get::<u32>(VERSION)?;
     if version != SCHEMA_VERSION {

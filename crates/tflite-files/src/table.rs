@@ -27,15 +27,21 @@ macro_rules! scalars {
 }
 scalars!(i8, u8, u16, i32, u32, i64, u64, f32);
 
-pub struct File {
-    bytes: Bytes,
+pub struct File<'a> {
+    bytes: &'a [u8],
+    /// With an owner, parts of the file are shared and not copied.
+    owner: Option<&'a Bytes>,
     budget: Cell<usize>,
 }
 
-impl File {
-    pub fn new(bytes: Bytes) -> Self {
+impl<'a> File<'a> {
+    pub fn new(bytes: &'a Bytes) -> Self {
+        Self { owner: Some(bytes), ..Self::borrowed(bytes) }
+    }
+
+    pub fn borrowed(bytes: &'a [u8]) -> Self {
         let budget = Cell::new(bytes.len().saturating_mul(MAX_EXPANSION));
-        Self { bytes, budget }
+        Self { bytes, owner: None, budget }
     }
 
     pub fn root(&self) -> Result<Table<'_>> {
@@ -43,9 +49,17 @@ impl File {
     }
 
     pub fn slice(&self, start: u64, size: u64) -> Result<Bytes> {
+        Ok(self.share(self.view(start, size)?))
+    }
+
+    fn share(&self, part: &[u8]) -> Bytes {
+        self.owner.map_or_else(|| Bytes::copy_from_slice(part), |owner| owner.slice_ref(part))
+    }
+
+    fn view(&self, start: u64, size: u64) -> Result<&'a [u8]> {
         match start.checked_add(size) {
             Some(end) if end <= self.bytes.len() as u64 => {
-                Ok(self.bytes.slice(start as usize..end as usize))
+                Ok(&self.bytes[start as usize..end as usize])
             }
             _ => Err(Error::Truncated),
         }
@@ -65,6 +79,13 @@ impl File {
         at.checked_add(self.scalar::<u32>(at)? as usize).ok_or(Error::Truncated)
     }
 
+    /// The position and the bytes of the elements of the vector that `field` points at.
+    fn elements(&self, field: usize, width: usize) -> Result<(usize, &'a [u8])> {
+        let at = self.follow(field)?;
+        let size = u64::from(self.scalar::<u32>(at)?) * width as u64;
+        Ok((at + 4, self.view(at as u64 + 4, size)?))
+    }
+
     fn table(&self, at: usize) -> Result<Table<'_>> {
         self.spend(TABLE_COST)?;
         let vtable = at as i64 - i64::from(self.scalar::<i32>(at)?);
@@ -76,7 +97,7 @@ impl File {
 
 #[derive(Clone, Copy)]
 pub struct Table<'a> {
-    pub file: &'a File,
+    pub file: &'a File<'a>,
     at: usize,
     vtable: usize,
     vtable_size: usize,
@@ -108,16 +129,24 @@ impl<'a> Table<'a> {
         self.field(slot)?.map(|at| self.file.table(self.file.follow(at)?)).transpose()
     }
 
-    /// The position and the bytes of a vector's elements. An absent vector is empty.
-    fn elements(self, slot: u16, width: usize) -> Result<(usize, Bytes)> {
-        let Some(field) = self.field(slot)? else { return Ok((0, Bytes::new())) };
-        let at = self.file.follow(field)?;
-        let size = u64::from(self.file.scalar::<u32>(at)?) * width as u64;
-        Ok((at + 4, self.file.slice(at as u64 + 4, size)?))
+    /// An absent vector is empty.
+    fn elements(self, slot: u16, width: usize) -> Result<(usize, &'a [u8])> {
+        self.field(slot)?.map_or(Ok((0, &[])), |field| self.file.elements(field, width))
+    }
+
+    pub fn view(self, slot: u16) -> Result<&'a [u8]> {
+        Ok(self.elements(slot, 1)?.1)
     }
 
     pub fn bytes(self, slot: u16) -> Result<Bytes> {
-        Ok(self.elements(slot, 1)?.1)
+        Ok(self.file.share(self.view(slot)?))
+    }
+
+    /// The bytes of each string of a vector.
+    pub fn strings(self, slot: u16) -> Result<Vec<&'a [u8]>> {
+        let (start, offsets) = self.elements(slot, 4)?;
+        let positions = (start..start + offsets.len()).step_by(4);
+        positions.map(|at| Ok(self.file.elements(at, 1)?.1)).collect()
     }
 
     pub fn vector<T: Scalar>(self, slot: u16) -> Result<Vec<T>> {
@@ -127,9 +156,9 @@ impl<'a> Table<'a> {
     }
 
     pub fn string(self, slot: u16) -> Result<String> {
-        let bytes = self.bytes(slot)?;
+        let bytes = self.view(slot)?;
         self.file.spend(bytes.len())?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        Ok(String::from_utf8_lossy(bytes).into_owned())
     }
 
     /// Reads each table of a vector with `read`.

@@ -47,6 +47,7 @@ pub(crate) fn passes() -> Vec<&'static dyn AnyPass> {
     passes.extend(tfmill_hlo_io::PASSES);
     passes.extend(tfmill_hlo_passes::PASSES);
     passes.extend(tfmill_hlo_to_tf::PASSES);
+    passes.extend(crate::convert::pipelines::from_hlo::PASSES);
     passes.extend(tfmill_targets::PASSES);
     passes.extend(tfmill_tf_to_hlo::PASSES);
     passes.extend(tfmill_tf_flow::PASSES.concat());

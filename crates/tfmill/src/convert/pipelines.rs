@@ -1,5 +1,6 @@
 //! The passes of each stage. `stages.rs` gives their order.
 
+pub(crate) mod from_hlo;
 mod litert;
 mod quantizing;
 mod reading;

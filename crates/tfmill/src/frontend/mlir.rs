@@ -26,7 +26,7 @@ pub static STABLEHLO: Frontend = Frontend {
     name: "stablehlo",
     title: "StableHLO",
     noun: "MLIR bytecode",
-    detects: |content| content.starts_with(b"ML\xefR") || Exported::read(content).is_some(),
+    detects: |content| content.starts_with(b"ML\xefR") || Exported::detect(content),
     takes: &[Flag::InputShape],
     read: read_bytecode,
     ..PLAIN
@@ -43,18 +43,18 @@ fn read_text(input: &Input, selection: &Selection) -> Result<Model, Error> {
 }
 
 fn read_bytecode(input: &Input, selection: &Selection) -> Result<Model, Error> {
-    let exported = Exported::read(&input.content);
-    let artifact = exported.as_ref().map_or(&input.content[..], |it| it.artifact);
-    let mut ir = Ir::new(registry::DIALECTS);
     let fault = |fault: Diagnostic| Error::new(fault.message).in_file(&input.path);
-    let artifact =
-        tfmill_hlo_io::read(&mut ir, &input.content.slice_ref(artifact)).map_err(fault)?;
+    let exported = Exported::detect(&input.content).then(|| Exported::read(&input.content));
+    let exported = exported.transpose().map_err(fault)?;
+    let artifact = exported.as_ref().map_or(&input.content, |it| &it.artifact);
+    let mut ir = Ir::new(registry::DIALECTS);
+    let artifact = tfmill_hlo_io::read(&mut ir, artifact).map_err(fault)?;
     ir.set_module(artifact.module);
     let mut module = Module::verified(ir).map_err(|it| it.in_file(&input.path))?;
     if let Some((exported, main)) = exported.as_ref().zip(plain_main(&module.ir)) {
         exported.choose_platform(&mut module.ir, main).map_err(fault)?;
     }
-    with_entry_point(module, exported.and_then(|it| it.kept_arguments()), selection)
+    with_entry_point(module, exported.map(|it| it.kept_arguments), selection)
 }
 
 fn with_entry_point(

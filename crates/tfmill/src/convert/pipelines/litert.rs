@@ -58,7 +58,7 @@ pub fn decompose(plan: &Plan) -> Pipeline {
     Pipeline::default()
         .then_with(&to_tfl::DECOMPOSE_TF, |it| it.coarse = plan.has_integer_activations())
         .followed_by(optimize())
-        .only_if(|ir| ir.descendants(ir.module()).into_iter().any(|op| ir.dialect_name(op) == "tf"))
+        .only_if(has_tf_ops)
 }
 
 pub fn keep_infinities(_: &Plan) -> Pipeline {
@@ -114,6 +114,10 @@ pub fn check_consumer(plan: &Plan) -> Pipeline {
 
 fn has(ir: &Ir, name: &str) -> bool {
     !ir.find_all(ir.module(), name).is_empty()
+}
+
+pub(super) fn has_tf_ops(ir: &Ir) -> bool {
+    ir.descendants(ir.module()).into_iter().any(|op| ir.dialect_name(op) == "tf")
 }
 
 pub(super) fn has_einsum(ir: &Ir) -> bool {

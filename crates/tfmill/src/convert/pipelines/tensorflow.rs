@@ -73,6 +73,7 @@ pub fn from_hlo(makes_custom_ops: bool) -> Pipeline {
         .then(&[&EXPAND_CALLS])
         .followed_by(inline())
         .then(&[&UNFUSE_BATCH_NORM, &CSE])
+        .then_if(makes_custom_ops, &[&tfmill_tfl_composites::LEGALIZE_CUSTOM_CALLS])
         .then_with(&LEGALIZE_HLO, |it| it.complete = true)
         .then(&[&SYMBOL_DCE])
         .only_if(has_hlo)
