@@ -15,10 +15,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from .case import Call, Case
 from .isolate import Failed, isolated, preload
-from .random_jax_draw import NUMBERS, Array, Draw, Unfit, eighths, need
+from .random_jax_draw import NUMBERS, Draw, Unfit, eighths, need
 from .random_jax_steps import COARSE, EXACT, STEPS
 from .runtimes import run_litert
 
@@ -178,7 +179,6 @@ def check_seeds(tool: Path, seeds: range, keep: Path | None) -> bool:
                     shutil.copytree(scratch, keep / str(seed), dirs_exist_ok=True)
     for steps, count in excused.items():
         print(f"{count} refused for {steps}, which no builtins express")
-    print(
-        f"{len(seeds) - failed - skipped - excused.total()} passed, {failed} failed; {refused} refused in all"
-    )
+    passed = len(seeds) - failed - skipped - excused.total()
+    print(f"{passed} passed, {failed} failed; {refused} refused in all")
     return not failed

@@ -6,12 +6,11 @@ import math
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 T = TypeVar("T")
-Array = jax.Array
 NUMBERS = 64  # The length of a program's input of integers.
 INTEGERS = ("int32", "int32", "uint32", "int16", "uint16", "int8", "uint8")
 

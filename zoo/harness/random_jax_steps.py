@@ -8,10 +8,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax, nn
+from jax import Array, lax, nn
 from jax.scipy import linalg, ndimage, signal, special
 
-from .random_jax_draw import Array, Draw, need
+from .random_jax_draw import Draw, need
 
 Step = Callable[[Draw, Array], Any]
 
