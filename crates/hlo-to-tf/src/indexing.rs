@@ -71,7 +71,8 @@ impl<'g> Starts<'g> {
             axes.push(axis);
         }
         for axis in others(shape.len(), &axes) {
-            if *window.get(axis as usize)? != shape[axis as usize] {
+            // Without any coordinate, the first axis stands in.
+            if *window.get(axis as usize)? != shape[axis as usize] || axes.is_empty() {
                 columns.push(column(graph.int(0))?);
                 axes.push(axis);
             }

@@ -195,6 +195,9 @@ fn reason(ir: &Ir, op: Op) -> String {
     if let Some(why) = known.filter(|_| ir.dialect_name(op) == "tf") {
         return why.into();
     }
+    if let Some(target) = ir.str_attr(op, "call_target_name") {
+        return format!("it calls {target}, and no builtins compute that for these operands");
+    }
     if ir.dialect_name(op) == "tf" && signature_of(ir, op).is_none() {
         return "TensorFlow does not define it".into();
     }
