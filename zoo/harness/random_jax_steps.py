@@ -223,7 +223,8 @@ def halves(d: Draw, x: Array) -> Array:
     x = jnp.clip(x, -4, 4).astype(d.pick(jnp.float16, jnp.bfloat16))
     steps: list[Step] = [STEPS[name] for name in ("sort", "index", "pad", "cumulate", "extreme")]
     steps += [lambda d, x: nn.gelu(x), lambda d, x: nn.softmax(x), lambda d, x: x @ x.mT]
-    return d.pick(*steps)(d, x).astype(jnp.float32)
+    y = d.pick(*steps)(d, x)
+    return y.astype(jnp.float32) if y.dtype == x.dtype else y
 
 
 def key(d: Draw) -> Array:
@@ -235,7 +236,8 @@ EXACT: dict[str, Step] = {
     "round": lambda d, x: d.named(jnp, "floor ceil rint trunc sign signbit")(x),
     "round_away": lambda d, x: lax.round(x),
     "remainder": lambda d, x: d.named(jnp, "mod fmod floor_divide")(x, d.other(x) + 1 / 16),
-    "two_floats": lambda d, x: d.named(jnp, "copysign heaviside fmax nextafter")(x, d.other(x) + 9),
+    "two_floats": lambda d, x: d.named(jnp, "copysign heaviside fmax")(x, d.other(x)),
+    "next_after": lambda d, x: jnp.nextafter(x + 1 / 16, d.other(x)).view(jnp.int32),
     "exponents": lambda d, x: (*jnp.frexp(x), *jnp.modf(x)),
     "classify": lambda d, x: d.named(jnp, "isnan isinf isfinite isposinf")(x / d.other(x)),
     "precision": lambda d, x: lax.reduce_precision(x * 1.375, d.between(2, 8), d.between(0, 5)),
