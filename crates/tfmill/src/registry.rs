@@ -50,6 +50,7 @@ pub(crate) fn passes() -> Vec<&'static dyn AnyPass> {
     passes.extend(tfmill_hlo_quantize::PASSES);
     passes.extend(tfmill_hlo_to_tf::PASSES);
     passes.extend(tfmill_hlo_to_tfl::PASSES);
+    passes.extend(crate::convert::pipelines::from_hlo::PASSES);
     passes.extend(tfmill_targets::PASSES);
     passes.extend(tfmill_tf_to_hlo::PASSES);
     passes.extend(tfmill_tf_flow::PASSES.concat());
