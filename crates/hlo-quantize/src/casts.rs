@@ -1,13 +1,11 @@
 //! Stating the grid of a value, by a cast onto it and one back.
 
+pub use tfmill_ir::VOLATILE;
 use tfmill_ir::{Attr, Builder, Ir, Name, Op, OpState, QuantType, Tensor, Type, Value, require};
 use tfmill_tf_quantize::grids;
 
 pub const QCAST: Name = "quantization.qcast";
 pub const DCAST: Name = "quantization.dcast";
-
-/// On a cast that only offers a grid. It is dropped unless an op comes to compute on its integers.
-pub const VOLATILE: Name = "volatile";
 
 fn cast_both_ways(b: &mut Builder, cast: OpState, quant: &QuantType) -> Value {
     let ty = b.ty(cast.operands[0]);

@@ -35,7 +35,7 @@ pub use diagnostic::{Diagnostic, Result, Severity};
 pub use edit::{Change, Position};
 pub use loc::Loc;
 pub use name::{Name, intern};
-pub use quant::{Grid, NARROWEST_RANGE, QuantParams, QuantType};
+pub use quant::{Grid, NARROWEST_RANGE, QuantParams, QuantType, VOLATILE};
 pub use query::{Knowledge, Query};
 pub use tfmill_tensor::{Bytes, DType, Scalar, Tensor};
 pub use types::{DYNAMIC, FloatKind, Signedness, Type, TypeKind};

@@ -6,6 +6,10 @@ pub use grid::{Grid, NARROWEST_RANGE};
 
 use crate::{Real, Type};
 
+/// Marks a rounding that a pass chose, as opposed to one that the model was trained with. It goes
+/// again if no integer kernel comes to need it.
+pub const VOLATILE: &str = "volatile";
+
 /// `!quant.uniform` or `!quant.any`: integers that stand for real numbers.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct QuantType {

@@ -1,11 +1,8 @@
 //! Round trips through a quantized type, by which quantization is stated.
 
+pub use tfmill_ir::VOLATILE;
 use tfmill_ir::{Attr, Builder, Ir, Op, OpState, Origin, Position, QuantType, Tensor, Value, View};
 use tfmill_tfl::{Dequantize, Quantize};
-
-/// Marks a `tfl.quantize` that a pass chose, as opposed to one that the model was trained with.
-/// It goes again if no integer kernel comes to need it.
-pub const VOLATILE: &str = "volatile";
 
 pub fn quantize(b: &mut Builder, input: Value, quant: &QuantType) -> Value {
     let qtype = b.ty(input).with_element(quant.clone().ty());

@@ -1,5 +1,6 @@
 //! Round trips through a quantized type, by which a grid is stated.
 
+pub use tfmill_ir::VOLATILE;
 use tfmill_ir::{Attr, Builder, Ir, OpState, Origin, Position, QuantType, Type, Value};
 
 pub const QUANTIZE: &str = "quantization.qcast";
@@ -7,8 +8,6 @@ pub const DEQUANTIZE: &str = "quantization.dcast";
 /// Between a quantized type and the integers that store it.
 pub const STORAGE: &str = "quantization.scast";
 pub const STATS: &str = "quantization.stats";
-/// On a cast that a pass chose, as opposed to one that the model was trained with.
-pub const VOLATILE: &str = "volatile";
 
 pub fn cast(b: &mut Builder, name: &'static str, value: Value, element: Type) -> Value {
     b.emit_as(b.ty(value).with_element(element), OpState::of(name, &[value]))

@@ -1,5 +1,6 @@
 //! Quantized ops that the consumer has only for other grids, or only in float.
 
+use tfmill_ir::VOLATILE;
 use tfmill_ir::{Attr, QuantType, Traits, Type, require};
 use tfmill_rewrite::Rule;
 use tfmill_tfl::expr::{Expr, Site};
@@ -12,9 +13,6 @@ pub static RULES: &[Rule] = formulas![
     _ => quantize_inputs_symmetrically,
     _ => compute_in_float,
 ];
-
-/// The quantizer's mark for a rounding that may go if the next op is in float as well.
-const VOLATILE: &str = "volatile";
 
 /// Whether saturating already keeps values between the bounds, as they round on this grid.
 pub fn lies_within(quant: &QuantType, low: f64, high: f64) -> bool {

@@ -4,13 +4,13 @@ pub(crate) mod from_hlo;
 mod litert;
 mod quantizing;
 mod reading;
-mod stated;
 mod serving;
+mod stated;
 mod tensorflow;
 
 pub(super) use litert::*;
 pub(super) use quantizing::*;
 pub(crate) use reading::*;
-pub(super) use stated::*;
 pub(super) use serving::*;
+pub(super) use stated::*;
 pub(super) use tensorflow::*;
