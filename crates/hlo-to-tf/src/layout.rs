@@ -4,7 +4,7 @@ use crate::site::{HloSite, broadcast_to, known, reshape, transposed};
 use tfmill_hlo::dimensions::{inverse, others, pick};
 use tfmill_ir::{Type, require};
 use tfmill_rewrite::Rule;
-use tfmill_tf::expr::{Expr, Site};
+use tfmill_tf::expr::{Expr, Site, Size};
 
 pub const RULES: &[Rule] = lowerings![
     "broadcast" | "broadcast_in_dim" | "dynamic_broadcast_in_dim" => broadcast,
@@ -84,7 +84,23 @@ fn to_result<'g>(site: Site<'g>, x: Expr<'g>) -> Option<Expr<'g>> {
 }
 
 fn broadcast(site: Site) -> Option<Expr> {
-    to_result(site, aligned(Broadcast::of(site)?)?)
+    let x = aligned(Broadcast::of(site)?)?;
+    if site.ty().rank()? > MOST_AXES { without_unit_axes(site, x) } else { to_result(site, x) }
+}
+
+/// LiteRT broadcasts no more. JAX's `tile` doubles the axes, but most of the new ones have size 1.
+const MOST_AXES: usize = 8;
+
+fn without_unit_axes<'g>(site: Site<'g>, x: Expr<'g>) -> Option<Expr<'g>> {
+    let shape = site.ty().shape()?;
+    let size = |(axis, &size): (i64, &i64)| match size {
+        0.. => Some(Size::Known(size)),
+        _ => Some(Size::Computed(shape_operand(site)?.cast(Type::I32).at(0, axis))),
+    };
+    let sizes: Vec<Size> = (0..).zip(shape).map(size).collect::<Option<_>>()?;
+    let long: Vec<i64> = (0..).zip(shape).filter(|it| *it.1 != 1).map(|it| it.0).collect();
+    let own = [known(&vec![1; shape.len() - x.rank()?]), x.sizes()?].concat();
+    Some(broadcast_to(x.reshape_to(&pick(&own, &long)?), &pick(&sizes, &long)?).reshape_to(&sizes))
 }
 
 fn iota(site: Site) -> Option<Expr> {
