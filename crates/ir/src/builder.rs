@@ -76,6 +76,24 @@ pub struct Builder<'a> {
     root: Op,
 }
 
+impl Ir {
+    /// A builder just after the definition of `value`.
+    pub fn builder_after(&mut self, value: Value) -> Builder<'_> {
+        let position = match self.origin(value) {
+            crate::Origin::Result(op, _) => Position::After(op),
+            crate::Origin::Argument(block, _) => Position::Start(block),
+        };
+        Builder::new(self, position)
+    }
+
+    /// Gives every user of `value` what `wrap` makes of it instead.
+    pub fn intercept(&mut self, value: Value, wrap: impl FnOnce(&mut Builder) -> Value) {
+        let uses = self.uses(value).to_vec();
+        let wrapped = wrap(&mut self.builder_after(value));
+        uses.into_iter().for_each(|used| self.set_operand(used.op, used.index(), wrapped));
+    }
+}
+
 impl<'a> Builder<'a> {
     pub fn new(ir: &'a mut Ir, position: Position) -> Builder<'a> {
         let root = match position {

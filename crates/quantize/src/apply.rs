@@ -17,7 +17,7 @@ use crate::prepare::biases;
 use crate::ranges::{Basis, Ranges, spanning};
 use crate::recurrent::LSTM;
 use crate::roles::{Role, is_activation_type, real_operands, real_results, role};
-use crate::round_trip::{after, intercept, source_type, volatile_round_trip};
+use crate::round_trip::{source_type, volatile_round_trip};
 use crate::rounding::{Installer, Rounded, Roundings, Scales};
 use crate::statistics::Statistics;
 use crate::weights::tables;
@@ -181,7 +181,7 @@ impl<'a> Applier<'a> {
     /// States that `value` is made in this type.
     fn give(&mut self, value: Value, quant: &QuantType) {
         let mut rounded = value;
-        intercept(self.ir, value, |b| {
+        self.ir.intercept(value, |b| {
             rounded = volatile_round_trip(b, value, quant);
             rounded
         });
@@ -194,7 +194,7 @@ impl<'a> Applier<'a> {
             return value;
         }
         let key = (value, quant.clone().ty());
-        let round = || volatile_round_trip(&mut after(self.ir, value), value, quant);
+        let round = || volatile_round_trip(&mut self.ir.builder_after(value), value, quant);
         *self.rounded.entry(key).or_insert_with(round)
     }
 

@@ -4,7 +4,6 @@
 //! scale for all of those, whatever the file says, and its convolution one for each channel.
 
 use crate::constants::stored;
-use crate::round_trip::after;
 use tfmill_ir::{Builder, DYNAMIC, Ir, Op, QuantType, Tensor, Value, View, require};
 use tfmill_rewrite::{Pass, erase_dead_ops};
 use tfmill_tfl::element::{QI4, QI8, is_in};
@@ -30,7 +29,7 @@ pub fn convolve_users(ir: &mut Ir, weights: Value) -> Option<()> {
     let (codes, quant) = stored(ir, weights)?;
     let &[units, depth] = codes.shape() else { return None };
     let filter = codes.reshape(&[units, 1, 1, depth]).ok()?;
-    let filter = build::quantized(&mut after(ir, weights), filter, quant.clone().ty());
+    let filter = build::quantized(&mut ir.builder_after(weights), filter, quant.clone().ty());
     for op in ir.users(weights).collect::<Vec<_>>() {
         convolve(ir, op, weights, filter);
     }

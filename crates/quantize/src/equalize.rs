@@ -17,7 +17,6 @@ mod survey;
 pub use survey::Survey;
 
 use crate::plan::Scheme;
-use crate::round_trip::{after, intercept};
 use spans::{Constant, Span};
 use std::sync::Arc;
 use tfmill_ir::{Builder, Ir, Result, Tensor, Value};
@@ -68,13 +67,13 @@ fn divide(ir: &mut Ir, span: &Span, factors: &Tensor) -> Option<()> {
         // Each value is restored once, for all the ops that need it as it was.
         let value = ir.operand(op, index)?;
         if span.values.contains(&value) {
-            let restored = product(&mut after(ir, value), value, factors.clone());
+            let restored = product(&mut ir.builder_after(value), value, factors.clone());
             ir.replace_uses_if(value, restored, |_, it| span.exits.contains(&(it.op, it.index())));
         }
     }
     if span.sources.is_empty() {
         let inverse = Tensor::scalar(1f32).zip(BinaryOp::Div, factors).ok()?;
-        intercept(ir, span.values[0], |b| product(b, span.values[0], inverse));
+        ir.intercept(span.values[0], |b| product(b, span.values[0], inverse));
     }
     Some(())
 }

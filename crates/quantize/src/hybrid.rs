@@ -1,6 +1,6 @@
 //! `tfl-decompose-hybrid-quantization`: for back ends whose kernels do not mix floats and integers.
 
-use crate::round_trip::{dequantize, intercept, quantize};
+use crate::round_trip::{dequantize, quantize};
 use tfmill_ir::{Builder, Ir, Op, Type};
 use tfmill_rewrite::Pass;
 use tfmill_tfl::Layer;
@@ -37,7 +37,7 @@ fn decompose(ir: &mut Ir, op: Op) {
     for result in ir.results(op).to_vec() {
         if let Some(quant) = ir.ty(result).quant() {
             ir.set_type(result, ir.ty(result).with_element(Type::F32));
-            intercept(ir, result, |b| quantize(b, result, quant));
+            ir.intercept(result, |b| quantize(b, result, quant));
         }
     }
 }

@@ -11,7 +11,7 @@ pub use given::{ADOPT_TRAINED_TYPES, STATS};
 
 use crate::per_tensor::is_per_tensor;
 use crate::roles::{Role, is_real, real_operands, real_results, role};
-use crate::round_trip::{after, annotate, intercept, source, source_type, spanning, target_type};
+use crate::round_trip::{annotate, source, source_type, spanning, target_type};
 use crate::round_trip::{dequantize, quantize, volatile_round_trip};
 use tfmill_ir::{Builder, Ir, Op, QuantType, Result, Value, ensure};
 use tfmill_rewrite::{Greedy, Pass, Run, erase_dead_ops, options};
@@ -141,7 +141,7 @@ fn constants(ir: &mut Ir, function: Op, scheme: &Scheme) {
                 _ => spanning(activations, &constant, None, scheme.is_symmetric()),
             };
             if let Some(quant) = quant {
-                let rounded = volatile_round_trip(&mut after(ir, value), value, &quant);
+                let rounded = volatile_round_trip(&mut ir.builder_after(value), value, &quant);
                 ir.set_operand(op, index, rounded);
             }
         }
@@ -168,7 +168,7 @@ fn default_ranges(ir: &mut Ir, function: Op, run: &mut Run<DefaultQuantOptions>)
         |value| ir.users(value).chain(ir.defining_op(value)).any(|op| role(ir, op).is_some());
     values.retain(|&value| meets_kernel(value) && lacks_type(ir, value) && !is_bias(ir, value));
     let state = |ir: &mut Ir, value: Value, quant: &QuantType| {
-        intercept(ir, value, |b: &mut Builder| {
+        ir.intercept(value, |b: &mut Builder| {
             let stored = quantize(b, value, quant);
             dequantize(b, stored)
         });

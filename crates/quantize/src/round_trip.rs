@@ -1,7 +1,7 @@
 //! Round trips through a quantized type, by which quantization is stated.
 
 pub use tfmill_ir::VOLATILE;
-use tfmill_ir::{Attr, Builder, Ir, Op, OpState, Origin, Position, QuantType, Tensor, Value, View};
+use tfmill_ir::{Attr, Builder, Ir, Op, OpState, QuantType, Tensor, Value, View};
 use tfmill_tfl::{Dequantize, Quantize};
 
 pub fn quantize(b: &mut Builder, input: Value, quant: &QuantType) -> Value {
@@ -21,25 +21,9 @@ pub fn volatile_round_trip(b: &mut Builder, input: Value, quant: &QuantType) -> 
     dequantize(b, stored)
 }
 
-/// A builder just after the definition of `value`.
-pub fn after(ir: &mut Ir, value: Value) -> Builder<'_> {
-    let position = match ir.origin(value) {
-        Origin::Result(op, _) => Position::After(op),
-        Origin::Argument(block, _) => Position::Start(block),
-    };
-    Builder::new(ir, position)
-}
-
-/// Gives every user of `value` what `wrap` makes of it instead.
-pub fn intercept(ir: &mut Ir, value: Value, wrap: impl FnOnce(&mut Builder) -> Value) {
-    let uses = ir.uses(value).to_vec();
-    let wrapped = wrap(&mut after(ir, value));
-    uses.into_iter().for_each(|used| ir.set_operand(used.op, used.index(), wrapped));
-}
-
 /// Sends `value` through `quant` on its way to every user.
 pub fn annotate(ir: &mut Ir, value: Value, quant: &QuantType) {
-    intercept(ir, value, |b| volatile_round_trip(b, value, quant));
+    ir.intercept(value, |b| volatile_round_trip(b, value, quant));
 }
 
 /// The quantized value that `value` was dequantized from.

@@ -10,7 +10,7 @@ mod subject;
 
 pub use batch::{Batch, Effort};
 
-use crate::round_trip::{after, dequantize};
+use crate::round_trip::dequantize;
 use crate::weights::{blocks::BLOCK, shift_inputs};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -124,7 +124,7 @@ impl Installer {
         let layer = Layer::of(ir, op)?;
         let exact = ir.operand(op, layer.weights)?;
         let entry = self.0.entry((exact, rounded.codes.dtype()));
-        let weights = *entry.or_insert_with(|| make(&mut after(ir, exact)));
+        let weights = *entry.or_insert_with(|| make(&mut ir.builder_after(exact)));
         ir.set_operand(op, layer.weights, weights);
         if let Some(bias) = &rounded.bias {
             let bias = Builder::before(ir, op).constant(bias.clone());

@@ -8,7 +8,7 @@
 //! a layer on floats has its weights widened.
 
 use crate::dense_as_convolution::convolve_users;
-use crate::round_trip::{after, dequantize};
+use crate::round_trip::dequantize;
 use tfmill_ir::{DType, Ir, Op, OpState, Scalar, Tensor, Type, Value, View, require};
 use tfmill_rewrite::{Pass, erase_dead_ops};
 use tfmill_tfl::element::{QI8, is_in};
@@ -72,7 +72,7 @@ fn sparsify(ir: &mut Ir, op: Op) -> Option<()> {
         None => OpState::new(tfl::SparseConst::NAME),
     };
     let state = state.attr("value", zeros).attr("s_param", sparsity);
-    let b = &mut after(ir, value);
+    let b = &mut ir.builder_after(value);
     let input = b.emit_as(ty, state.attr("compressed_data", elements));
     let weights = b.emit_as(ty, tfl::Densify { input });
     ir.replace(op, &[weights]);
@@ -82,7 +82,7 @@ fn sparsify(ir: &mut Ir, op: Op) -> Option<()> {
     };
     let hybrids: Vec<_> = ir.users(weights).filter(|&user| is_hybrid(ir, user)).collect();
     if !hybrids.is_empty() {
-        let widened = dequantize(&mut after(ir, weights), weights);
+        let widened = dequantize(&mut ir.builder_after(weights), weights);
         ir.replace_uses_if(weights, widened, |_, used| hybrids.contains(&used.op));
         hybrids.into_iter().for_each(|op| _ = ir.remove_attr(op, "asymmetric_quantize_inputs"));
     }

@@ -2,7 +2,7 @@
 
 use crate::carriers::Carrier;
 use crate::groups::Groups;
-use crate::round_trip::{VOLATILE, dequantize, intercept, quantize, source, target_type};
+use crate::round_trip::{VOLATILE, dequantize, quantize, source, target_type};
 use rustc_hash::FxHashSet;
 use tfmill_ir::{Builder, Ir, Op, QuantType, Result, Tensor, Value, View, require};
 use tfmill_rewrite::{Pass, Run, erase_dead_ops};
@@ -26,7 +26,7 @@ fn quantize_state(ir: &mut Ir, module: Op, _: &mut Run) -> Result {
         }
         for &outlet in &carrier.outlets {
             ir.set_type(outlet, ir.ty(outlet).with_element(quant.clone().ty()));
-            intercept(ir, outlet, |b| dequantize(b, outlet));
+            ir.intercept(outlet, |b| dequantize(b, outlet));
         }
     }
     erase_dead_ops(ir, module);

@@ -3,7 +3,6 @@
 
 use crate::keep_float::is_kept;
 use crate::ranges::Range;
-use crate::round_trip::{after, intercept};
 use crate::weights::hazards::{has_faint_columns, holds_whole_numbers};
 use crate::weights::is_large;
 use tfmill_ir::{Ir, Op, Tensor, Value, View, require};
@@ -49,7 +48,7 @@ impl Units {
     /// Gives the users of `value` their units back. The second of the two ops makes what they take.
     pub fn restore(&self, ir: &mut Ir, value: Value) -> Option<[Op; 2]> {
         let (ty, mut made) = (ir.ty(value), [value; 2]);
-        intercept(ir, value, |b| {
+        ir.intercept(value, |b| {
             let (rhs, fused_activation_function) =
                 (b.constant(self.halves.clone()), Activation::None);
             let lhs = b.emit_as(ty, Mul { lhs: value, rhs, fused_activation_function });
@@ -76,7 +75,7 @@ fn even_out_table(ir: &mut Ir, op: Op) -> Option<()> {
     let columns = numbers.extremes(Some(1)).ok()?;
     require!(columns.iter().all(|(min, max)| (max - min).is_finite()));
     let units = Units::of(&columns);
-    let even = after(ir, table).constant(units.remove(&numbers)?);
+    let even = ir.builder_after(table).constant(units.remove(&numbers)?);
     for lookup in ir.users(table).collect::<Vec<_>>() {
         ir.set_operand(lookup, 0, even);
         units.restore(ir, ir.result(lookup)?);

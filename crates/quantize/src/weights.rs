@@ -12,7 +12,7 @@ use crate::keep_float::is_kept;
 use crate::per_tensor::is_per_tensor;
 use crate::prepare::STATS;
 use crate::roles::real_operands;
-use crate::round_trip::{after, dequantize, grid_for, quantize};
+use crate::round_trip::{dequantize, grid_for, quantize};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use tfmill_ir::{
@@ -127,7 +127,7 @@ fn prepare(ir: &mut Ir, function: Op, run: &mut Run<PrepareDynamicRangeOptions>)
     let encoded: Vec<_> = jobs.par_iter().map(encode).collect();
     for (job, encoded) in jobs.into_iter().zip(encoded) {
         let Some(encoded) = encoded else { continue };
-        let b = &mut after(ir, job.0);
+        let b = &mut ir.builder_after(job.0);
         let stored = match encoded {
             Encoded::Half(halves) => b.constant_in("tfl", halves),
             Encoded::Typed(quant) => quantize(b, job.0, &quant),

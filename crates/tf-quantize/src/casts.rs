@@ -1,7 +1,7 @@
 //! Round trips through a quantized type, by which a grid is stated.
 
 pub use tfmill_ir::VOLATILE;
-use tfmill_ir::{Attr, Builder, Ir, OpState, Origin, Position, QuantType, Type, Value};
+use tfmill_ir::{Attr, Builder, Ir, OpState, QuantType, Type, Value};
 
 pub const QUANTIZE: &str = "quantization.qcast";
 pub const DEQUANTIZE: &str = "quantization.dcast";
@@ -34,20 +34,4 @@ pub fn source_type(ir: &Ir, real: Value) -> Option<&'static QuantType> {
 pub fn unrounded(ir: &Ir, real: Value) -> Option<Value> {
     let cast = ir.defined_by(source(ir, real)?, QUANTIZE)?;
     ir.operand(cast, 0).filter(|_| ir.flag(cast, VOLATILE))
-}
-
-/// A builder just after the definition of `value`.
-pub fn after(ir: &mut Ir, value: Value) -> Builder<'_> {
-    let position = match ir.origin(value) {
-        Origin::Result(op, _) => Position::After(op),
-        Origin::Argument(block, _) => Position::Start(block),
-    };
-    Builder::new(ir, position)
-}
-
-/// Gives every user of `value` what `wrap` makes of it instead.
-pub fn intercept(ir: &mut Ir, value: Value, wrap: impl FnOnce(&mut Builder) -> Value) {
-    let uses = ir.uses(value).to_vec();
-    let wrapped = wrap(&mut after(ir, value));
-    uses.into_iter().for_each(|used| ir.set_operand(used.op, used.index(), wrapped));
 }

@@ -1,6 +1,6 @@
 //! `quant-quantize`: calls, and the ops that keep a grid, take the quantized values around them.
 
-use crate::casts::{self, DEQUANTIZE, QUANTIZE, STORAGE, cast, intercept, source};
+use crate::casts::{self, DEQUANTIZE, QUANTIZE, STORAGE, cast, source};
 use crate::choices::Opset;
 use crate::spot::Lifted;
 use crate::{grids, same_grid};
@@ -72,7 +72,7 @@ fn fuse_call(ir: &mut Ir, lifted: Lifted, takes_weights_alone: bool) -> Option<(
         let Some(quantized) = source(ir, ir.operands(call)[index]) else { continue };
         let real = ir.ty(arg);
         ir.set_operand(call, index, quantized);
-        intercept(ir, arg, |b| cast(b, DEQUANTIZE, arg, real.element()));
+        ir.intercept(arg, |b| cast(b, DEQUANTIZE, arg, real.element()));
         ir.set_type(arg, real.with_element(ir.element(quantized)));
     }
     if let Some(closing) = closing {

@@ -1,7 +1,7 @@
 //! The passes that state every grid as a pair of casts, for those who want to see or change them
 //! before `quant-quantize-composite-functions`.
 
-use crate::casts::{self, STATS, after, intercept, round_trip, source_type};
+use crate::casts::{self, STATS, round_trip, source_type};
 use crate::choices::{Method, Opset};
 use crate::spot::{ATTR_MAP, DEPTHWISE, Layer, Lifted, is_composite};
 use crate::{grids, same_grid};
@@ -137,7 +137,7 @@ fn keep_grid(ir: &mut Ir, op: Op) -> Option<()> {
     require!(same_grid::takes_bytes(ir, op) || ir.is(op, "tf.Identity"));
     let (quant, result) = (source_type(ir, ir.operand(op, 0)?)?, ir.result(op)?);
     require!(quant.axis().is_none() && !ir.users(result).any(|user| ir.is(user, casts::QUANTIZE)));
-    intercept(ir, result, |b| round_trip(b, result, quant, true));
+    ir.intercept(result, |b| round_trip(b, result, quant, true));
     Some(())
 }
 
@@ -177,6 +177,6 @@ fn state_weights(ir: &mut Ir, lifted: Lifted, per_channel: bool, method: Method)
 
 fn state_constant(ir: &mut Ir, call: Op, index: usize, quant: &QuantType, is_volatile: bool) {
     let constant = ir.operands(call)[index];
-    let stated = round_trip(&mut after(ir, constant), constant, quant, is_volatile);
+    let stated = round_trip(&mut ir.builder_after(constant), constant, quant, is_volatile);
     ir.set_operand(call, index, stated);
 }

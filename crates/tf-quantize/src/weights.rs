@@ -1,6 +1,5 @@
 //! Weights as bytes, without lifting: each constant gets a function that widens it.
 
-use crate::casts::intercept;
 use crate::grids;
 use crate::library::define;
 use crate::spot::{self, Layer};
@@ -96,7 +95,7 @@ fn quantize(ir: &mut Ir, constant: Op, name: &str) -> Option<()> {
     let codes = quant.with_grids(None, &[(scale, 0)]).quantize(&numbers)?;
     let widener = define(ir, home, name, &[Type::I8], &|args| args[0].cast(ty.element()) * scale)?;
     ir.place(widener, Position::After(home));
-    intercept(ir, value, |b: &mut Builder| {
+    ir.intercept(value, |b: &mut Builder| {
         let bytes = b.constant_in("tf", codes);
         let shielded = b.apply("tf.Identity", &[bytes]);
         b.emit_as(ty, spot::call(intern(name), &[shielded]))

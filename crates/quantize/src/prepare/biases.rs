@@ -2,7 +2,7 @@
 
 use crate::constants::real_constant;
 use crate::roles::{Layer, Role, is_real, role};
-use crate::round_trip::{after, source_type, volatile_round_trip};
+use crate::round_trip::{source_type, volatile_round_trip};
 use tfmill_ir::{Builder, Grid, Ir, Op, QuantType, Tensor, Value, require};
 
 pub fn quantize_all(ir: &mut Ir, function: Op) {
@@ -71,7 +71,7 @@ fn coarsen_weights(
     let least = finest.iter().zip(inputs.iter().cycle()).map(|(finest, input)| finest / input.0);
     let coarsen = |((scale, zero), least): (Grid, f64)| (scale.max(least), zero);
     let grids: Vec<_> = fine.grids().into_iter().zip(least).map(coarsen).collect();
-    let b = &mut after(ir, weights);
+    let b = &mut ir.builder_after(weights);
     let copy = b.constant_in("tfl", numbers);
     let rounded = volatile_round_trip(b, copy, &fine.with_grids(fine.axis(), &grids));
     ir.set_operand(op, layer.weights, rounded);

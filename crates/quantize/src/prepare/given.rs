@@ -3,7 +3,7 @@
 use super::Scheme;
 use crate::constants::stored;
 use crate::roles::{Role, is_real, real_operands, real_results, role};
-use crate::round_trip::{after, dequantize, grid_for, retype, source, volatile_round_trip};
+use crate::round_trip::{dequantize, grid_for, retype, source, volatile_round_trip};
 use rustc_hash::FxHashSet;
 use tfmill_ir::{
     Builder, Ir, NARROWEST_RANGE, Op, Position, QuantType, Tensor, Value, View, require,
@@ -134,11 +134,11 @@ fn share(ir: &mut Ir, op: Op) -> Option<()> {
     let (input, result): (Value, Value) = (ir.operand(op, 0)?, ir.result(op)?);
     require!(is_real(ir, input) && !ir.has_one_use(input) && source(ir, input).is_none());
     require!(ir.constant_attr(input).is_none() && ir.defining_block(input) == ir.block(op));
-    after(ir, input).insert(op);
+    ir.builder_after(input).insert(op);
     let existing = ir.users(result).find(|&user| ir.is(user, tfl::Dequantize::NAME));
     existing.into_iter().for_each(|user| ir.place(user, Position::After(op)));
     let rounded = existing.and_then(|user| ir.result(user));
-    let rounded = rounded.unwrap_or_else(|| dequantize(&mut after(ir, result), result));
+    let rounded = rounded.unwrap_or_else(|| dequantize(&mut ir.builder_after(result), result));
     ir.replace_uses_if(input, rounded, |_, used| used.op != op);
     Some(())
 }

@@ -2,7 +2,6 @@
 
 use super::STATS;
 use crate::roles::real_results;
-use crate::round_trip::intercept;
 use regex_lite::Regex;
 use tfmill_ir::{Ir, Loc, Op, OpState, Result, Tensor, bail};
 use tfmill_rewrite::{Pass, Run, options};
@@ -90,7 +89,7 @@ fn import(ir: &mut Ir, function: Op, run: &mut Run<ImportStatsOptions>) -> Resul
             let Some(range) = range.filter(|_| !ir.is(op, STATS)) else { continue };
             let stats =
                 OpState::of(STATS, &[result]).attr("layerStats", Tensor::vector(range.to_vec()));
-            intercept(ir, result, |b| b.emit_as(b.ty(result), stats));
+            ir.intercept(result, |b| b.emit_as(b.ty(result), stats));
         }
     }
     Ok(())

@@ -8,7 +8,7 @@ use super::Scheme;
 use crate::constants::reshaped_axis;
 use crate::roles::{Role, fixed_type, real_operands, real_results, role};
 use crate::round_trip::volatile_round_trip;
-use crate::round_trip::{after, annotate, dequantize, quantize, source, source_type, target_type};
+use crate::round_trip::{annotate, dequantize, quantize, source, source_type, target_type};
 use tfmill_ir::{Builder, Ir, Op, QuantType, View, require};
 use tfmill_tfl as tfl;
 
@@ -59,7 +59,7 @@ fn settle(ir: &mut Ir, op: Op) -> Option<()> {
                 dequantize(b, rescaled)
             }
             None if ir.constant_attr(value).is_some() => {
-                volatile_round_trip(&mut after(ir, value), value, quant)
+                volatile_round_trip(&mut ir.builder_after(value), value, quant)
             }
             None => {
                 annotate(ir, value, quant);
@@ -88,7 +88,7 @@ fn follow_axis(ir: &mut Ir, op: Op, quant: &QuantType) -> Option<()> {
         _ => return None,
     };
     require!(ir.ty(result).dim(moved as i64)? == quant.grids().len() as i64);
-    crate::round_trip::intercept(ir, result, |b| {
+    ir.intercept(result, |b| {
         let stored = quantize(b, result, &quant.with_grids(Some(moved), &quant.grids()));
         dequantize(b, stored)
     });

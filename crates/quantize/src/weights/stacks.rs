@@ -104,6 +104,6 @@ fn encode(ir: &mut Ir, stack: Value) -> Option<Encoded> {
     let reaches = Tensor::from_vec(&sizes, reaches);
     let quant = QuantType::storage(true, 8, true).with_grids(None, &[(1.0 / 127.0, 0)]);
     let bytes = quant.quantize(&numbers.zip(BinaryOp::Div, &reaches).ok()?)?;
-    let b = &mut crate::round_trip::after(ir, stack);
+    let b = &mut ir.builder_after(stack);
     Some((build::quantized(b, bytes, quant.ty()), b.constant(reaches)))
 }

@@ -1,7 +1,7 @@
 //! `CustomAggregator` ops, which note the range of what passes through them.
 
 use super::{marked_calls, spot_name};
-use crate::casts::{self, STATS, intercept};
+use crate::casts::{self, STATS};
 use crate::spot::Lifted;
 use tfmill_ir::{Ir, Op, OpState, Result, Tensor, Type, Value, require};
 use tfmill_rewrite::{Pass, Rewriter, Run, choices, options, rules};
@@ -81,7 +81,7 @@ fn insert(ir: &mut Ir, value: Value, name: &str, method: Calibration) -> Option<
         .attr("num_bins", bins)
         .attr("min_percentile", low)
         .attr("max_percentile", high);
-    intercept(ir, value, |b| {
+    ir.intercept(value, |b| {
         let aggregator = b.build(state);
         b.results(aggregator)[0]
     });

@@ -145,7 +145,8 @@ fn every_root_of_a_rule_and_every_pattern_is_an_op() {
 fn every_name_in_a_table_of_tensorflows_ops_is_one() {
     let tables = ["tf/src/infer.rs", "tf/src/eval.rs", "tf/src/verify/table.rs"];
     let is_table = |file: &str| tables.contains(&file) || file.ends_with("legalize/direct.rs");
-    let is_known = |name: &str| is_op(&format!("tf.{name}")) || name == "NCHW";
+    let is_known =
+        |name: &str| is_op(&format!("tf.{name}")) || ["NCHW", "SAME", "VALID"].contains(&name);
     resolve(r#""(_?[A-Z]\w+)"\s*(?:\|[^|]|=>)"#, is_table, is_known);
 }
 

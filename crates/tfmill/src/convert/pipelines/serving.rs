@@ -18,7 +18,10 @@ pub fn show_layers(_: &Plan) -> Pipeline {
     Pipeline::of(&[&REDUCE_WHILE, &quant::CONVERT_XLA_OPS, &IDENTIFY_DILATED_CONV])
         .followed_by(Pipeline::of(&[&EINSUM]).only_if(has_einsum))
         .then_with(&PREPARE_TF, |it| it.merge_transposes = false)
-        .then_with(&LEGALIZE_TF, |it| it.preserve_assert_op = true)
+        .then_with(&LEGALIZE_TF, |it| {
+            it.preserve_assert_op = true;
+            it.prefer_batch_matmul = true;
+        })
         .then(&[&FOLD_QUANTIZED_WEIGHTS])
         .followed_by(optimize())
         .then(&[&ADOPT_TRAINED_TYPES])

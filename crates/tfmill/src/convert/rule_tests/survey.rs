@@ -69,7 +69,9 @@ pub fn rules() -> Vec<Known> {
     let listed =
         census.offered.iter().chain(tfmill_tf::canonicalize::LISTS.iter().copied().flatten());
     let mut owners: BTreeMap<Rule, Vec<Name>> = listed.map(|&rule| (rule, Vec::new())).collect();
-    for def in registry::DIALECTS.iter().flat_map(|dialect| dialect.ops.concat()) {
+    // No model that converts has ops of TensorFlow's runtime.
+    let dialects = registry::DIALECTS.iter().filter(|dialect| !dialect.name.starts_with("tfrt"));
+    for def in dialects.flat_map(|dialect| dialect.ops.concat()) {
         for &rule in def.interface::<Canonicalize>().map_or(&[][..], |own| own.0) {
             owners.entry(rule).or_default().push(def.name);
         }
