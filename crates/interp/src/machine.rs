@@ -7,7 +7,7 @@ use crate::quantized::Quantized;
 use crate::state::State;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::sync::Arc;
 use tfmill_ir::{
     Block, DType, Ir, Knowledge, Name, Op, Query, Result, Tensor, Traits, Type, Value, View, bail,
     ensure,
@@ -77,7 +77,7 @@ impl Knowledge for Operands<'_> {
 }
 
 /// The pixels of `input` that a convolution has read for each pixel of `result`.
-pub fn taps(ir: &Ir, op: Op, input: &Tensor, result: &Tensor) -> Option<Rc<Taps>> {
+pub fn taps(ir: &Ir, op: Op, input: &Tensor, result: &Tensor) -> Option<Arc<Taps>> {
     let layer = Layer::of(ir, op)?;
     let (values, data) = ([ir.operand(op, layer.input)?], [Datum::Tensor(input.clone())]);
     let &[_, height, width, _] = &ir.ty(ir.operand(op, layer.weights)?).static_shape()?[..] else {
@@ -90,12 +90,14 @@ pub fn taps(ir: &Ir, op: Op, input: &Tensor, result: &Tensor) -> Option<Rc<Taps>
 }
 
 /// The ops of a block but its terminator, each with the values that nothing needs after it.
-type Plan = Rc<[(Op, Vec<Value>)]>;
+type Plan = Arc<[(Op, Vec<Value>)]>;
 
-/// Runs the functions of one module. Variables keep their values from call to call.
+/// Runs the functions of one module. Variables keep their values from call to call. A clone shares
+/// the weights that have been packed so far, and can run on another thread.
+#[derive(Clone)]
 pub struct Interpreter {
-    ir: Rc<Ir>,
-    quantized: Quantized,
+    ir: Arc<Ir>,
+    quantized: Arc<Quantized>,
     /// By value. One table serves all functions, so none may call itself.
     values: Vec<Datum>,
     plans: FxHashMap<Block, Plan>,
@@ -126,11 +128,11 @@ impl Interpreter {
         let (module, mut ir) = (ir.module(), ir.clone());
         // A damaged one stays, and stops the run that reaches it.
         let _ = crate::sparse::densify(&mut ir, module);
-        let quantized = Quantized::take_from(&mut ir);
+        let quantized = Arc::new(Quantized::take_from(&mut ir));
         Interpreter {
             values: vec![Datum::Nothing; ir.value_capacity()],
             initializers: tfmill_tf::saved_model::initializers(&ir, ir.module()),
-            ir: Rc::new(ir),
+            ir: Arc::new(ir),
             quantized,
             plans: FxHashMap::default(),
             running: Vec::new(),
@@ -385,7 +387,7 @@ impl Interpreter {
     }
 
     fn in_integers(&mut self, op: Op, operands: &[Datum]) -> Result<Option<Vec<Tensor>>> {
-        let (ir, quantized) = (&*self.ir, &self.quantized);
+        let (ir, quantized) = (&*self.ir, &*self.quantized);
         let is_steps = |(value, datum): (&Value, &Datum)| {
             quantized.steps.contains_key(value)
                 && datum.tensor().is_some_and(|held| held.dtype() == DType::I16)

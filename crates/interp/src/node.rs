@@ -7,7 +7,7 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::rc::Rc;
+use std::sync::Arc;
 use tfmill_ir::{Bytes, Op, OpDef, Query, Tensor, require};
 use tfmill_tensor::Element;
 use tfmill_tfl::{ACTIVATION, Activation};
@@ -45,16 +45,16 @@ impl<T: Pod> Deref for Dense<T> {
 }
 
 /// What ops keep from one run to the next.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Memory {
     /// Packed weights and tables.
-    pub prepared: RefCell<FxHashMap<Op, Rc<dyn Any>>>,
-    pub taps: RefCell<FxHashMap<Op, Rc<Taps>>>,
+    pub prepared: RefCell<FxHashMap<Op, Arc<dyn Any + Send + Sync>>>,
+    pub taps: RefCell<FxHashMap<Op, Arc<Taps>>>,
     pub recurrent: RefCell<FxHashMap<Op, LstmState>>,
     pub noise: Cell<u64>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct LstmState {
     pub hidden: Vec<f32>,
     pub cell: Vec<f32>,
@@ -133,27 +133,27 @@ impl Node<'_> {
     }
 
     /// The table is made again only if the sizes have changed.
-    pub fn taps(&self, batch: usize, axes: &[Axis]) -> Rc<Taps> {
+    pub fn taps(&self, batch: usize, axes: &[Axis]) -> Arc<Taps> {
         let mut known = self.memory.taps.borrow_mut();
         if let Some(taps) = known.get(&self.op).filter(|taps| taps.is_for(batch, axes)) {
             return taps.clone();
         }
-        let taps = Rc::new(Taps::new(batch, axes));
+        let taps = Arc::new(Taps::new(batch, axes));
         known.insert(self.op, taps.clone());
         taps
     }
 
     /// What `prepare` makes, which is done only once if it `lasts`.
-    pub fn prepared<T: Any>(
+    pub fn prepared<T: Any + Send + Sync>(
         &self,
         lasts: bool,
         prepare: impl FnOnce() -> Option<T>,
-    ) -> Option<Rc<T>> {
+    ) -> Option<Arc<T>> {
         let known = self.memory.prepared.borrow().get(&self.op).cloned();
         if let Some(known) = known.and_then(|known| known.downcast().ok()) {
             return Some(known);
         }
-        let made = Rc::new(prepare()?);
+        let made = Arc::new(prepare()?);
         if lasts {
             self.memory.prepared.borrow_mut().insert(self.op, made.clone());
         }
@@ -165,7 +165,7 @@ impl Node<'_> {
         &self,
         operand: usize,
         pack: impl FnOnce() -> Option<Filter>,
-    ) -> Option<Rc<Filter>> {
+    ) -> Option<Arc<Filter>> {
         let weights = self.ir.const_tensor(self.ir.operand(self.op, operand)?);
         self.prepared(weights.is_some(), || {
             pack().inspect(|_| weights.iter().for_each(Tensor::release))

@@ -6,7 +6,7 @@
 
 use crate::node::{Dense, Floats, fits};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 use tfmill_ir::{Builder, DType, Ir, Op, QuantType, Tensor, Type, Value, View, require};
 use tfmill_tensor::BinaryOp;
 use tfmill_tfl::build::BLOCK_SCALES;
@@ -20,7 +20,7 @@ pub struct Quantized {
     /// Of the values whose type has them.
     pub steps: FxHashMap<Value, Steps>,
     /// Of the constants, and their steps once those are needed.
-    codes: FxHashMap<Value, (Tensor, OnceCell<Option<Tensor>>)>,
+    codes: FxHashMap<Value, (Tensor, OnceLock<Option<Tensor>>)>,
     /// The ops with a quantized operand or result.
     pub ops: FxHashSet<Op>,
     /// The ops that have float inputs and integer weights, and whether they give the inputs a zero
@@ -44,7 +44,7 @@ impl Quantized {
                 let quant = ir.result_type(op).and_then(Type::quant);
                 if let Some((quant, codes)) = quant.zip(ir.get::<Tensor>(op, "value")) {
                     found.note(constant, quant);
-                    found.codes.insert(constant, (codes, OnceCell::new()));
+                    found.codes.insert(constant, (codes, OnceLock::new()));
                 }
                 ir.replace(op, &[constant]);
                 continue;

@@ -7,7 +7,7 @@ use tfmill_kernels::index;
 use tfmill_tensor::BinaryOp;
 use tfmill_tfl as tfl;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct State {
     variables: FxHashMap<String, Tensor>,
     tables: FxHashMap<String, FxHashMap<Bytes, Scalar>>,

@@ -53,8 +53,7 @@ impl Statistics {
         let width = shape.last().copied().unwrap_or(1);
         let seen = self.values.entry(value).or_insert_with(|| Seen::new(ir, value, width));
         seen.histogram.add(elements);
-        seen.sizes.resize(shape.len(), 0);
-        seen.sizes.iter_mut().zip(shape).for_each(|(most, &size)| *most = size.max(*most));
+        seen.note_sizes(shape);
         seen.is_whole = seen.is_whole && elements.iter().all(|&x| x == (x as i32) as f32);
         if let Some(Channels { sums, pixels }) = &mut seen.channels {
             let shape = [1, elements.len() / sums.len(), sums.len()];
@@ -80,6 +79,17 @@ impl Statistics {
                 *open = if peak > -crate::masks::HUGE / 2.0 { open.min(peak) } else { *open };
             }
         }
+    }
+
+    /// Takes in what other samples have shown.
+    pub fn merge(&mut self, other: Statistics) {
+        for (value, more) in other.values {
+            match self.values.get_mut(&value) {
+                Some(seen) => seen.merge(more),
+                None => drop(self.values.insert(value, more)),
+            }
+        }
+        other.cell_peaks.into_iter().for_each(|(lstm, peak)| self.observe_cell(lstm, peak));
     }
 
     pub fn observe_cell(&mut self, lstm: Op, peak: f32) {
@@ -130,6 +140,30 @@ impl Seen {
                 .then(|| vec![(f32::INFINITY, f32::NEG_INFINITY); width]),
             channels: channels.map(|count| Channels { sums: vec![0.0; count], pixels: 0 }),
         }
+    }
+
+    fn merge(&mut self, other: Seen) {
+        self.histogram.merge(&other.histogram);
+        self.note_sizes(&other.sizes);
+        self.is_whole &= other.is_whole;
+        for (own, more) in [
+            (&mut self.nearest_zero, other.nearest_zero),
+            (&mut self.lowest_peak, other.lowest_peak),
+            (&mut self.lowest_open_peak, other.lowest_open_peak),
+        ] {
+            *own = own.zip(more).map(|(own, more)| own.min(more));
+        }
+        let columns = self.columns.iter_mut().flatten().zip(other.columns.into_iter().flatten());
+        columns.for_each(|(own, more)| *own = (own.0.min(more.0), own.1.max(more.1)));
+        if let Some((own, more)) = self.channels.as_mut().zip(other.channels) {
+            own.sums.iter_mut().zip(more.sums).for_each(|(sum, more)| *sum += more);
+            own.pixels += more.pixels;
+        }
+    }
+
+    fn note_sizes(&mut self, shape: &[usize]) {
+        self.sizes.resize(shape.len(), 0);
+        self.sizes.iter_mut().zip(shape).for_each(|(most, &size)| *most = size.max(*most));
     }
 
     /// An integer division by zero stops the run, so inputs unlike the samples must not lead to one.

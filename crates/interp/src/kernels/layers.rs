@@ -4,7 +4,7 @@ use crate::node::{Dense, Node, fits};
 use bytemuck::Pod;
 use rayon::prelude::*;
 use std::borrow::Cow;
-use std::rc::Rc;
+use std::sync::Arc;
 use tfmill_ir::{Tensor, require};
 use tfmill_kernels::shape;
 use tfmill_kernels::window::Window;
@@ -21,7 +21,7 @@ pub struct Images<T> {
     pub elements: Dense<T>,
     pub channels: usize,
     channels_first: bool,
-    pub taps: Rc<Taps>,
+    pub taps: Arc<Taps>,
     /// The result's shape, without its channels.
     shape: Vec<usize>,
 }

@@ -98,7 +98,9 @@ impl QuantType {
         }
         require!(grids.len() == shape.iter().product());
         let column = |part: fn(&Grid) -> f64| {
-            Tensor::from_vec(&shape, grids.iter().map(part).collect()).cast(like.dtype()).ok()
+            let exact = Tensor::from_vec(&shape, grids.iter().map(part).collect());
+            // Left lazy, it would be cast anew for each weight.
+            Some(exact.cast(like.dtype()).ok()?.evaluated())
         };
         Some([column(|grid| grid.0)?, column(|grid| grid.1 as f64)?])
     }

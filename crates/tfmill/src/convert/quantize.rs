@@ -5,6 +5,7 @@
 mod account;
 mod calibrate;
 mod check;
+mod lanes;
 mod refusal;
 mod round;
 mod size;

@@ -19,20 +19,18 @@ pub fn distance(found: &Tensor, expected: &Tensor) -> Distance {
         return UNRELATED;
     }
     if let Some((found, expected)) = Floats::of(found).zip(Floats::of(expected)) {
-        return between(
-            &mut found.iter().zip(expected.iter()).map(|(&a, &b)| (a.into(), b.into())),
-        );
+        return between(found.iter().zip(expected.iter()).map(|(&a, &b)| (a.into(), b.into())));
     }
     let pairs = found.iter().zip(expected.iter());
     if expected.dtype().is_float() || expected.dtype().is_complex() {
         let parts = pairs.map(|(a, b)| (a.parts(), b.parts()));
-        return between(&mut parts.flat_map(|(a, b)| [(a.0, b.0), (a.1, b.1)]));
+        return between(parts.flat_map(|(a, b)| [(a.0, b.0), (a.1, b.1)]));
     }
     let misses = pairs.filter(|(a, b)| a != b).count();
     Distance { max: misses.min(1) as f64, rms: misses as f64 / expected.len().max(1) as f64 }
 }
 
-fn between(pairs: &mut dyn Iterator<Item = (f64, f64)>) -> Distance {
+fn between(pairs: impl Iterator<Item = (f64, f64)>) -> Distance {
     let [mut worst, mut largest, mut errors, mut squares] = [0.0f64; 4];
     for (found, expected) in pairs {
         let error = (found - expected).abs();

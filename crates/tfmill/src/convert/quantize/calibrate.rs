@@ -4,17 +4,18 @@
 //! their values, for the plan. How many follows from the work that one run takes, and never from
 //! the clock, so that the result is the same on any machine.
 
+use super::lanes::{Course, Errand, Lane};
 use super::taps::{self, Tap};
 use crate::convert::plan::{Quantizing, Trial};
 use crate::execute::inputs::Batches;
 use crate::execute::stand_in;
-use crate::job::{self, Stage};
+use crate::job;
 use crate::{Diagnostic, Error, Samples, Signature};
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::rc::Rc;
-use tfmill_interp::{Floats, Interpreter};
-use tfmill_ir::{Ir, Op, Tensor, Traits, Value};
+use tfmill_interp::Interpreter;
+use tfmill_ir::{Ir, Op, Tensor, Traits};
 use tfmill_quantize::{Evidence, Statistics, Trace};
 
 /// The multiply-adds to spend on a check, beyond an eighth of the samples, or four to eight of them.
@@ -155,9 +156,11 @@ pub fn run_samples(
     let count = feeds.iter().map(|feed| feed.batches.count).sum();
     let mut calibrator = Calibrator {
         ir,
-        statistics: Statistics::default(),
+        lane: Lane {
+            statistics: Statistics::default(),
+            interpreter: Feed::interpreter(ir, &feeds),
+        },
         traces: Vec::new(),
-        interpreter: Feed::interpreter(ir, &feeds),
         reference: Reference {
             feeds: feeds.clone(),
             runs: Vec::new(),
@@ -170,7 +173,7 @@ pub fn run_samples(
         done: 0,
     };
     feeds.iter().try_for_each(|feed| calibrator.feed(feed, feeds.len()))?;
-    let Calibrator { statistics, traces, interpreter, reference, .. } = calibrator;
+    let Calibrator { lane: Lane { statistics, interpreter }, traces, reference, .. } = calibrator;
     Ok((
         Evidence {
             statistics: statistics.into(),
@@ -215,26 +218,25 @@ fn is_stateful(ir: &Ir) -> bool {
 
 struct Calibrator<'a> {
     ir: &'a Ir,
-    statistics: Statistics,
+    lane: Lane,
     traces: Vec<Trace>,
-    interpreter: Interpreter,
     reference: Reference,
     needs_statistics: bool,
     check_work: f64,
     done: usize,
 }
 
-/// What one run gave.
-struct Outcome {
-    outputs: Vec<Option<Tensor>>,
-    trace: Trace,
-    work: f64,
-}
-
 impl Calibrator<'_> {
     /// The budgets are shared among so many `feeds`.
     fn feed(&mut self, feed: &Rc<Feed>, feeds: usize) -> Result<(), Error> {
-        let (count, first) = (feed.batches.count, self.run(feed, 0, true)?);
+        let course = Course {
+            ir: self.ir,
+            feed,
+            needs_statistics: self.needs_statistics,
+            started: self.done.into(),
+            total: self.reference.count,
+        };
+        let (count, first) = (feed.batches.count, course.run(&mut self.lane, Errand::FIRST)?);
         let work = first.work;
         let affordable = |budget: f64| (budget / feeds as f64 / work.max(1.0)) as usize;
         let outputs = || first.outputs.iter().flatten();
@@ -245,16 +247,18 @@ impl Calibrator<'_> {
             checked.max(FEWEST_CHECKED_VALUES / fewest_values).min(MOST_EXPECTED_BYTES / bytes);
         let traced = affordable(TRACE_WORK).clamp(1, MOST_TRACES);
         let (checked, held_out) = (checked.clamp(1, count.max(1)), count / 8);
-        let (mut first, mut checked_so_far) = (Some(first), 0);
-        for index in 0..count {
+        let errand = |index| {
             let [is_checked, is_traced] = [checked, traced].map(|it| is_chosen(index, it, count));
-            let is_needed =
-                is_checked || is_traced || self.needs_statistics || self.reference.is_stateful;
-            let outcome = match first.take() {
-                Some(first) => first,
-                None if is_needed => self.run(feed, index, is_traced)?,
-                None => continue,
-            };
+            Errand { index, is_checked, is_traced }
+        };
+        let needs_all = self.needs_statistics || self.reference.is_stateful;
+        let is_needed = |it: &Errand| it.index == 0 || it.is_checked || it.is_traced || needs_all;
+        let errands: Vec<_> = (0..count).map(errand).filter(is_needed).collect();
+        let later = errands.get(1..).unwrap_or_default();
+        let later = course.run_all(&mut self.lane, later, work, self.reference.is_stateful)?;
+        let mut checked_so_far = 0;
+        for (errand, outcome) in errands.into_iter().zip([first].into_iter().chain(later)) {
+            let Errand { index, is_checked, is_traced } = errand;
             self.traces.extend(is_traced.then_some(outcome.trace));
             if is_checked || self.reference.is_stateful {
                 let expected = is_checked.then_some(outcome.outputs);
@@ -268,31 +272,6 @@ impl Calibrator<'_> {
         }
         self.done += count;
         Ok(())
-    }
-
-    fn run(&mut self, feed: &Feed, index: usize, is_traced: bool) -> Result<Outcome, Error> {
-        let (ir, done, total) = (self.ir, self.done + index, self.reference.count);
-        job::enter(Stage::Calibrating { done, total })?;
-        let (statistics, interpreter) = (&mut self.statistics, &mut self.interpreter);
-        let (mut trace, mut work) = (Trace::default(), 0.0);
-        let mut observe = |value: Value, tensor: &Tensor| {
-            if let Some(elements) = Floats::of(tensor).filter(|_| self.needs_statistics) {
-                statistics.observe(ir, value, &elements, tensor.shape());
-            }
-            if is_traced {
-                trace.insert(value, tensor.clone());
-                work += super::check::work(ir, value, tensor);
-            }
-        };
-        let outputs = interpreter.observe(feed.function, &feed.batches.get(index)?, &mut observe);
-        let outputs = outputs.map_err(|mut fault| {
-            fault.message += &format!(" (while calibrating with sample {index})");
-            Error::of(vec![fault])
-        })?;
-        for (op, peak) in interpreter.reset_lstms() {
-            statistics.observe_cell(op, peak);
-        }
-        Ok(Outcome { outputs, trace, work })
     }
 }
 
