@@ -14,9 +14,6 @@ use std::time::Duration;
 use tfmill::Job;
 use tfmill_cli::embedded::{self, Refusal};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// How long Ctrl-C may go unnoticed.
 const TICK: Duration = Duration::from_millis(20);
 
