@@ -17,6 +17,7 @@ mod survey;
 pub use survey::Survey;
 
 use crate::plan::Scheme;
+use rayon::prelude::*;
 use spans::{Constant, Span};
 use std::sync::Arc;
 use tfmill_ir::{Builder, Ir, Result, Tensor, Value};
@@ -48,7 +49,7 @@ fn equalize(ir: &mut Ir, module: tfmill_ir::Op, run: &mut Run<EqualizeOptions>) 
     }
     // All are weighed before any layer's weights get the factors of its result.
     let choose = |span: &Span| noise::best_factors(ir, span, &survey, scheme);
-    let factors: Vec<_> = spans.iter().map(choose).collect();
+    let factors: Vec<_> = spans.par_iter().map(choose).collect();
     for (span, factors) in spans.iter().zip(factors) {
         if let Some(factors) = factors {
             divide(ir, span, &Tensor::vector(factors)).ok_or("could not scale a constant")?;

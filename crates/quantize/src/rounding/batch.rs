@@ -3,12 +3,16 @@
 use super::Roundings;
 use super::subject::{Inputs, Subject};
 use crate::plan::{Scheme, Trace};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use tfmill_ir::{Ir, Op, Tensor, Value};
 use tfmill_tfl::Layer;
 
 /// What a batch may hold, unless one layer alone takes more.
 const MOST_BYTES: usize = 96 << 20;
+/// Weights that cost no more cannot keep the cores busy, so several tensors are rounded at once.
+const SMALL_COST: usize = 100_000;
+const MOST_AT_ONCE: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Effort {
@@ -113,7 +117,7 @@ impl<'a> Batch<'a> {
         self.inputs.values_mut().for_each(|held| *held = None);
     }
 
-    /// Chooses the codes, and asks `goes_on` before each tensor. Codes suit their own samples better
+    /// Chooses the codes, and asks `goes_on` between tensors. Codes suit their own samples better
     /// than others. Unless some `are_held_out` to show by how much, they need plenty of inputs.
     pub fn round<E>(
         self,
@@ -121,10 +125,23 @@ impl<'a> Batch<'a> {
         are_held_out: bool,
         goes_on: impl Fn() -> Result<(), E>,
     ) -> Result<(), E> {
-        for (subject, inputs) in self.subjects {
-            goes_on()?;
+        let round = |(subject, inputs): (Subject, Inputs)| {
+            let mut own = Roundings::default();
             let inputs = Some(inputs).filter(|it| are_held_out || subject.is_well_known(it));
-            subject.round(self.ir, inputs, roundings);
+            subject.round(self.ir, inputs, &mut own);
+            own
+        };
+        let is_small = |(subject, _): &(Subject, Inputs)| subject.cost() <= SMALL_COST;
+        let mut subjects = self.subjects.into_iter().peekable();
+        while let Some(first) = subjects.next() {
+            goes_on()?;
+            let smaller = std::iter::from_fn(|| subjects.next_if(is_small)).take(MOST_AT_ONCE - 1);
+            let some: Vec<_> = [first].into_iter().chain(smaller).collect();
+            for own in some.into_par_iter().map(round).collect::<Vec<_>>() {
+                roundings.rounded.extend(own.rounded);
+                roundings.narrow.extend(own.narrow);
+                roundings.is_fitted |= own.is_fitted;
+            }
         }
         Ok(())
     }
