@@ -95,7 +95,7 @@ fn multiply(
     (input, given): (&[i16], Steps),
     taps: &Taps,
     weights: &Weights,
-    (as_matrix, groups): (&dyn Fn(&Weights) -> Option<Matrix>, usize),
+    (as_matrix, groups): (impl Fn(&Weights) -> Option<Matrix>, usize),
 ) -> Option<Vec<i16>> {
     let prepare = || {
         let matrix = as_matrix(weights)?;
@@ -115,7 +115,7 @@ fn convolve(n: &Node, operand: usize, target: Option<&[i64]>) -> Option<Tensor> 
     let groups = images.groups(depth, outputs).filter(|&groups| groups == 1 || target.is_none())?;
     let input = (&*images.elements, given);
     images
-        .result(outputs, || multiply(n, input, &images.taps, &weights, (&Weights::by_rows, groups)))
+        .result(outputs, || multiply(n, input, &images.taps, &weights, (Weights::by_rows, groups)))
 }
 
 pub fn run(n: &Node, Layer { input, kind, .. }: Layer) -> Option<Tensor> {
@@ -156,7 +156,7 @@ fn dense(n: &Node, operand: usize) -> Option<Tensor> {
     let ((input, _, given), weights) = (n.steps(operand)?, Weights::of(n)?);
     let (rows, _, shape) = dense_sizes(n, input.len(), weights.steps.shape())?;
     let product =
-        multiply(n, (&input, given), &Taps::new(rows, &[]), &weights, (&Weights::by_rows, 1))?;
+        multiply(n, (&input, given), &Taps::new(rows, &[]), &weights, (Weights::by_rows, 1))?;
     Some(Tensor::from_vec(&shape, product))
 }
 
@@ -167,7 +167,7 @@ pub fn matmul(n: &Node) -> Option<Tensor> {
     let taps = |left: &[i16]| Taps::new(left.len() / depth, &[]);
     if weights.steps.len() == depth * columns {
         let (left, as_matrix) = (&*matrices.left, |it: &Weights| matrices.matrix(&it.steps));
-        let product = multiply(n, (left, given), &taps(left), &weights, (&as_matrix, 1))?;
+        let product = multiply(n, (left, given), &taps(left), &weights, (as_matrix, 1))?;
         return Some(Tensor::from_vec(&matrices.shape, product));
     }
     let rescale = rescale(n, given, &weights, columns, 1)?;
