@@ -39,6 +39,14 @@ op(
     **FLOAT,
 )
 op(
+    "batch_norm_infinite_scale",
+    lambda x: (
+        tf.compat.v1.nn.fused_batch_norm(x, [np.inf], [0.0], [1.0], [2.0], is_training=False)[0] > 0
+    ),
+    f32(1, 3, 3, 1, low=0, high=3),
+    **FLOAT,
+)
+op(
     "batch_norm_far_from_zero",
     lambda x: tf.compat.v1.nn.fused_batch_norm(x, [1.3], [0.1], [1e6], [2.0], is_training=False)[0],
     f32(1, 3, 3, 1, low=1e6 - 2, high=1e6 + 2),

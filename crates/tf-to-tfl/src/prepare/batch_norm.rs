@@ -34,8 +34,10 @@ fn batch_norm(site: Site) -> Option<Vec<Expr>> {
     let (mean, variance) =
         if site.flag("is_training") { moments(x, rank) } else { (stored_mean, stored_variance) };
     let factor = scale * (variance + site.get::<f64>("epsilon")?).apply("tf.Rsqrt", &[]);
+    // Two infinite products would give NaN.
+    let scales = scale.as_tensor().and_then(|scale| scale.to_f64s()).unwrap_or_default();
     let y = match is_near_zero(site, mean, variance) {
-        Some(true) => x * factor + (offset - mean * factor),
+        Some(true) if scales.iter().all(|scale| scale.is_finite()) => x * factor + (offset - mean * factor),
         _ => (x - mean) * factor + offset,
     };
     results[0] = if channels_first {
