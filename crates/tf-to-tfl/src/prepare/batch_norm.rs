@@ -37,7 +37,9 @@ fn batch_norm(site: Site) -> Option<Vec<Expr>> {
     // Two infinite products would give NaN.
     let scales = scale.as_tensor().and_then(|scale| scale.to_f64s()).unwrap_or_default();
     let y = match is_near_zero(site, mean, variance) {
-        Some(true) if scales.iter().all(|scale| scale.is_finite()) => x * factor + (offset - mean * factor),
+        Some(true) if scales.iter().all(|scale| scale.is_finite()) => {
+            x * factor + (offset - mean * factor)
+        }
         _ => (x - mean) * factor + offset,
     };
     results[0] = if channels_first {
