@@ -1,8 +1,9 @@
 """Times two files of one model in turn on LiteRT with XNNPACK, on one thread.
 
-Where the weights land in memory moves a file's time by a percent or two, so both are loaded several
-times. They then take short turns, so that both meet the same disturbances. A turn counts with its
-fastest call, in the thread's processor time, and the result is the median over all pairs of turns.
+Where the weights land in memory moves a large file's time by several percent, and the file that is
+loaded first lands differently from the second. So a round loads the two in one order and then in the
+other, and rounds go on until their mean is sure. Once loaded, the files take short turns, so that both
+meet the same disturbances. A turn counts with its fastest call, in the thread's processor time.
 """
 
 from __future__ import annotations
@@ -19,8 +20,8 @@ from .case import Call, Case
 from .runtimes import invoke
 
 HEADER = f"{'tfmill ms':>10}{'official':>10}{'inference':>10}{'within':>8}{'partitions':>12}"
-LOADS, SECONDS_PER_LOAD, FEWEST_TURNS_PER_LOAD = 4, 0.5, 4
-SECONDS_PER_TURN = 0.02
+SECONDS_PER_TURN, TURNS_PER_LOAD = 0.02, 3
+FEWEST_ROUNDS, WANTED_DOUBT, MOST_SECONDS = 6, 0.015, 45
 
 
 @dataclass
@@ -68,25 +69,34 @@ def compare(folder: Path, mode: str, ours: Path, theirs: Path) -> Inference:
     # The official converter gives the ends of a Keras model other names.
     call = replace(case.calls[0], signature=None) if case.is_keras_file else case.calls[0]
     turns: dict[Path, list[float]] = {ours: [], theirs: []}
-    for load in range(LOADS):
-        order = [ours, theirs][:: (-1) ** load]
+    partitions: dict[Path, int] = {}
+
+    def log_ratio(order: list[Path]) -> float:
         loaded = {file: Loaded(file, call, quantized_io) for file in order}
-        partitions = loaded[ours].partitions(), loaded[theirs].partitions()
-        enough, end = (
-            len(turns[ours]) + FEWEST_TURNS_PER_LOAD,
-            time.thread_time() + SECONDS_PER_LOAD,
-        )
-        while len(turns[ours]) < enough or time.thread_time() < end:
+        partitions.update((file, loaded[file].partitions()) for file in order)
+        ratios = []
+        for _ in range(TURNS_PER_LOAD):
             for file in order:
                 turns[file].append(loaded[file].turn())
-        loaded.clear()
-    ratios = sorted(a / b for a, b in zip(turns[ours], turns[theirs], strict=True))
-    # The median of n samples is within about √n places of the true one.
-    outside = round(len(ratios) / 2 - math.sqrt(len(ratios)))
-    ratio = statistics.median(ratios)
-    doubt = (ratios[-outside] - ratios[outside - 1]) / 2 / ratio
+            ratios.append(turns[ours][-1] / turns[theirs][-1])
+        return math.log(statistics.median(ratios))
+
+    rounds: list[float] = []
+    doubt, end = math.inf, time.monotonic() + MOST_SECONDS
+    while len(rounds) < FEWEST_ROUNDS or (doubt > WANTED_DOUBT and time.monotonic() < end):
+        rounds.append((log_ratio([ours, theirs]) + log_ratio([theirs, ours])) / 2)
+        doubt = _doubt(rounds)
     seconds = statistics.median(turns[ours]), statistics.median(turns[theirs])
-    return Inference(ratio, doubt, seconds, partitions)
+    ratio = math.exp(statistics.mean(rounds))
+    return Inference(ratio, doubt, seconds, (partitions[ours], partitions[theirs]))
+
+
+def _doubt(samples: list[float]) -> float:
+    """Half the width of the mean's 95% confidence interval."""
+    if len(samples) < FEWEST_ROUNDS:
+        return math.inf
+    student = 1.96 + 3 / (len(samples) - 1)  # Within 2% of the t distribution's quantile.
+    return student * statistics.stdev(samples) / math.sqrt(len(samples))
 
 
 def within_limits(timed: dict[str, Inference], most_mean: float, most_each: float) -> bool:

@@ -23,7 +23,7 @@ from .isolate import Failed, isolated
 from .measure import census, distance
 from .runtimes import encode, invoke, run_litert
 
-TIMED_RUNS = 30
+TIMED_RUNS, RACES = 30, 7
 
 
 def _tfmill(*argv: str | Path) -> str:
@@ -130,20 +130,28 @@ def _litert_seconds(file: Path, case: Case) -> float:
     return statistics.median(seconds)
 
 
+def _calibration_seconds(tool: Path, file: Path, case: Case, count: int) -> float:
+    samples, output = file.with_name("samples.npz"), file.with_name("int8.tflite")
+    repeated = {name: np.stack([x] * count) for name, x in case.calls[0].inputs.items()}
+    np.savez(samples, allow_pickle=False, **repeated)
+    flags = ["--quantize", "int8", "--calibration", str(samples), "--timing"]
+    timing = _tfmill(tool, "convert", file, "-o", output, *flags)
+    return float(re.findall(r"([\d.]+) ms +calibrate", timing)[0]) / 1000
+
+
 def race(tool: Path, folder: Path) -> tuple[float, float]:
     """The seconds of one run of the same float file on all cores: ours, and LiteRT's.
 
-    Ours is what each further sample adds to calibration, so it includes gathering statistics.
+    Ours is what each further sample adds to calibration, so it includes gathering statistics. The
+    two take turns, and each counts with its median.
     """
     case = Case.load(folder)
     with tempfile.TemporaryDirectory() as scratch:
-        file, samples = Path(scratch) / "float.tflite", Path(scratch) / "samples.npz"
+        file = Path(scratch) / "float.tflite"
         _tfmill(*command(tool, folder, case, "float", file))
-        seconds = []
-        for count in (1, 1 + TIMED_RUNS):
-            repeated = {name: np.stack([x] * count) for name, x in case.calls[0].inputs.items()}
-            np.savez(samples, allow_pickle=False, **repeated)
-            flags = ["--quantize", "int8", "--calibration", str(samples), "--timing"]
-            timing = _tfmill(tool, "convert", file, "-o", f"{scratch}/int8.tflite", *flags)
-            seconds.append(float(re.findall(r"([\d.]+) ms +calibrate", timing)[0]) / 1000)
-        return (seconds[1] - seconds[0]) / TIMED_RUNS, isolated(_litert_seconds, file, case)
+        ours, theirs = [], []
+        for _ in range(RACES):
+            few, many = (_calibration_seconds(tool, file, case, n) for n in (1, 1 + TIMED_RUNS))
+            ours.append((many - few) / TIMED_RUNS)
+            theirs.append(isolated(_litert_seconds, file, case))
+        return statistics.median(ours), statistics.median(theirs)
