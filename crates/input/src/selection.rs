@@ -40,9 +40,8 @@ impl Selection<'_> {
             ("--outputs", self.outputs),
         ];
         for (flag, names) in lists {
-            if let Some((_, name)) =
-                names.iter().enumerate().find(|(at, name)| names[..*at].contains(name))
-            {
+            let mut seen = std::collections::HashSet::new();
+            if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
                 return Err(format!("{flag} names '{name}' twice"));
             }
         }

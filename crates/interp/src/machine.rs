@@ -89,7 +89,7 @@ pub fn taps(ir: &Ir, op: Op, input: &Tensor, result: &Tensor) -> Option<Arc<Taps
     Some(Images::<f32>::new(&node, layer.input, &[height, width], target.as_deref())?.taps)
 }
 
-/// The ops of a block but its terminator, each with the values that nothing needs after it.
+/// The ops of a block but its constants and terminator, each with the values that nothing needs after it.
 type Plan = Arc<[(Op, Vec<Value>)]>;
 
 /// Runs the functions of one module. Variables keep their values from call to call. A clone shares
@@ -98,7 +98,7 @@ type Plan = Arc<[(Op, Vec<Value>)]>;
 pub struct Interpreter {
     ir: Arc<Ir>,
     quantized: Arc<Quantized>,
-    /// By value. One table serves all functions, so none may call itself.
+    /// By value, with the constants from the start. One table serves all functions, so none may call itself.
     values: Vec<Datum>,
     plans: FxHashMap<Block, Plan>,
     running: Vec<Op>,
@@ -130,7 +130,7 @@ impl Interpreter {
         let _ = crate::sparse::densify(&mut ir, module);
         let quantized = Arc::new(Quantized::take_from(&mut ir));
         Interpreter {
-            values: vec![Datum::Nothing; ir.value_capacity()],
+            values: constants(&ir),
             initializers: tfmill_tf::saved_model::initializers(&ir, ir.module()),
             ir: Arc::new(ir),
             quantized,
@@ -210,16 +210,15 @@ impl Interpreter {
     ) -> Option<Vec<Tensor>> {
         let ir = self.ir.clone();
         for &operand in ir.operands(op) {
-            let data = match ir.defining_op(operand).filter(|&it| ir.has(it, Traits::CONSTANT)) {
-                Some(constant) => self.op(constant, unseen).ok()?,
-                None => vec![Datum::Tensor(given(operand)?)],
-            };
-            self.bind(&[operand], data, unseen).ok()?;
+            if !is_constant(&ir, operand) {
+                self.bind(&[operand], vec![Datum::Tensor(given(operand)?)], unseen).ok()?;
+            }
         }
         let data = self.op(op, unseen).ok()?;
         self.bind(ir.results(op), data, unseen).ok()?;
         let results = self.real(ir.results(op), self.read(ir.results(op)));
-        for value in ir.operands(op).iter().chain(ir.results(op)) {
+        let values = ir.operands(op).iter().chain(ir.results(op));
+        for value in values.filter(|&&value| !is_constant(&ir, value)) {
             self.values[value.index()] = Datum::Nothing;
         }
         results.iter().map(|result| result.tensor().cloned()).collect()
@@ -304,7 +303,7 @@ impl Interpreter {
             values.len()
         );
         for (&value, mut datum) in values.iter().zip(data) {
-            if let (Datum::Tensor(tensor), None) = (&mut datum, self.ir.constant_attr(value)) {
+            if let Datum::Tensor(tensor) = &mut datum {
                 ensure!(
                     fits(tensor.shape()),
                     "gives a tensor too large to hold: {:?}",
@@ -322,9 +321,6 @@ impl Interpreter {
 
     fn op(&mut self, op: Op, observe: Observer) -> Result<Vec<Datum>> {
         let ir = self.ir.clone();
-        if ir.has(op, Traits::CONSTANT) {
-            return Ok(vec![ir.get(op, "value").map_or(Datum::Nothing, Datum::Tensor)]);
-        }
         let mut operands = self.read(ir.operands(op));
         let is_skipped = self.skips_custom_ops && ir.is(op, tfl::Custom::NAME);
         if is_skipped || operands.iter().any(|operand| matches!(operand, Datum::Unknown)) {
@@ -443,9 +439,24 @@ fn is_true(data: &[Datum]) -> Result<bool> {
     Ok(if is_single { condition.get(0).is_true() } else { !condition.is_empty() })
 }
 
+fn is_constant(ir: &Ir, value: Value) -> bool {
+    ir.defining_op(value).is_some_and(|op| ir.has(op, Traits::CONSTANT))
+}
+
+fn constants(ir: &Ir) -> Vec<Datum> {
+    let mut values = vec![Datum::Nothing; ir.value_capacity()];
+    for op in ir.descendants(ir.module()).into_iter().filter(|&op| ir.has(op, Traits::CONSTANT)) {
+        if let Some((value, tensor)) = ir.result(op).zip(ir.get(op, "value")) {
+            values[value.index()] = Datum::Tensor(tensor);
+        }
+    }
+    values
+}
+
 fn plan(ir: &Ir, block: Block) -> Plan {
     let mut ops: Vec<Op> = ir.ops(block).collect();
     ops.pop();
+    ops.retain(|&op| !ir.has(op, Traits::CONSTANT));
     let mut spent: FxHashMap<Op, Vec<Value>> = FxHashMap::default();
     for &op in &ops {
         for &result in ir.results(op) {

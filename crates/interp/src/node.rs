@@ -146,7 +146,7 @@ impl Node<'_> {
     /// What `prepare` makes, which is done only once if it `lasts`.
     pub fn prepared<T: Any + Send + Sync>(
         &self,
-        lasts: bool,
+        lasts: impl FnOnce() -> bool,
         prepare: impl FnOnce() -> Option<T>,
     ) -> Option<Arc<T>> {
         let known = self.memory.prepared.borrow().get(&self.op).cloned();
@@ -154,7 +154,7 @@ impl Node<'_> {
             return Some(known);
         }
         let made = Arc::new(prepare()?);
-        if lasts {
+        if lasts() {
             self.memory.prepared.borrow_mut().insert(self.op, made.clone());
         }
         Some(made)
@@ -166,9 +166,8 @@ impl Node<'_> {
         operand: usize,
         pack: impl FnOnce() -> Option<Filter>,
     ) -> Option<Arc<Filter>> {
-        let weights = self.ir.const_tensor(self.ir.operand(self.op, operand)?);
-        self.prepared(weights.is_some(), || {
-            pack().inspect(|_| weights.iter().for_each(Tensor::release))
-        })
+        let weights = || self.ir.const_tensor(self.ir.operand(self.op, operand)?);
+        let pack = || pack().inspect(|_| weights().iter().for_each(Tensor::release));
+        self.prepared(|| weights().is_some(), pack)
     }
 }

@@ -68,10 +68,15 @@ pub struct OpData {
     /// Where each operand stands in its value's list of uses, for removal in constant time.
     pub(crate) use_slots: SmallVec<[u32; 4]>,
     pub(crate) results: SmallVec<[Value; 4]>,
-    pub(crate) regions: SmallVec<[Region; 4]>,
+    pub(crate) regions: Box<[Region]>,
     pub(crate) successors: Box<[Block]>,
     pub(crate) attrs: Attrs,
     pub(crate) loc: Loc,
+}
+
+/// Where an op stands. Kept apart from the rest, so that a walk of a large module stays in the cache.
+#[derive(Clone, Copy, Default)]
+pub struct Links {
     pub(crate) block: Option<Block>,
     pub(crate) previous: Option<Op>,
     pub(crate) next: Option<Op>,
@@ -104,9 +109,20 @@ pub struct RegionData {
 #[derive(Clone, Default)]
 pub struct Arena {
     pub(crate) ops: Vec<OpData>,
+    pub(crate) links: Vec<Links>,
     pub(crate) values: Vec<ValueData>,
     pub(crate) blocks: Vec<BlockData>,
     pub(crate) regions: Vec<RegionData>,
+}
+
+impl Arena {
+    pub(crate) fn links(&self, op: Op) -> &Links {
+        &self.links[op.index()]
+    }
+
+    pub(crate) fn links_mut(&mut self, op: Op) -> &mut Links {
+        &mut self.links[op.index()]
+    }
 }
 
 /// One module and everything in it.
@@ -196,7 +212,7 @@ impl Ir {
     }
 
     pub fn is_erased(&self, op: Op) -> bool {
-        self.arena[op].erased
+        self.arena.links(op).erased
     }
 
     pub fn loc(&self, op: Op) -> &Loc {
@@ -405,20 +421,20 @@ impl Ir {
 /// Nesting and order.
 impl Ir {
     pub fn block(&self, op: Op) -> Option<Block> {
-        self.arena[op].block
+        self.arena.links(op).block
     }
 
     pub fn next(&self, op: Op) -> Option<Op> {
-        self.arena[op].next
+        self.arena.links(op).next
     }
 
     pub fn previous(&self, op: Op) -> Option<Op> {
-        self.arena[op].previous
+        self.arena.links(op).previous
     }
 
     /// Whether `a` comes before `b`, which must be in the same block.
     pub fn is_before(&self, a: Op, b: Op) -> bool {
-        self.arena[a].rank < self.arena[b].rank
+        self.arena.links(a).rank < self.arena.links(b).rank
     }
 
     pub fn args(&self, block: Block) -> &[Value] {

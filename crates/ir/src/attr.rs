@@ -1,6 +1,7 @@
 //! Attributes: the constant data that ops carry.
 
 use crate::{Bytes, FromAttr, Name, Tensor, Type};
+use ecow::EcoVec;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -138,13 +139,13 @@ impl Attr {
     }
 }
 
-/// Named attributes, sorted by name as MLIR prints them.
+/// Named attributes, sorted by name as MLIR prints them. Copies share them until one is changed.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Attrs(Vec<(Name, Attr)>);
+pub struct Attrs(EcoVec<(Name, Attr)>);
 
 impl Attrs {
     pub const fn new() -> Attrs {
-        Attrs(Vec::new())
+        Attrs(EcoVec::new())
     }
 
     pub fn get(&self, name: &str) -> Option<&Attr> {
@@ -163,7 +164,7 @@ impl Attrs {
 
     fn insert(&mut self, name: Name, value: Attr) -> Option<Attr> {
         match self.0.binary_search_by(|entry| entry.0.cmp(name)) {
-            Ok(index) => Some(std::mem::replace(&mut self.0[index].1, value)),
+            Ok(index) => Some(std::mem::replace(&mut self.0.make_mut()[index].1, value)),
             Err(index) => {
                 self.0.insert(index, (name, value));
                 None
@@ -222,7 +223,7 @@ impl FromIterator<(Name, Attr)> for Attrs {
 
 impl IntoIterator for Attrs {
     type Item = (Name, Attr);
-    type IntoIter = std::vec::IntoIter<(Name, Attr)>;
+    type IntoIter = ecow::vec::IntoIter<(Name, Attr)>;
 
     fn into_iter(self) -> Self::IntoIter {
         self.0.into_iter()

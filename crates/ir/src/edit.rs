@@ -1,6 +1,6 @@
 //! Every way to change a module. Use lists, order and symbol tables stay exact throughout.
 
-use crate::arena::{BlockData, OpData, RegionData, ValueData};
+use crate::arena::{BlockData, Links, OpData, RegionData, ValueData};
 use crate::{Attr, Attrs, Block, Ir, Loc, Name, Op, OpState, Origin, Region, Type, Use, Value};
 
 /// A place for an op.
@@ -56,12 +56,8 @@ impl Ir {
             successors: state.successors.into(),
             attrs: state.attrs,
             loc,
-            block: None,
-            previous: None,
-            next: None,
-            rank: 0,
-            erased: false,
         });
+        self.arena.links.push(Links::default());
         state.operands.into_iter().for_each(|value| self.link_operand(op, value));
         for ty in state.results.unwrap_or_default() {
             self.add_result(op, ty);
@@ -84,7 +80,7 @@ impl Ir {
             Position::End(block) => (Some(block), self.last(block), None),
         };
         let Some(block) = block else { return };
-        self.arena[op].block = Some(block);
+        self.arena.links_mut(op).block = Some(block);
         self.chain(block, previous, Some(op));
         self.chain(block, Some(op), next);
         self.assign_rank(op);
@@ -97,24 +93,24 @@ impl Ir {
         let Some(block) = self.block(op) else { return };
         self.unindex_symbol(op);
         self.chain(block, self.previous(op), self.next(op));
-        let data = &mut self.arena[op];
-        (data.block, data.previous, data.next) = (None, None, None);
+        let links = self.arena.links_mut(op);
+        (links.block, links.previous, links.next) = (None, None, None);
     }
 
     fn chain(&mut self, block: Block, left: Option<Op>, right: Option<Op>) {
         match left {
-            Some(left) => self.arena[left].next = right,
+            Some(left) => self.arena.links_mut(left).next = right,
             None => self.arena[block].first = right,
         }
         match right {
-            Some(right) => self.arena[right].previous = left,
+            Some(right) => self.arena.links_mut(right).previous = left,
             None => self.arena[block].last = left,
         }
     }
 
     fn assign_rank(&mut self, op: Op) {
-        let rank_of = |op: Option<Op>| op.map(|op| self.arena[op].rank);
-        self.arena[op].rank = match (rank_of(self.previous(op)), rank_of(self.next(op))) {
+        let rank_of = |op: Option<Op>| op.map(|op| self.arena.links(op).rank);
+        self.arena.links_mut(op).rank = match (rank_of(self.previous(op)), rank_of(self.next(op))) {
             (None, None) => u64::MAX / 2,
             (None, Some(next)) => next - RANK_GAP,
             (Some(previous), None) => previous + RANK_GAP,
@@ -130,14 +126,14 @@ impl Ir {
     fn spread_ranks(&mut self, first: Op, base: u64) {
         let following = std::iter::successors(self.next(first), |&op| self.next(op));
         let room = following.zip(1..).find_map(|(op, count): (Op, u64)| {
-            let gap = (self.arena[op].rank - base) / (count + 1);
+            let gap = (self.arena.links(op).rank - base) / (count + 1);
             (gap > count).then_some((Some(op), gap))
         });
         let ((end, gap), mut current) = (room.unwrap_or((None, RANK_GAP)), Some(first));
         let mut rank = base;
         while let Some(op) = current.filter(|_| current != end) {
             rank += gap;
-            self.arena[op].rank = rank;
+            self.arena.links_mut(op).rank = rank;
             current = self.next(op);
         }
     }
@@ -148,9 +144,8 @@ impl Ir {
         let nested = if self.regions(op).is_empty() { Vec::new() } else { self.descendants(op) };
         for op in nested.into_iter().chain([op]) {
             self.unlink_operands(op);
-            let data = &mut self.arena[op];
-            data.erased = true;
-            data.attrs = Attrs::new();
+            self.arena.links_mut(op).erased = true;
+            self.arena[op].attrs = Attrs::new();
         }
     }
 

@@ -16,7 +16,7 @@ use tfmill_vector_kernels::Fold;
 /// it has seen.
 #[derive(Default)]
 pub struct Statistics {
-    values: FxHashMap<Value, Seen>,
+    values: FxHashMap<Value, Box<Seen>>,
     /// For fused LSTMs: the largest magnitude of the cell state.
     cell_peaks: FxHashMap<Op, f32>,
 }
@@ -51,15 +51,19 @@ impl Statistics {
             return;
         }
         let width = shape.last().copied().unwrap_or(1);
-        let seen = self.values.entry(value).or_insert_with(|| Seen::new(ir, value, width));
+        let seen = self.values.entry(value).or_insert_with(|| Seen::new(ir, value, width).into());
         seen.histogram.add(elements);
         seen.note_sizes(shape);
         seen.is_whole = seen.is_whole && elements.iter().all(|&x| x == (x as i32) as f32);
         if let Some(Channels { sums, pixels }) = &mut seen.channels {
-            let shape = [1, elements.len() / sums.len(), sums.len()];
-            let more = tfmill_vector_kernels::fold(Fold::Sum, elements, shape);
-            sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += f64::from(more));
-            *pixels += shape[1];
+            let count = elements.len() / sums.len();
+            // Few channels would wait for their last sums, so several pixels are taken abreast.
+            let abreast = (1..=256 / sums.len()).rfind(|&it| count % it == 0).unwrap_or(1);
+            let shape = [1, count / abreast, abreast * sums.len()];
+            for more in tfmill_vector_kernels::fold(Fold::Sum, elements, shape).chunks(sums.len()) {
+                sums.iter_mut().zip(more).for_each(|(sum, &more)| *sum += f64::from(more));
+            }
+            *pixels += count;
         }
         if let Some(columns) = &mut seen.columns {
             for row in elements.chunks(width) {
@@ -85,7 +89,7 @@ impl Statistics {
     pub fn merge(&mut self, other: Statistics) {
         for (value, more) in other.values {
             match self.values.get_mut(&value) {
-                Some(seen) => seen.merge(more),
+                Some(seen) => seen.merge(*more),
                 None => drop(self.values.insert(value, more)),
             }
         }
@@ -113,7 +117,7 @@ impl Statistics {
     }
 
     pub(crate) fn of(&self, value: Value) -> Option<&Seen> {
-        self.values.get(&value)
+        self.values.get(&value).map(Box::as_ref)
     }
 
     /// The values that some sample reached, in a fixed order.

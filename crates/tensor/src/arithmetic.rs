@@ -138,6 +138,9 @@ fn convert(from: DType, source: &[u8], to: DType, out: &mut [u8]) {
             let halves: Vec<f16> = Vec::from_f32_slice(&singles);
             out.copy_from_slice(bytemuck::cast_slice(&halves));
         }
+        (DType::F64, DType::F32) => {
+            map(source, out, |x| (f64::from_le_bytes(x) as f32).to_le_bytes())
+        }
         (DType::I8 | DType::I4, DType::F32) => {
             map(source, out, |x| f32::from(i8::from_le_bytes(x)).to_le_bytes())
         }

@@ -1,7 +1,7 @@
 //! Strided copies, blocked so that transpositions stay in cache.
 
 use crate::layout::{Layout, Loop, transposed_loop};
-use crate::processor::{prefetch, transposed_square, vectorized};
+use crate::processor::{prefetch, transposed_bytes, transposed_square, vectorized};
 use bytemuck::Pod;
 
 /// Copies the elements that `layout` visits, from its `start`-th on, until `out` is full.
@@ -143,6 +143,9 @@ fn transpose<T: Pod>(
 
 #[inline(always)]
 fn transposed_block<T: Pod>(block: &[[T; BLOCK]; BLOCK]) -> [[T; BLOCK]; BLOCK] {
+    if let Ok(bytes) = bytemuck::try_cast_ref(block) {
+        return bytemuck::cast(transposed_bytes(*bytes));
+    }
     match bytemuck::try_cast_ref(block).ok().and_then(transposed_square) {
         Some(square) => bytemuck::cast(square),
         None => std::array::from_fn(|row| std::array::from_fn(|column| block[column][row])),

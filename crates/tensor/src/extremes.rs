@@ -3,9 +3,13 @@
 use std::io;
 use std::sync::{Mutex, PoisonError};
 
-use crate::{DType, Error, Sink, Tensor, ensure, vectorized};
+use crate::tensor::SMALL;
+use crate::{DType, Error, Sink, Tensor, ensure, prefetch, vectorized};
 
 const NONE_YET: (f32, f32) = (f32::INFINITY, f32::NEG_INFINITY);
+
+/// How many bytes ahead to fetch. The processor does so by itself only to the end of a page.
+const AHEAD: usize = 8 << 10;
 
 /// Takes the place of a file, so that the scan is tiled and parallel just as writing is.
 struct Scan {
@@ -16,26 +20,31 @@ struct Scan {
 }
 
 impl Sink for Scan {
+    fn takes_turns(&self) -> bool {
+        false
+    }
+
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         let (start, elements) = (offset as usize / 4, bytes.as_chunks().0);
-        let found: Vec<_> = if self.run == 1 {
-            vectorized(
-                #[inline(always)]
-                |_| column_bounds(elements, self.count),
-            )
-        } else {
-            let (first, rest) =
-                elements.split_at((self.run - start % self.run).min(elements.len()));
-            [first].into_iter().chain(rest.chunks(self.run)).map(bounds).collect()
-        };
+        let found = vectorized(
+            #[inline(always)]
+            |_| match self.run {
+                1 => column_bounds(elements, self.count),
+                run => row_bounds(elements, run - start % run, run),
+            },
+        );
         let mut groups = self.groups.lock().unwrap_or_else(PoisonError::into_inner);
         let mut at = start / self.run % groups.len();
-        for (low, high) in found {
-            groups[at] = (groups[at].0.min(low), groups[at].1.max(high));
+        for ends in found {
+            groups[at] = span(groups[at], ends);
             at = if at + 1 == groups.len() { 0 } else { at + 1 };
         }
         Ok(())
     }
+}
+
+fn span(a: (f32, f32), b: (f32, f32)) -> (f32, f32) {
+    (a.0.min(b.0), a.1.max(b.1))
 }
 
 /// NaN counts as infinity.
@@ -51,34 +60,65 @@ fn widen(low: &mut f32, high: &mut f32, bytes: &[u8; 4]) {
 fn column_bounds(elements: &[[u8; 4]], width: usize) -> Vec<(f32, f32)> {
     let columns = width.min(elements.len());
     let (mut lows, mut highs) = (vec![NONE_YET.0; columns], vec![NONE_YET.1; columns]);
-    for row in elements.chunks(width) {
-        for ((low, high), bytes) in lows.iter_mut().zip(&mut highs).zip(row) {
-            widen(low, high, bytes);
+    // A few rows at a time, over which the bounds of some columns stay in registers.
+    const ROWS: usize = 8;
+    for group in elements.chunks_exact(ROWS * width) {
+        let lanes = lows.as_chunks_mut::<16>().0.iter_mut().zip(highs.as_chunks_mut::<16>().0);
+        for (at, (lows, highs)) in lanes.enumerate() {
+            let (mut low, mut high) = (*lows, *highs);
+            for row in 0..ROWS {
+                let chunk = &group[row * width + at * 16..][..16];
+                prefetch(chunk, size_of_val(group));
+                for lane in 0..16 {
+                    widen(&mut low[lane], &mut high[lane], &chunk[lane]);
+                }
+            }
+            (*lows, *highs) = (low, high);
+        }
+    }
+    let grouped = elements.len() / (ROWS * width) * ROWS;
+    for (at, row) in elements.chunks(width).enumerate() {
+        let first = if at < grouped { width / 16 * 16 } else { 0 };
+        for column in first..row.len() {
+            widen(&mut lows[column], &mut highs[column], &row[column]);
         }
     }
     lows.into_iter().zip(highs).collect()
 }
 
-fn bounds(elements: &[[u8; 4]]) -> (f32, f32) {
-    let (mut low, mut high) = NONE_YET;
-    let (whole, rest) = elements.as_chunks::<16>();
-    if !whole.is_empty() {
-        let (mut lows, mut highs) = ([low; 16], [high; 16]);
-        vectorized(
-            #[inline(always)]
-            |_| {
-                for chunk in whole {
-                    for lane in 0..16 {
-                        widen(&mut lows[lane], &mut highs[lane], &chunk[lane]);
-                    }
-                }
-            },
-        );
-        (low, high) =
-            (lows.into_iter().fold(low, f32::min), highs.into_iter().fold(high, f32::max));
+/// The `first` row may be a short one.
+#[inline(always)]
+fn row_bounds(elements: &[[u8; 4]], first: usize, width: usize) -> Vec<(f32, f32)> {
+    let (first, rest) = elements.split_at(first.min(elements.len()));
+    let mut found = Vec::with_capacity(rest.len() / width + 2);
+    for row in [first].into_iter().chain(rest.chunks(width)) {
+        found.push(bounds(row));
     }
+    found
+}
+
+#[inline(always)]
+fn bounds(elements: &[[u8; 4]]) -> (f32, f32) {
+    let (whole, rest) = elements.as_chunks::<16>();
+    let (mut lows, mut highs) = ([NONE_YET.0; 16], [NONE_YET.1; 16]);
+    for chunk in whole {
+        prefetch(chunk, AHEAD);
+        for lane in 0..16 {
+            widen(&mut lows[lane], &mut highs[lane], &chunk[lane]);
+        }
+    }
+    let (mut low, mut high) = if whole.is_empty() { NONE_YET } else { across_lanes(&lows, &highs) };
     rest.iter().for_each(|bytes| widen(&mut low, &mut high, bytes));
     (low, high)
+}
+
+/// Out of line, or the compiler would keep the lanes apart in the loop before it, too.
+#[inline(never)]
+fn across_lanes(lows: &[f32; 16], highs: &[f32; 16]) -> (f32, f32) {
+    let widen = |(min, max): (f32, f32), (&low, &high): (&f32, &f32)| {
+        (if low < min { low } else { min }, if high > max { high } else { max })
+    };
+    lows.iter().zip(highs).fold(NONE_YET, widen)
 }
 
 impl Tensor {
@@ -87,6 +127,18 @@ impl Tensor {
     pub fn extremes(&self, axis: Option<usize>) -> Result<Vec<(f32, f32)>, Error> {
         ensure!(!self.is_empty(), "an empty tensor has no extremes");
         ensure!(axis < Some(self.rank()), "shape {:?} has no axis {axis:?}", self.shape());
+        match (axis, self.0.row_extremes.get()) {
+            (Some(0), Some(rows)) => Ok(rows.to_vec()),
+            (None, Some(rows)) => Ok(vec![rows.iter().copied().fold(NONE_YET, span)]),
+            (Some(0), None) if self.len() > SMALL => {
+                let rows = self.scan_as_stored(axis)?;
+                Ok(self.0.row_extremes.get_or_init(|| rows.into()).to_vec())
+            }
+            _ => self.scan_as_stored(axis),
+        }
+    }
+
+    fn scan_as_stored(&self, axis: Option<usize>) -> Result<Vec<(f32, f32)>, Error> {
         if let Some(columns) = self.untransposed().filter(|_| axis <= Some(0)) {
             return columns.scan(axis.map(|_| 1));
         }

@@ -79,6 +79,33 @@ fn transposed_by_eights(square: &Square) -> Square {
     bytemuck::cast(columns)
 }
 
+/// Turns rows into columns, by interleaving the two halves of the rows four times over.
+#[inline(always)]
+pub(crate) fn transposed_bytes(mut rows: [[u8; 16]; 16]) -> [[u8; 16]; 16] {
+    for _ in 0..4 {
+        let old = rows;
+        for at in 0..8 {
+            [rows[2 * at], rows[2 * at + 1]] = interleaved(old[at], old[at + 8]);
+        }
+    }
+    rows
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn interleaved(a: [u8; 16], b: [u8; 16]) -> [[u8; 16]; 2] {
+    use std::arch::x86_64::{_mm_unpackhi_epi8, _mm_unpacklo_epi8};
+    let (a, b) = (bytemuck::cast(a), bytemuck::cast(b));
+    // SAFETY: every x86-64 processor has SSE2.
+    bytemuck::cast(unsafe { [_mm_unpacklo_epi8(a, b), _mm_unpackhi_epi8(a, b)] })
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+fn interleaved(a: [u8; 16], b: [u8; 16]) -> [[u8; 16]; 2] {
+    [0, 8].map(|first| std::array::from_fn(|at| [a, b][at % 2][first + at / 2]))
+}
+
 /// Starts loading what lies `bytes` after the start of `elements`, or may lie beyond their end.
 #[inline(always)]
 pub fn prefetch<T>(elements: &[T], bytes: usize) {

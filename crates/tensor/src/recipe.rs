@@ -43,6 +43,15 @@ impl Recipe {
         }
     }
 
+    /// The bytes of the largest elements that it reads or makes.
+    pub fn widest_source(&self, dtype: DType) -> usize {
+        match self {
+            Self::Stored(..) | Self::Staged(..) => dtype.size(),
+            Self::Zip(_, lhs, rhs) => lhs.widest_source(dtype).max(rhs.widest_source(dtype)),
+            Self::Cast(how, inner) => inner.widest_source(how.from).max(dtype.size()),
+        }
+    }
+
     pub fn is_constant(&self) -> bool {
         match self {
             Self::Stored(_, layout) | Self::Staged(_, _, layout) => layout.is_constant(),
@@ -67,6 +76,14 @@ impl Recipe {
             Self::Staged(inner, len, layout) => Self::Staged(inner.clone(), *len, compose(layout)?),
             Self::Zip(op, lhs, rhs) => Self::Zip(*op, child(lhs)?, child(rhs)?),
             Self::Cast(how, inner) => Self::Cast(*how, child(inner)?),
+        })
+    }
+
+    /// The columns of the elements, taken as a matrix.
+    pub fn transposed(&self, shape: [usize; 2]) -> Option<Self> {
+        self.rearranged(&shape, &|mut view| {
+            view.axes.reverse();
+            Some(view)
         })
     }
 

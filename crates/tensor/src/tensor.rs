@@ -27,6 +27,8 @@ pub(crate) struct Node {
     pub strings: Option<Arc<[Bytes]>>,
     /// Every pass that merges constants asks for it.
     pub hash: OnceLock<u64>,
+    /// Of each position of the first axis. Choosing how to quantize and doing so both ask for them.
+    pub row_extremes: OnceLock<Box<[(f32, f32)]>>,
 }
 
 /// The number of elements in `shape`, if a tensor of any type could address them.
@@ -66,6 +68,7 @@ impl Tensor {
             recipe,
             strings,
             hash: OnceLock::new(),
+            row_extremes: OnceLock::new(),
         }))
     }
 

@@ -24,6 +24,11 @@ pub trait Sink: Sync {
     /// Says how many bytes will come in all.
     fn reserve(&self, _size: u64) {}
 
+    /// Whether threads that write at once only wait for each other, as they do for a file.
+    fn takes_turns(&self) -> bool {
+        true
+    }
+
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
 }
 
@@ -106,13 +111,16 @@ impl Tensor {
         }
         let recipe = self.0.recipe.unstaged(dtype);
         if let Some(bytes) = recipe.as_bytes(dtype) {
-            return bytes.chunks(COPY_BYTES).enumerate().try_for_each(|(index, chunk)| {
+            let fewest = if sink.takes_turns() { usize::MAX } else { 1 };
+            let chunks = bytes.par_chunks(COPY_BYTES).with_min_len(fewest);
+            return chunks.enumerate().try_for_each(|(index, chunk)| {
                 sink.write_at(offset + (index * COPY_BYTES) as u64, chunk)?;
                 mapping::release(chunk);
                 Ok(())
             });
         }
-        for band in bands(&recipe, dtype, self.len()) {
+        for band in bands(&recipe, dtype, self.len(), self.len() / self.shape()[0]) {
+            let band = band.narrowed_first(dtype);
             band.write(dtype, sink, offset)?;
             band.recipe.release(dtype);
         }
@@ -130,14 +138,19 @@ struct Band {
 }
 
 /// Cuts a large tensor so that each part reads little of its source. Every row of a transposition
-/// reads all along the source, so that is cut into columns first.
-fn bands(recipe: &Recipe, dtype: DType, len: usize) -> Vec<Band> {
-    let band_len = BAND_BYTES / dtype.size();
-    let pitch = recipe.transposed_row().unwrap_or(len);
+/// reads all along the source, so that is cut into columns first. Others are cut after a whole
+/// `row`, where the scales of rows can be cut too.
+fn bands(recipe: &Recipe, dtype: DType, len: usize, row: usize) -> Vec<Band> {
+    let band_len = BAND_BYTES / recipe.widest_source(dtype);
+    let (pitch, width, height) = match recipe.transposed_row() {
+        Some(pitch) => {
+            // Narrower bands would spend their time in system calls.
+            let width = (band_len / (len / pitch)).max(1024).next_multiple_of(1024).min(pitch);
+            (pitch, width, (2 * band_len / width).max(1))
+        }
+        None => (row, row.min(band_len), (band_len / 2 / row).max(1)),
+    };
     let all_rows = len / pitch;
-    // Narrower bands would spend their time in system calls.
-    let width = (band_len / all_rows).max(1024).next_multiple_of(1024).min(pitch);
-    let height = (2 * band_len / width).max(1);
     let band = |(row, column): (usize, usize)| {
         let (rows, width) = (height.min(all_rows - row), width.min(pitch - column));
         let spans = [Span::new(row, rows), Span::new(column, width)];
@@ -152,8 +165,24 @@ fn bands(recipe: &Recipe, dtype: DType, len: usize) -> Vec<Band> {
 }
 
 impl Band {
+    /// Rounding a transposition to bytes is quicker the other way round: the source is read in its
+    /// own order, and a quarter as much is transposed.
+    fn narrowed_first(self, dtype: DType) -> Band {
+        let Band { rows, width, .. } = self;
+        let reordered = || {
+            let is_narrowed = dtype.size() == 1 && self.recipe.widest_source(dtype) > 1;
+            self.recipe.transposed_row().filter(|&row| is_narrowed && row == width)?;
+            let columns = self.recipe.transposed([rows, width])?.evaluate(dtype, rows * width);
+            self.recipe.release(dtype);
+            Recipe::dense(columns, rows * width).transposed([width, rows])
+        };
+        Band { recipe: reordered().unwrap_or(self.recipe), ..self }
+    }
+
     fn write(&self, dtype: DType, sink: &dyn Sink, offset: u64) -> io::Result<()> {
-        let (len, tile, size) = (self.rows * self.width, self.recipe.tile_len(), dtype.size());
+        let (len, size) = (self.rows * self.width, dtype.size());
+        // Narrow elements would make for short writes, each of which costs much the same.
+        let tile = self.recipe.tile_len() * (4 / size).max(1);
         (0..len.div_ceil(tile)).into_par_iter().try_for_each_init(Vec::new, |buffer, index| {
             let mut at = index * tile;
             buffer.resize(tile.min(len - at) * size, 0);

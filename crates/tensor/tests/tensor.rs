@@ -191,3 +191,44 @@ fn a_transposed_weight_has_the_extremes_and_products_of_its_copy() {
         );
     }
 }
+
+#[test]
+fn weights_that_are_rounded_to_bytes_are_written_in_bands() {
+    for (rows, columns, is_transposed) in [(37, 300, true), (4100, 2100, true), (2100, 1100, false)]
+    {
+        let number = |at: usize| (at % 251) as f32 - 125.0;
+        let stored = Tensor::from_vec(&[rows, columns], (0..rows * columns).map(number).collect());
+        let weights = if is_transposed { stored.transpose(&[1, 0]).unwrap() } else { stored };
+        let (outputs, width) = (weights.shape()[0], weights.shape()[1]);
+        let sign = |row: usize| [1.0, -1.0, -1.0][row % 3];
+        let scales = Tensor::from_vec(&[outputs, 1], (0..outputs).map(sign).collect::<Vec<f32>>());
+        let codes = weights.zip(BinaryOp::Div, &scales).unwrap().round_to(DType::I8, (-127, 127));
+        let written = Mutex::new(Vec::new());
+        codes.unwrap().write_to(&written, 0).unwrap();
+        let code = |at: usize| {
+            let source = if is_transposed { at % width * columns + at / width } else { at };
+            (number(source) * sign(at / width)) as i8 as u8
+        };
+        assert!((0..rows * columns).map(code).eq(written.into_inner().unwrap()), "{rows}");
+    }
+}
+
+#[test]
+fn extremes_are_those_of_the_elements_however_often_they_are_asked_for() {
+    for (rows, columns) in [(3, 5), (70, 100), (1031, 1043), (9000, 3)] {
+        let mut random = Random(rows as u64);
+        let x: Vec<_> = (0..rows * columns).map(|_| random.below(1 << 20) as f32 - 9e4).collect();
+        let ends = |first: usize, step: usize, count: usize| {
+            let own = x[first..].iter().step_by(step).take(count);
+            own.fold((f32::MAX, f32::MIN), |(min, max), &x| (min.min(x), max.max(x)))
+        };
+        let by_row: Vec<_> = (0..rows).map(|row| ends(row * columns, 1, columns)).collect();
+        let by_column: Vec<_> = (0..columns).map(|column| ends(column, columns, rows)).collect();
+        let tensor = Tensor::from_vec(&[rows, columns], x.clone());
+        for _ in 0..2 {
+            assert_eq!(tensor.extremes(None).unwrap(), [ends(0, 1, x.len())]);
+            assert_eq!(tensor.extremes(Some(0)).unwrap(), by_row);
+            assert_eq!(tensor.extremes(Some(1)).unwrap(), by_column);
+        }
+    }
+}

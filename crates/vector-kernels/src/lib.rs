@@ -4,6 +4,7 @@
 //! once for each set of vector instructions. Callers check that the sizes fit together. No result
 //! depends on the number of threads.
 
+mod depthwise;
 mod elementwise;
 mod function;
 pub mod integer;
@@ -12,14 +13,16 @@ mod product;
 mod reduce;
 mod simd;
 mod taps;
+mod vector;
 mod window;
 
+pub use depthwise::depthwise;
 pub use elementwise::{Arithmetic, combine, map, round_to_bytes};
 pub use function::Function;
 pub use product::{Filter, convolve, dot};
-pub use reduce::{Fold, extremes, fold, local_extremes, softmax};
+pub use reduce::{Fold, LocalExtremes, extremes, fold, local_extremes, ordered, softmax};
 pub use taps::{Axis, Taps};
-pub use window::{depthwise, interpolate, pool};
+pub use window::{interpolate, pool};
 
 /// What a layer does to its sums before it stores them.
 #[derive(Clone, Copy)]

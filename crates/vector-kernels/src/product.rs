@@ -1,7 +1,8 @@
 //! Convolutions and matrix products, which are one kernel: a tile of outputs stays in registers
 //! while it runs down a panel of the filter and along the input rows that the taps point to.
 
-use crate::simd::{Vectors, by_rows, vectorized};
+use crate::simd::by_rows;
+use crate::vector::{self, Kernel, Vector, each_row, load, store};
 use crate::{Finish, Taps};
 use std::ops::Range;
 use tfmill_tensor::{DType, Matrix, prefetch};
@@ -10,8 +11,13 @@ use tfmill_tensor::{DType, Matrix, prefetch};
 const PANEL: usize = 32;
 /// The input elements that a block of pixels may read: they should stay in the second-level cache.
 const BLOCK_ELEMENTS: usize = 1 << 16;
-/// A number of pixels that every tile height divides.
-const TILE_MULTIPLE: usize = 24;
+/// Beside a filter this small, a block's inputs and outputs can stay in the first-level cache.
+const SMALL_FILTER_BYTES: usize = 16 << 10;
+const SMALL_BLOCK_ELEMENTS: usize = 6 << 10;
+/// Of a block. Fewer would not repay fetching the filter.
+const FEWEST_PIXELS: usize = 24;
+/// A tap of so few channels is over too soon, so the taps of a window are copied side by side.
+const SHALLOW: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
@@ -65,10 +71,14 @@ struct Job<'a> {
 
 pub fn convolve(input: &[f32], taps: &Taps, filter: &Filter, finish: Finish) -> Vec<f32> {
     let job = Job { input, taps, filter, finish, depth: filter.length / taps.count.max(1) };
-    let cached = (BLOCK_ELEMENTS / (job.depth * filter.groups).max(PANEL * 4)).max(TILE_MULTIPLE);
     let Filter { groups, width, length, .. } = *filter;
-    let sizes = Sizes { pixels: taps.pixels(), groups, width, length, cached, tile: 8 };
-    sizes.share_out(&|first, channels, out| job.run(first, channels, out))
+    let cached = match size_of_val(&filter.lines[..]) <= SMALL_FILTER_BYTES {
+        true => SMALL_BLOCK_ELEMENTS / (groups * (width + job.depth)),
+        false => BLOCK_ELEMENTS / (job.depth * groups).max(PANEL * 4),
+    };
+    let (pixels, cached) = (taps.pixels(), cached.max(FEWEST_PIXELS));
+    let sizes = Sizes { pixels, groups, width, length, cached, tile: 8 };
+    sizes.share_out(&|first, channels, out| vector::run(Block { job: &job, first, channels, out }))
 }
 
 /// Of a product that the cores share.
@@ -118,51 +128,60 @@ impl Sizes {
     }
 }
 
-impl Job<'_> {
-    /// Computes the pixels from `first` on. `out` has room for these `channels` of each group.
-    fn run(&self, first: usize, channels: Range<usize>, out: &mut [f32]) {
-        const ARM: bool = cfg!(target_arch = "aarch64");
-        vectorized(
-            #[inline(always)]
-            |vectors| match vectors {
-                Vectors::Bits512 => self.block::<8, 32, 16, true>(first, channels, out),
-                Vectors::Bits256 => self.block::<6, 16, 8, true>(first, channels, out),
-                // NEON has twice the registers of SSE.
-                Vectors::Baseline if ARM => self.block::<8, 8, 4, true>(first, channels, out),
-                Vectors::Baseline => self.block::<4, 8, 4, false>(first, channels, out),
-            },
-        );
-    }
+/// The pixels from `first` on. `out` has room for these `channels` of each group.
+struct Block<'a> {
+    job: &'a Job<'a>,
+    first: usize,
+    channels: Range<usize>,
+    out: &'a mut [f32],
+}
 
-    /// Works in tiles of `ROWS` pixels by `LANES` channels, or by `HALF` if no more are left.
+impl Kernel for Block<'_> {
     #[inline(always)]
-    fn block<const ROWS: usize, const LANES: usize, const HALF: usize, const FUSED: bool>(
-        &self,
-        first: usize,
-        channels: Range<usize>,
-        out: &mut [f32],
-    ) {
-        let (groups, zeros) = (self.filter.groups, vec![0.0; self.depth]);
+    fn run<V: Vector>(self) {
+        let pixels = self.out.len() / (self.job.filter.groups * self.channels.len());
+        if pixels <= 4 {
+            return self.in_tiles::<V, 4>();
+        } else if V::REGISTERS < 32 {
+            return self.in_tiles::<V, 6>();
+        }
+        // Small images are mostly of 3 by 3 or 7 by 7 pixels, or of multiples of those.
+        match [8, 9, 7].into_iter().min_by_key(|&it| pixels.next_multiple_of(it)) {
+            Some(7) => self.in_tiles::<V, 7>(),
+            Some(9) => self.in_tiles::<V, 9>(),
+            _ => self.in_tiles::<V, 8>(),
+        }
+    }
+}
+
+impl Block<'_> {
+    /// A tile has `ROWS` pixels of two vectors, or of one if no more channels are left.
+    #[inline(always)]
+    fn in_tiles<V: Vector, const ROWS: usize>(self) {
+        let Block { job, first, channels, out } = self;
+        let (groups, mut room) = (job.filter.groups, Vec::new());
         let pitch = groups * channels.len();
         for group in 0..groups {
-            let rows = self.rows::<ROWS>(first..first + out.len() / pitch, group, &zeros);
-            for within in channels.clone().step_by(LANES) {
-                let own = within..channels.end.min(within + LANES);
+            let rows = job.rows::<ROWS>(first..first + out.len() / pitch, group, &mut room);
+            for within in channels.clone().step_by(2 * V::LANES) {
+                let own = within..channels.end.min(within + 2 * V::LANES);
                 let place = (group * channels.len() + within - channels.start, pitch);
-                if own.len() > HALF {
-                    self.strip::<ROWS, LANES, FUSED>(&rows, (group, own), out, place);
+                if own.len() > V::LANES {
+                    job.strip::<V, 2, ROWS>(&rows, (group, own), out, place);
                 } else {
-                    self.strip::<ROWS, HALF, FUSED>(&rows, (group, own), out, place);
+                    job.strip::<V, 1, ROWS>(&rows, (group, own), out, place);
                 }
             }
         }
     }
+}
 
+impl Job<'_> {
     /// Computes a few `channels` of all pixels, into `out` from `column` on.
     #[inline(always)]
-    fn strip<const ROWS: usize, const LANES: usize, const FUSED: bool>(
+    fn strip<V: Vector, const N: usize, const ROWS: usize>(
         &self,
-        rows: &[[&[f32]; ROWS]],
+        rows: &Rows<ROWS>,
         (group, channels): (usize, Range<usize>),
         out: &mut [f32],
         (column, pitch): (usize, usize),
@@ -170,66 +189,91 @@ impl Job<'_> {
         let Filter { ref lines, width, length, .. } = *self.filter;
         let (within, lanes, bounds) = (channels.start, channels.len(), self.finish.bounds);
         let panel = &lines[(group * width.div_ceil(PANEL) + within / PANEL) * length..][..length];
-        let (part, mut bias) = (within % PANEL / LANES, [0.0; LANES]);
+        let (whole, mut bias) = (N * V::LANES, [0.0; PANEL]);
         bias[..lanes].copy_from_slice(&self.finish.bias[group * width + within..][..lanes]);
+        let (part, bias) = (within % PANEL / whole, load::<V, N>(&bias));
         // The first few tiles of a panel each fetch a share of the next one.
-        let fetchers = (rows.len() / self.taps.count).min(4);
+        let fetchers = rows.tiles.min(4);
         let pace = size_of::<Line>().div_ceil(fetchers);
-        let tiles = rows.chunks(self.taps.count).zip(out.chunks_mut(ROWS * pitch));
-        for (index, (rows, out)) in tiles.enumerate() {
+        for index in 0..rows.tiles {
             let ahead = size_of_val(panel) + index.min(fetchers - 1) * length * pace;
-            let mut sums =
-                tile::<ROWS, LANES, FUSED>(rows, (panel, part), self.depth, bias, (ahead, pace));
-            for sum in sums.as_flattened_mut() {
-                *sum = bounds.apply(*sum);
-            }
-            for (out, sums) in out.chunks_mut(pitch).zip(&sums) {
-                // Copies of a known size need no call.
-                match &mut out[column..][..lanes] {
-                    out if lanes == LANES => out[..LANES].copy_from_slice(sums),
-                    out if lanes == LANES / 4 * 3 => {
-                        out[..LANES / 4 * 3].copy_from_slice(&sums[..LANES / 4 * 3]);
-                    }
-                    out => out.copy_from_slice(&sums[..lanes]),
-                }
+            let own = &rows.starts[index * rows.taps..][..rows.taps];
+            let sums = tile(own, (panel, part), rows.depth, bias, (ahead, pace));
+            let out = &mut out[index * ROWS * pitch + column..];
+            // Copies of a known size need no call.
+            match lanes {
+                _ if lanes == whole => store(sums, bounds, out, pitch, whole),
+                _ if lanes == whole * 3 / 4 => store(sums, bounds, out, pitch, whole * 3 / 4),
+                _ => store(sums, bounds, out, pitch, lanes),
             }
         }
     }
 
-    /// By tile, then by tap: the input channels that each pixel reads.
+    #[inline(always)]
     fn rows<'a, const ROWS: usize>(
         &'a self,
         pixels: Range<usize>,
         group: usize,
-        padding: &'a [f32],
-    ) -> Vec<[&'a [f32]; ROWS]> {
-        let (input, pitch) = (self.input, self.filter.groups * self.depth);
-        let mut rows = Vec::with_capacity(pixels.len().div_ceil(ROWS) * self.taps.count);
-        for first in pixels.clone().step_by(ROWS) {
-            let windows: [_; ROWS] =
-                std::array::from_fn(|row| self.taps.window((first + row).min(pixels.end - 1)));
-            rows.extend((0..self.taps.count).map(|tap| {
-                std::array::from_fn(|row| match windows[row].source(tap) {
-                    Some(source) => &input[source * pitch + group * self.depth..],
-                    None => padding,
-                })
-            }));
+        room: &'a mut Vec<f32>,
+    ) -> Rows<'a, ROWS> {
+        let (taps, depth, length) = (self.taps, self.depth, self.filter.length);
+        let input = self.input.get(group * depth..).unwrap_or_default();
+        let pitch = self.filter.groups * depth;
+        if taps.is_identity() {
+            return Rows::side_by_side(&input[pixels.start * pitch..], pixels.len(), pitch, depth);
         }
-        rows
+        if depth <= SHALLOW {
+            taps.copy_windows(pixels.clone(), input, (pitch, depth), length, room);
+            return Rows::side_by_side(room, pixels.len(), length, length);
+        }
+        room.resize(depth, 0.0);
+        let tiles = pixels.len().div_ceil(ROWS);
+        let mut starts = vec![[&room[..]; ROWS]; tiles * taps.count];
+        for (at, pixel) in pixels.enumerate() {
+            let own = &mut starts[at / ROWS * taps.count..][..taps.count];
+            for (starts, source) in own.iter_mut().zip(taps.of(pixel)) {
+                if let Some(source) = source {
+                    starts[at % ROWS] = &input[source * pitch..];
+                }
+            }
+        }
+        Rows { starts, tiles, taps: taps.count, depth }
+    }
+}
+
+/// What the pixels of a block read.
+struct Rows<'a, const ROWS: usize> {
+    /// By tile, then by tap: where the channels of each pixel start.
+    starts: Vec<[&'a [f32]; ROWS]>,
+    tiles: usize,
+    taps: usize,
+    depth: usize,
+}
+
+impl<'a, const ROWS: usize> Rows<'a, ROWS> {
+    /// Each pixel reads one row of a matrix.
+    #[inline(always)]
+    fn side_by_side(matrix: &'a [f32], pixels: usize, pitch: usize, depth: usize) -> Self {
+        let tiles = pixels.div_ceil(ROWS);
+        let mut starts = vec![[matrix; ROWS]; tiles];
+        for (at, start) in starts.as_flattened_mut()[..pixels].iter_mut().enumerate() {
+            *start = &matrix[at * pitch..];
+        }
+        Rows { starts, tiles, taps: 1, depth }
     }
 }
 
 /// `rows` has the input rows of each tap. `part` says which lanes of the panel to take. Each step
 /// fetches the next `pace` bytes from `ahead` on.
 #[inline(always)]
-fn tile<const ROWS: usize, const LANES: usize, const FUSED: bool>(
+fn tile<V: Vector, const N: usize, const ROWS: usize>(
     rows: &[[&[f32]; ROWS]],
     (panel, part): (&[Line], usize),
     depth: usize,
-    bias: [f32; LANES],
+    bias: [V; N],
     (mut ahead, pace): (usize, usize),
-) -> [[f32; LANES]; ROWS] {
-    let mut sums = [bias; ROWS];
+) -> [[V; N]; ROWS] {
+    let (mut sums, first) = ([bias; ROWS], part * N * V::LANES % PANEL);
     for (tap, rows) in rows.iter().enumerate() {
         let lines = &panel[tap * depth..][..depth];
         let mut rows = *rows;
@@ -237,20 +281,13 @@ fn tile<const ROWS: usize, const LANES: usize, const FUSED: bool>(
         for at in 0..depth {
             prefetch(panel, ahead);
             ahead += pace;
-            let weights = lines[at].0.as_chunks::<LANES>().0[part % (PANEL / LANES)];
-            // Spelled out, since the sums only stay in registers if no loop indexes them.
-            macro_rules! accumulate {
-                ($($row:literal)*) => {$(
-                    if $row < ROWS {
-                        let (x, sums) = (rows[$row % ROWS][at], &mut sums[$row % ROWS]);
-                        for lane in 0..LANES {
-                            let (weight, sum) = (weights[lane], sums[lane]);
-                            sums[lane] = if FUSED { x.mul_add(weight, sum) } else { x * weight + sum };
-                        }
-                    }
-                )*};
-            }
-            accumulate!(0 1 2 3 4 5 6 7);
+            let weights = load::<V, N>(&lines[at].0[first..]);
+            each_row!(row < ROWS => {
+                let (x, sums) = (V::splat(rows[row][at]), &mut sums[row]);
+                for vector in 0..N {
+                    sums[vector] = x.multiply_add(weights[vector], sums[vector]);
+                }
+            });
         }
     }
     sums

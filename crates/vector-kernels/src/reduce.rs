@@ -88,34 +88,43 @@ pub fn softmax(input: &[f32], width: usize, beta: f32, logarithm: bool) -> Vec<f
     })
 }
 
-/// The smallest and the largest elements of many small, disjoint sets that cover the input. NaN
-/// counts as infinity.
-pub fn local_extremes(input: &[f32]) -> Vec<[f32; 2]> {
+/// The smallest and the largest elements of many small, disjoint sets that cover an input.
+pub struct LocalExtremes<'a> {
+    /// Of the sets that have many elements. NaN counts as infinity.
+    pub lows: Vec<f32>,
+    pub highs: Vec<f32>,
+    /// The elements that are a set by themselves.
+    pub singles: &'a [f32],
+}
+
+pub fn local_extremes(input: &[f32]) -> LocalExtremes<'_> {
     // Small tensors are seen element by element.
-    let (slabs, rest) = if input.len() < 1 << 12 { (&[][..], input) } else { input.as_chunks() };
-    let mut ends = by_rows((slabs.len(), 16), 2 * TASK / 512, &|first, out| {
+    let (slabs, singles) = if input.len() < 1 << 12 { (&[][..], input) } else { input.as_chunks() };
+    let ends = by_rows((slabs.len(), 1), 2 * TASK / 512, &|first, out| {
         vectorized(
             #[inline(always)]
             |_| {
-                for (out, slab) in out.as_chunks_mut::<16>().0.iter_mut().zip(&slabs[first..]) {
-                    let (lows, highs) = slab_extremes(slab);
-                    *out = std::array::from_fn(|lane| [lows[lane], highs[lane]]);
+                for (out, slab) in out.iter_mut().zip(&slabs[first..]) {
+                    *out = slab_extremes(slab);
                 }
             },
         );
     });
-    ends.extend(rest.iter().map(|&x| [ordered(x); 2]));
-    ends
+    let (lows, highs): (Vec<_>, Vec<_>) = ends.into_iter().unzip();
+    LocalExtremes { lows: lows.into_flattened(), highs: highs.into_flattened(), singles }
 }
 
 /// The smallest and the largest element. NaN counts as infinity.
 pub fn extremes(input: &[f32]) -> (f32, f32) {
-    let widen = |(min, max): (f32, f32), [low, high]: [f32; 2]| (min.min(low), max.max(high));
-    local_extremes(input).into_iter().fold((f32::INFINITY, f32::NEG_INFINITY), widen)
+    let LocalExtremes { lows, highs, singles } = local_extremes(input);
+    let singles = singles.iter().map(|&x| ordered(x));
+    let min = singles.clone().chain(lows).fold(f32::INFINITY, f32::min);
+    (min, singles.chain(highs).fold(f32::NEG_INFINITY, f32::max))
 }
 
+/// NaN counts as infinity.
 #[inline(always)]
-fn ordered(x: f32) -> f32 {
+pub fn ordered(x: f32) -> f32 {
     if x < f32::INFINITY { x } else { f32::INFINITY }
 }
 

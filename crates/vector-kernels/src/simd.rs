@@ -3,7 +3,7 @@
 
 use rayon::prelude::*;
 use std::mem::MaybeUninit;
-pub use tfmill_tensor::{Vectors, vectorized};
+pub use tfmill_tensor::vectorized;
 
 /// Less work than this many elements is not worth handing to another thread.
 pub const TASK: usize = 1 << 15;

@@ -1,5 +1,7 @@
 //! Which input pixels each output pixel of a sliding window reads.
 
+use std::ops::Range;
+
 /// A window's way along one spatial axis.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Axis {
@@ -25,6 +27,14 @@ impl Axis {
         };
         (source < self.input).then_some(source)
     }
+
+    fn unpadded(self) -> Range<usize> {
+        let is_inside = |at: usize| {
+            !self.transposed && (0..self.taps).all(|tap| self.source(at, tap).is_some())
+        };
+        let start = (0..self.output).find(|&at| is_inside(at)).unwrap_or(self.output);
+        start..(start..self.output).rfind(|&at| is_inside(at)).map_or(start, |last| last + 1)
+    }
 }
 
 const PADDING: usize = usize::MAX;
@@ -40,12 +50,15 @@ pub struct Taps {
     outputs: usize,
     /// By output pixel, then by tap.
     sources: Vec<usize>,
+    /// The positions along the last axis whose windows meet no padding on that axis.
+    unpadded: Range<usize>,
 }
 
 impl Taps {
     pub fn new(batch: usize, axes: &[Axis]) -> Taps {
+        let (sources, unpadded) = (vec![0], axes.last().map_or(0..0, |axis| axis.unpadded()));
         let point =
-            Taps { count: 1, batch, axes: axes.to_vec(), inputs: 1, outputs: 1, sources: vec![0] };
+            Taps { count: 1, batch, axes: axes.to_vec(), inputs: 1, outputs: 1, sources, unpadded };
         axes.iter().fold(point, Taps::with_axis)
     }
 
@@ -72,6 +85,7 @@ impl Taps {
             inputs: self.inputs * axis.input,
             outputs: self.outputs * axis.output,
             sources,
+            unpadded: self.unpadded,
         }
     }
 
@@ -86,7 +100,7 @@ impl Taps {
     }
 
     #[inline(always)]
-    pub(crate) fn window(&self, pixel: usize) -> Window<'_> {
+    fn window(&self, pixel: usize) -> Window<'_> {
         let (image, at) = match (self.batch, self.outputs) {
             (1, _) => (0, pixel),
             (_, 1) => (pixel, 0),
@@ -103,6 +117,50 @@ impl Taps {
     pub fn of(&self, pixel: usize) -> impl Iterator<Item = Option<usize>> {
         let window = self.window(pixel);
         (0..window.sources.len()).map(move |tap| window.source(tap))
+    }
+
+    /// Lays the window of each pixel out as a row of `length`, with zeros for padding. An input pixel
+    /// takes `pitch` elements, of which the first `depth` are copied.
+    #[inline(always)]
+    pub(crate) fn copy_windows<T: Copy + Default>(
+        &self,
+        pixels: Range<usize>,
+        input: &[T],
+        (pitch, depth): (usize, usize),
+        length: usize,
+        rows: &mut Vec<T>,
+    ) {
+        rows.resize(pixels.len() * length, T::default());
+        let (mut room, mut pixel) = (Vec::new(), pixels.start);
+        while pixel < pixels.end {
+            let (count, step) = self.run(pixel, pixels.end);
+            let rows = &mut rows[(pixel - pixels.start) * length..];
+            let adjoin = |a: &(usize, usize), b: &_| pitch == depth && *b == (a.0 + 1, a.1 + 1);
+            for part in self.starts(pixel, 1, &mut room).chunk_by(adjoin) {
+                let (from, to) = (&input[part[0].0 * pitch..], &mut rows[part[0].1 * depth..]);
+                let strides = (step * pitch, length);
+                // For one or three pixels of a picture, a call would take longer than the copy.
+                match part.len() * depth {
+                    1 => copy_parts(from, to, strides, count, 1),
+                    3 => copy_parts(from, to, strides, count, 3),
+                    9 => copy_parts(from, to, strides, count, 9),
+                    len => copy_parts(from, to, strides, count, len),
+                }
+            }
+            pixel += count;
+        }
+    }
+
+    /// How many pixels from this one on, and before `end`, have windows that differ only by a shift
+    /// along the row, and by how many input pixels each is shifted from the last.
+    #[inline(always)]
+    pub(crate) fn run(&self, pixel: usize, end: usize) -> (usize, usize) {
+        let Some(row) = self.axes.last() else { return (end - pixel, 1) };
+        let column = pixel % row.output;
+        match self.unpadded.contains(&column) {
+            true => ((self.unpadded.end - column).min(end - pixel), row.stride),
+            false => (1, 0),
+        }
     }
 
     /// For the taps that meet no padding: where their channels start in the input, and in a filter
@@ -126,9 +184,22 @@ impl Taps {
     }
 }
 
+#[inline(always)]
+fn copy_parts<T: Copy>(
+    from: &[T],
+    to: &mut [T],
+    strides: (usize, usize),
+    count: usize,
+    len: usize,
+) {
+    for at in 0..count {
+        to[at * strides.1..][..len].copy_from_slice(&from[at * strides.0..][..len]);
+    }
+}
+
 /// What one output pixel reads.
 #[derive(Clone, Copy)]
-pub(crate) struct Window<'a> {
+struct Window<'a> {
     /// The first pixel of its image.
     first: usize,
     sources: &'a [usize],
@@ -137,7 +208,7 @@ pub(crate) struct Window<'a> {
 impl Window<'_> {
     /// `None` for padding.
     #[inline(always)]
-    pub fn source(self, tap: usize) -> Option<usize> {
+    fn source(self, tap: usize) -> Option<usize> {
         let source = self.sources[tap];
         (source != PADDING).then(|| self.first + source)
     }

@@ -1,55 +1,7 @@
-//! The kernels that treat each channel by itself.
+//! Pooling and resampling.
 
 use crate::simd::{TASK, by_rows, vectorized};
-use crate::{Finish, Fold, Taps};
-
-/// `filter` has a row of channels for each tap.
-pub fn depthwise(input: &[f32], taps: &Taps, filter: &[f32], finish: Finish) -> Vec<f32> {
-    let channels = finish.bias.len();
-    by_rows((taps.pixels(), channels), TASK / channels.max(1), &|first, out| {
-        vectorized(
-            #[inline(always)]
-            |_| {
-                let mut room = Vec::new();
-                for (pixel, out) in out.chunks_mut(channels).enumerate() {
-                    let pairs = taps.starts(first + pixel, channels, &mut room);
-                    let done = weigh::<64>(input, filter, pairs, finish, 0, out);
-                    let done = weigh::<32>(input, filter, pairs, finish, done, out);
-                    let done = weigh::<16>(input, filter, pairs, finish, done, out);
-                    let done = weigh::<8>(input, filter, pairs, finish, done, out);
-                    weigh::<1>(input, filter, pairs, finish, done, out);
-                }
-            },
-        );
-    })
-}
-
-/// Computes one pixel's channels from `start` on, `LANES` at a time, and says where it stopped.
-#[inline(always)]
-fn weigh<const LANES: usize>(
-    input: &[f32],
-    filter: &[f32],
-    pairs: &[(usize, usize)],
-    finish: Finish,
-    mut start: usize,
-    out: &mut [f32],
-) -> usize {
-    while start + LANES <= out.len() {
-        let mut sums = [0.0; LANES];
-        sums.copy_from_slice(&finish.bias[start..][..LANES]);
-        for &(pixel, tap) in pairs {
-            let (x, weights) = (&input[pixel + start..][..LANES], &filter[tap + start..][..LANES]);
-            for lane in 0..LANES {
-                sums[lane] += x[lane] * weights[lane];
-            }
-        }
-        for (out, sum) in out[start..][..LANES].iter_mut().zip(sums) {
-            *out = finish.bounds.apply(sum);
-        }
-        start += LANES;
-    }
-    start
-}
+use crate::{Fold, Taps};
 
 /// Padding does not count.
 pub fn pool(how: Fold, input: &[f32], taps: &Taps, channels: usize) -> Vec<f32> {

@@ -96,7 +96,7 @@ fn quantize(n: &Node) -> Option<Tensor> {
 
 fn unary(n: &Node, curve: Curve) -> Option<Tensor> {
     let (elements, x, given) = n.steps(0)?;
-    let table = n.prepared(true, || Some(Table::new(curve, given, n.result_steps()?)))?;
+    let table = n.prepared(|| true, || Some(Table::new(curve, given, n.result_steps()?)))?;
     Some(Tensor::from_vec(x.shape(), table.apply(&elements)))
 }
 
@@ -148,7 +148,7 @@ fn softmax(
     compute: impl FnOnce(&Softmax, &[i16], usize) -> Option<Option<Vec<i16>>>,
 ) -> Option<Option<Tensor>> {
     let ((elements, x, given), beta) = (n.steps(0)?, n.get("beta").unwrap_or(1.0));
-    let softmax = n.prepared(true, || Some(Softmax::new(given, beta, n.result_steps()?)))?;
+    let softmax = n.prepared(|| true, || Some(Softmax::new(given, beta, n.result_steps()?)))?;
     Some(
         compute(&softmax, &elements, *x.shape().last()?)?.map(|it| Tensor::from_vec(x.shape(), it)),
     )

@@ -4,6 +4,7 @@
 //! out in a tail. Buckets follow the bits of a float, so no range need be known beforehand.
 
 use crate::ranges::Range;
+use tfmill_vector_kernels::{LocalExtremes, local_extremes, ordered};
 
 /// The bits of the mantissa that tell buckets apart.
 const FINENESS: u32 = 5;
@@ -36,26 +37,35 @@ fn edge(bucket: usize) -> f32 {
 }
 
 impl Tail {
-    /// Counts the positive numbers.
+    /// Counts the numbers that are positive once multiplied by `sign`.
     #[inline(always)]
-    fn add(&mut self, numbers: impl Iterator<Item = f32> + Clone) {
+    fn add(&mut self, numbers: &[f32], sign: f32) {
         // As integers, positive floats keep their order and negative ones stay negative.
-        let largest = numbers.clone().map(|x| x.to_bits() as i32).fold(0, i32::max);
+        let bits = |&x: &f32| (ordered(x) * sign).to_bits() as i32;
+        let largest = numbers.iter().map(bits).fold(0, i32::max);
         if largest == 0 {
             return;
         }
         self.reach(f32::from_bits(largest as u32));
         let top = bucket(self.largest);
         // The sign bit puts the bucket of a negative number beyond the top.
-        let place = |x: f32| (top as u32).wrapping_sub(bucket(x) as u32).min(BUCKETS as u32) as u8;
-        let places: Vec<u8> = numbers.map(place).collect();
-        // Neighbours often share a bucket, and would wait for each other in a single tally.
-        let mut tallies = [[0u32; 4]; 256];
-        for (at, &place) in places.iter().enumerate() {
-            tallies[usize::from(place)][at % 4] += 1;
-        }
-        for (count, tally) in self.counts.iter_mut().zip(&tallies) {
-            *count = count.saturating_add(tally.iter().sum());
+        let place = |x: &f32| (top as u32).wrapping_sub(bits(x) as u32 >> (23 - FINENESS));
+        for numbers in numbers.chunks(64) {
+            let mut places = [u8::MAX; 64];
+            for (own, x) in places.iter_mut().zip(numbers) {
+                *own = place(x).min(BUCKETS as u32) as u8;
+            }
+            // Most lie too far in to be counted, and a branch for each could not be foreseen.
+            let mut counted = 0u64;
+            for (at, &place) in places.iter().enumerate() {
+                counted |= u64::from(usize::from(place) < BUCKETS) << at;
+            }
+            while counted != 0 {
+                let count =
+                    &mut self.counts[usize::from(places[counted.trailing_zeros() as usize])];
+                *count = count.saturating_add(1);
+                counted &= counted - 1;
+            }
         }
     }
 
@@ -117,12 +127,14 @@ const ROUNDING_WEIGHT: f64 = 0.25;
 impl Histogram {
     pub fn add(&mut self, elements: &[f32]) {
         self.elements += elements.len() as u64;
-        let ends = tfmill_vector_kernels::local_extremes(elements);
+        let LocalExtremes { lows, highs, singles } = local_extremes(elements);
         tfmill_tensor::vectorized(
             #[inline(always)]
             |_| {
-                self.below.add(ends.iter().map(|[low, _]| -low));
-                self.above.add(ends.iter().map(|&[_, high]| high));
+                for (below, above) in [(&lows[..], &highs[..]), (singles, singles)] {
+                    self.below.add(below, -1.0);
+                    self.above.add(above, 1.0);
+                }
             },
         );
     }

@@ -1,6 +1,7 @@
 //! The limits that are particular to a few ops.
 
 use tfmill_ir::{DType, Result, View, bail, ensure, require};
+use tfmill_tensor::Matrix;
 
 use super::formula::{depth, known, reduced_axes};
 use super::site::Site;
@@ -167,16 +168,40 @@ pub fn hybrid_row_sums(site: &Site) -> Result {
         if !site.reads_weights {
             return Some(true);
         }
-        let matrices = site.rows(1, axis)?.cast(DType::I8).ok()?.to_vec::<i8>();
-        let overflows = |row: &[i8]| {
-            let mut lanes = [0i32; 16];
-            for codes in row.as_chunks::<16>().0 {
-                (0..16).for_each(|lane| lanes[lane] += i32::from(codes[lane]));
-            }
-            lanes.chunks(2).any(|pair| i16::try_from(pair[0] + pair[1]).is_err())
-        };
-        Some(matrices.chunks(depth as usize).any(overflows))
+        let codes = site.rows(1, axis)?.cast(DType::I8).ok()?;
+        let rows =
+            codes.reshape(&[codes.len().checked_div(depth as usize)?, depth as usize]).ok()?;
+        let sums = lane_sums(&Matrix::new(&rows, true)?);
+        codes.release();
+        Some(sums.into_iter().any(|sum| i16::try_from(sum).is_err()))
     };
     ensure!(overflows() != Some(true), "has long rows of weights whose sums overflow 16 bits");
     Ok(())
+}
+
+/// For each of the eight lanes, the sum of each output's codes. They are read as they are stored.
+fn lane_sums(codes: &Matrix) -> Vec<i32> {
+    let (outputs, whole) = (codes.columns, codes.rows / 16 * 16);
+    let mut sums = vec![0; 8 * outputs];
+    codes.read_strip(0..outputs, &mut |first, rows| {
+        for (at, row) in (first..whole).zip(rows.chunks(outputs)) {
+            let lane = &mut sums[at % 16 / 2 * outputs..];
+            lane.iter_mut().zip(row).for_each(|(sum, &code)| *sum += i32::from(code as i8));
+        }
+    });
+    sums
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tfmill_tensor::Tensor;
+
+    #[test]
+    fn a_lane_adds_two_neighbours_of_every_whole_sixteen() {
+        let codes = (0..35).chain((0..35).map(|_| -100)).collect();
+        let matrix = Matrix::new(&Tensor::from_vec::<i8>(&[2, 35], codes), true).unwrap();
+        let expected: Vec<_> = (0..8).flat_map(|lane| [8 * lane + 34, -400]).collect();
+        assert_eq!(lane_sums(&matrix), expected);
+    }
 }

@@ -140,18 +140,8 @@ impl Job<'_> {
         if self.taps.is_identity() && groups == 1 && padded == length {
             return &self.input[pixels.start * length..];
         }
-        copies.resize(pixels.len() * padded, 0);
-        for (pixel, row) in pixels.zip(copies.chunks_mut(padded)) {
-            for (source, part) in self.taps.of(pixel).zip(row.chunks_exact_mut(depth.max(1))) {
-                let source = source.map(|source| &self.input[(source * groups + group) * depth..]);
-                match (source, part) {
-                    // The colours of a picture, for which a call would take longer than the copy.
-                    (Some([r, g, b, ..]), part @ [_, _, _]) => part.copy_from_slice(&[*r, *g, *b]),
-                    (Some(source), part) => part[..depth].copy_from_slice(&source[..depth]),
-                    (None, _) => {}
-                }
-            }
-        }
+        let input = self.input.get(group * depth..).unwrap_or_default();
+        self.taps.copy_windows(pixels, input, (groups * depth, depth), padded, copies);
         copies
     }
 

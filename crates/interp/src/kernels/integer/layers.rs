@@ -104,7 +104,7 @@ fn multiply(
         weights.steps.release();
         Some((filter, rescale, groups))
     };
-    let layer = n.prepared(is_settled(n, weights), prepare).filter(|it| it.2 == groups)?;
+    let layer = n.prepared(|| is_settled(n, weights), prepare).filter(|it| it.2 == groups)?;
     Some(integer::convolve(input, taps, &layer.0, &layer.1))
 }
 
@@ -139,7 +139,7 @@ fn depthwise(n: &Node, operand: usize) -> Option<Tensor> {
             rescale(n, given, &weights, outputs, 1)?,
         ))
     };
-    let layer = n.prepared(is_settled(n, &weights), prepare)?;
+    let layer = n.prepared(|| is_settled(n, &weights), prepare)?;
     let input = images.repeated(images.elements.as_ref().into(), outputs)?;
     images.result(outputs, || Some(integer::depthwise(&input, &images.taps, &layer.0, &layer.1)))
 }
