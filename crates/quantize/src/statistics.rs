@@ -58,7 +58,7 @@ impl Statistics {
         if let Some(Channels { sums, pixels }) = &mut seen.channels {
             let count = elements.len() / sums.len();
             // Few channels would wait for their last sums, so several pixels are taken abreast.
-            let abreast = (1..=256 / sums.len()).rfind(|&it| count % it == 0).unwrap_or(1);
+            let abreast = (1..=256 / sums.len()).rfind(|&it| count.is_multiple_of(it)).unwrap_or(1);
             let shape = [1, count / abreast, abreast * sums.len()];
             for more in tfmill_vector_kernels::fold(Fold::Sum, elements, shape).chunks(sums.len()) {
                 sums.iter_mut().zip(more).for_each(|(sum, &more)| *sum += f64::from(more));

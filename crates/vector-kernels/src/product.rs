@@ -3,7 +3,7 @@
 
 use crate::simd::by_rows;
 use crate::vector::{self, Kernel, Vector, each_row, load, store};
-use crate::{Finish, Taps};
+use crate::{Bounds, Finish, Taps};
 use std::ops::Range;
 use tfmill_tensor::{DType, Matrix, prefetch};
 
@@ -204,7 +204,13 @@ impl Job<'_> {
             match lanes {
                 _ if lanes == whole => store(sums, bounds, out, pitch, whole),
                 _ if lanes == whole * 3 / 4 => store(sums, bounds, out, pitch, whole * 3 / 4),
-                _ => store(sums, bounds, out, pitch, lanes),
+                _ => store_few(
+                    bytemuck::cast_slice({ sums }.as_flattened()),
+                    whole,
+                    bounds,
+                    out,
+                    (pitch, lanes),
+                ),
             }
         }
     }
@@ -263,6 +269,20 @@ impl<'a, const ROWS: usize> Rows<'a, ROWS> {
     }
 }
 
+/// Out of line, since with calls among its stores a tile would not keep all its sums in registers.
+#[inline(never)]
+fn store_few(
+    sums: &[f32],
+    width: usize,
+    bounds: Bounds,
+    out: &mut [f32],
+    (pitch, lanes): (usize, usize),
+) {
+    for (out, sums) in out.chunks_mut(pitch).zip(sums.chunks(width)) {
+        out.iter_mut().zip(&sums[..lanes]).for_each(|(out, &sum)| *out = bounds.apply(sum));
+    }
+}
+
 /// `rows` has the input rows of each tap. `part` says which lanes of the panel to take. Each step
 /// fetches the next `pace` bytes from `ahead` on.
 #[inline(always)]
@@ -305,7 +325,6 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Bounds;
     use tfmill_tensor::Tensor;
 
     #[test]

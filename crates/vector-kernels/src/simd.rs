@@ -27,6 +27,11 @@ pub fn pair_products<const ROWS: usize>(
         // SAFETY: as above.
         return unsafe { pair_products_256(rows, lines) };
     }
+    #[cfg(target_arch = "aarch64")]
+    if std::arch::is_aarch64_feature_detected!("neon") {
+        // SAFETY: as above.
+        return unsafe { pair_products_neon(rows, lines) };
+    }
     portable_pair_products(rows, lines)
 }
 
@@ -71,6 +76,32 @@ fn pair_products_256<const ROWS: usize>(
     let mut out = [[0; 16]; ROWS];
     out.as_flattened_mut().copy_from_slice(bytemuck::cast_slice(sums.as_flattened()));
     out
+}
+
+#[cfg(target_arch = "aarch64")]
+#[target_feature(enable = "neon")]
+fn pair_products_neon<const ROWS: usize>(
+    mut rows: [&[[i16; 2]]; ROWS],
+    lines: &[PairLine],
+) -> [[i32; 16]; ROWS] {
+    use std::arch::aarch64::*;
+    rows.iter_mut().for_each(|row| *row = &row[..lines.len()]);
+    let mut sums = [[vdupq_n_s32(0); 4]; ROWS];
+    for (at, line) in lines.iter().enumerate() {
+        let [a, b, c, d]: [int16x8_t; 4] = bytemuck::cast(line.0);
+        // Of eight channels each: the weights for the first input, and those for the second.
+        let halves = [(a, b), (c, d)].map(|(x, y)| [vuzp1q_s16(x, y), vuzp2q_s16(x, y)]);
+        crate::vector::each_row!(row < ROWS => {
+            let pair = rows[row][at];
+            for (sums, weights) in sums[row].as_chunks_mut::<2>().0.iter_mut().zip(halves) {
+                for (weights, x) in weights.into_iter().zip(pair) {
+                    sums[0] = vmlal_n_s16(sums[0], vget_low_s16(weights), x);
+                    sums[1] = vmlal_high_n_s16(sums[1], weights, x);
+                }
+            }
+        });
+    }
+    sums.map(bytemuck::cast)
 }
 
 #[inline(always)]

@@ -69,7 +69,7 @@ pub fn store<V: Vector, const N: usize, const ROWS: usize>(
 /// A loop over up to nine rows, spelled out: sums only stay in registers if no loop indexes them.
 macro_rules! each_row {
     ($row:ident < $rows:ident => $body:block) => {
-        each_row!($row < $rows => $body 0 1 2 3 4 5 6 7 8)
+        $crate::vector::each_row!($row < $rows => $body 0 1 2 3 4 5 6 7 8)
     };
     ($row:ident < $rows:ident => $body:block $($at:literal)+) => {{$(
         if $at < $rows {

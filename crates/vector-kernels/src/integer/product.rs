@@ -10,8 +10,8 @@ use crate::Taps;
 use crate::product::Sizes;
 use crate::simd::{PairLine, pair_products, vectorized};
 
-/// The pixels of a tile.
-const ROWS: usize = 6;
+/// The pixels of a tile. With NEON each takes four registers.
+const ROWS: usize = if cfg!(target_arch = "aarch64") { 4 } else { 6 };
 /// The elements in the rows of a block: they should stay in the second-level cache.
 const BLOCK_ELEMENTS: usize = 1 << 16;
 /// So many pairs of products of 16 bits and a byte fit in 32 bits.
