@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import subprocess
 import tempfile
 import time
@@ -14,7 +15,7 @@ from .case import Case
 from .check import command
 
 LIMIT = 13
-RUNS = 5
+RUNS = 9
 # The smaller case, the larger one, and the mode.
 MODELS = [
     ("deep_2000", "deep_20000", "float"),
@@ -34,14 +35,16 @@ OPS = (2_000, 20_000)
 HEAVY, MOST_MEGABYTES = ("scale/weights_500mb", "huge/weights_2500mb"), 300
 
 
-def fastest(argv: list[str], output: Path) -> float:
-    seconds = []
+def fastest(commands: list[list[str]], output: Path) -> list[float]:
+    """The commands take turns, so that a busy spell of the machine does not fall on one alone."""
+    best = [math.inf] * len(commands)
     for _ in range(RUNS):
-        output.unlink(missing_ok=True)
-        start = time.perf_counter()
-        subprocess.run(argv, check=True, capture_output=True)
-        seconds.append(time.perf_counter() - start)
-    return min(seconds)
+        for at, argv in enumerate(commands):
+            output.unlink(missing_ok=True)
+            start = time.perf_counter()
+            subprocess.run(argv, check=True, capture_output=True)
+            best[at] = min(best[at], time.perf_counter() - start)
+    return best
 
 
 def conversion(tool: Path, name: str, output: Path, mode: str = "float") -> list[str]:
@@ -70,7 +73,7 @@ def check_growth(tool: Path) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch) / "out"
         for name, commands in pairs(tool, output):
-            small, large = (fastest(argv, output) for argv in commands)
+            small, large = fastest(commands, output)
             ratios.append(large / small)
             print(f"{1e3 * small:8.1f}{1e3 * large:9.1f}{ratios[-1]:6.1f}x  {name}", flush=True)
         peaks = [timed(conversion(tool, name, output), 1).megabytes for name in HEAVY]
