@@ -17,6 +17,8 @@ pub(super) static RULES: &[Rule] = formulas![
 const SMALL: f64 = 0.01;
 /// More than the rounding of a sigmoid near one and the error of its logarithm together.
 const LOGARITHM_ERROR: f64 = 4e-7;
+/// From here on a sigmoid is one. XNNPACK's turns to NaN beyond 4e26.
+const SATURATED: f64 = 32.0;
 
 fn single(site: Site) -> Option<Expr> {
     site.inputs().map(|[x]| x).filter(|x| x.element() == Type::F32)
@@ -31,7 +33,7 @@ fn log1p(x: Expr) -> Expr {
 /// Far left, two terms of the series in `exp(x)` do. Both forms lie below the function, so the
 /// greater is the nearer, and no select keeps a delegate from taking the layer whole.
 fn softplus(x: Expr) -> Expr {
-    let plain = x.apply("tf.Relu", &[]) - x.abs().apply("tf.Sigmoid", &[]).log();
+    let plain = x.apply("tf.Relu", &[]) - x.abs().min(SATURATED).apply("tf.Sigmoid", &[]).log();
     let small = x.exp();
     (plain - LOGARITHM_ERROR).max(small * (small * -0.5 + 1.0))
 }
