@@ -1,9 +1,10 @@
 """Times two files of one model in turn on LiteRT with XNNPACK, on one thread.
 
 Where the weights land in memory moves a large file's time by several percent, and the file that is
-loaded first lands differently from the second. So a round loads the two in one order and then in the
-other, and rounds go on until their mean is sure. Once loaded, the files take short turns, so that both
-meet the same disturbances. A turn counts with its fastest call, in the thread's processor time.
+loaded first lands differently from the second. So a round loads the two in one order and then in
+the other, and rounds go on until their mean is sure. Once loaded, the files take short turns, so
+that both meet the same disturbances. A turn counts with its fastest call, in the thread's processor
+time.
 """
 
 from __future__ import annotations
