@@ -43,8 +43,9 @@ impl Sink for Scan {
     }
 }
 
+/// Bounds are never NaN, so plain comparisons do.
 fn span(a: (f32, f32), b: (f32, f32)) -> (f32, f32) {
-    (a.0.min(b.0), a.1.max(b.1))
+    (if b.0 < a.0 { b.0 } else { a.0 }, if b.1 > a.1 { b.1 } else { a.1 })
 }
 
 /// NaN counts as infinity.
@@ -115,10 +116,7 @@ fn bounds(elements: &[[u8; 4]]) -> (f32, f32) {
 /// Out of line, or the compiler would keep the lanes apart in the loop before it, too.
 #[inline(never)]
 fn across_lanes(lows: &[f32; 16], highs: &[f32; 16]) -> (f32, f32) {
-    let widen = |(min, max): (f32, f32), (&low, &high): (&f32, &f32)| {
-        (if low < min { low } else { min }, if high > max { high } else { max })
-    };
-    lows.iter().zip(highs).fold(NONE_YET, widen)
+    lows.iter().copied().zip(highs.iter().copied()).fold(NONE_YET, span)
 }
 
 impl Tensor {
